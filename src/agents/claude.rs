@@ -1,0 +1,375 @@
+//! Claude Code writes a message on one line per content block, and copies old lines into forks and resumed sessions.
+
+use std::borrow::Cow;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
+
+use crate::batch::{Batch, Place};
+use crate::calendar::Timestamp;
+use crate::collect::json::{self, Count, Object, Raw};
+use crate::collect::lines::{self, LineRule, finder};
+use crate::collect::{Agent, Format, Home, Medium, Root, file_id, read_note};
+use crate::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::text;
+use crate::thread::{OwnTotal, Trust};
+
+pub static AGENT: Agent = Agent {
+    name: "claude",
+    reader_version: 1,
+    roots,
+    formats: &[Format {
+        medium: Medium::Lines,
+        is_named: |name, _| {
+            let name = name.trim_end_matches(".zst");
+            name.ends_with(".jsonl") || name.ends_with(".jsonl.record")
+        },
+        signature: &[],
+        read: lines::read::<Transcript>,
+    }],
+};
+
+fn roots(home: &Home) -> Vec<Root> {
+    let configs = match home.variable("CLAUDE_CONFIG_DIR") {
+        // Other usage tools take a list here.
+        Some(list) if !list.exists() => {
+            list.to_string_lossy().split(',').map(|one| home.expand(one.trim().as_ref())).collect()
+        }
+        Some(folder) => vec![folder],
+        None => vec![home.path.join(".claude"), home.path.join(".config/claude")],
+    };
+    let mut roots: Vec<Root> =
+        configs.iter().map(|config| Root::of(&AGENT, config.join("projects"), &["**"])).collect();
+    // Cowork gives each task a folder of its own. Any system's place can occur, because a home may be mounted.
+    let app_data = [
+        home.path.join("Library/Application Support"),
+        home.folder("APPDATA", "AppData/Roaming"),
+        home.path.join(".config"),
+    ];
+    let tasks = app_data.map(|folder| folder.join("Claude/local-agent-mode-sessions"));
+    roots.extend(tasks.map(|folder| Root::of(&AGENT, folder, &["*/*/local_*/.claude/projects/**"])));
+    let packaged = &["Claude_*/LocalCache/Roaming/Claude/local-agent-mode-sessions/*/*/local_*/.claude/projects/**"];
+    roots.push(Root::of(&AGENT, home.folder("LOCALAPPDATA", "AppData/Local").join("Packages"), packaged));
+    roots
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Line<'a> {
+    r#type: Raw<'a>,
+    message: Object<Reply<'a>>,
+    request_id: Raw<'a>,
+    request_ref: Raw<'a>,
+    uuid: Raw<'a>,
+    timestamp: Raw<'a>,
+    session_id: Raw<'a>,
+    request_session_id: Raw<'a>,
+    is_sidechain: Raw<'a>,
+    agent_id: Raw<'a>,
+    cwd: Raw<'a>,
+    git_branch: Raw<'a>,
+    version: Raw<'a>,
+    subtype: Raw<'a>,
+    attachment: Object<Box<Attachment<'a>>>,
+    #[serde(alias = "aiTitle", alias = "customTitle", alias = "summary")]
+    title: Raw<'a>,
+    worktree_session: Raw<'a>,
+    #[serde(rename = "totalCostUSD")]
+    total_cost_usd: Raw<'a>,
+    start_time: Raw<'a>,
+    model_usage: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Reply<'a> {
+    id: Raw<'a>,
+    model: Raw<'a>,
+    stop_reason: Raw<'a>,
+    usage: Option<Usage<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Usage<'a> {
+    input_tokens: Count,
+    output_tokens: Count,
+    cache_read_input_tokens: Count,
+    cache_creation_input_tokens: Count,
+    cache_creation: Object<CacheSplit>,
+    server_tool_use: Object<ServerTools>,
+    speed: Raw<'a>,
+    service_tier: Raw<'a>,
+    inference_geo: Raw<'a>,
+    iterations: Option<Vec<Usage<'a>>>,
+    /// Only an iteration has a type and a model.
+    r#type: Raw<'a>,
+    model: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CacheSplit {
+    ephemeral_1h_input_tokens: Count,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ServerTools {
+    web_search_requests: Count,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Attachment<'a> {
+    r#type: Raw<'a>,
+    source: Raw<'a>,
+    sent: Object<Reply<'a>>,
+    came: Object<Reply<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ModelTotal {
+    input_tokens: Count,
+    output_tokens: Count,
+    cache_read_input_tokens: Count,
+    cache_creation_input_tokens: Count,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Note {
+    original_cwd: String,
+    agent_type: String,
+}
+
+impl Usage<'_> {
+    fn tokens(&self) -> Tokens {
+        Tokens {
+            input: self.input_tokens.0,
+            output: self.output_tokens.0,
+            cache_read: self.cache_read_input_tokens.0,
+            cache_write: self.cache_creation_input_tokens.0,
+        }
+    }
+
+    fn iterations_of(&self, kind: &str) -> impl Iterator<Item = &Self> {
+        self.iterations.iter().flatten().filter(move |step| step.r#type.is(kind))
+    }
+
+    fn message(&self, key: Key, at: Timestamp, marks: Marks) -> Result<Message, Damaged> {
+        let hour = |usage: &Self| usage.cache_creation.0.as_ref().map_or(0, |split| split.ephemeral_1h_input_tokens.0);
+        // Around an advisor call the top-level split covers only the first step.
+        let hour = hour(self).max(self.iterations_of("message").map(hour).fold(0, u64::saturating_add));
+        let searches = self.server_tool_use.0.as_ref().map_or(0, |tools| tools.web_search_requests.0);
+        let message = Message::new(key, at, self.tokens())?;
+        Ok(Message {
+            cache_write_1h: hour.min(message.tokens.cache_write.into()) as u32,
+            web_searches: searches.try_into().map_err(|_| Damaged)?,
+            marks: marks
+                | Marks::FAST.when(self.speed.is("fast"))
+                | Marks::BATCH.when(self.service_tier.is("batch"))
+                | Marks::US_ONLY.when(self.inference_geo.is("us")),
+            ..message
+        })
+    }
+}
+
+/// Enough to cover the replies that parallel subagents interleave in one file.
+const REMEMBERED_REPLIES: usize = 32;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Transcript {
+    /// The latest replies that have no request id.
+    replies: Vec<OpenReply>,
+    /// The model that the last `model_call` was sent to.
+    call_model: String,
+    last_reply_at: Option<Timestamp>,
+    has_begun: bool,
+    was_compacted: bool,
+    /// The subagent's thread, until its name has been found.
+    unnamed: Option<String>,
+    is_named: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct OpenReply {
+    id: Key,
+    opening_prompt: u64,
+    final_prompt: Option<u64>,
+}
+
+impl LineRule for Transcript {
+    type Line<'a> = Line<'a>;
+
+    fn is_candidate(line: &[u8]) -> bool {
+        static USAGE: LazyLock<Finder> = LazyLock::new(|| finder("usage\""));
+        static KINDS: LazyLock<[Finder; 6]> = LazyLock::new(|| {
+            ["itle\"", "summary\"", "model_call\"", "-state\"", "CostUSD\"", "boundary\""].map(finder)
+        });
+        // The other kinds of line name themselves early, which saves searching every tool result six more times.
+        let start = &line[..line.len().min(256)];
+        USAGE.find(line).is_some() || KINDS.iter().any(|kind| kind.find(start).is_some())
+    }
+
+    fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+        let session = line.session_id.get().unwrap_or_else(|| file_id(path).into());
+        if !std::mem::replace(&mut self.has_begun, true) && !line.is_sidechain.is_true() {
+            batch.thread(&session).set_started(line.timestamp.time());
+            batch.thread(&session).set_folder(Trust::Usual, &line.cwd.text());
+        }
+        match &*line.r#type.text() {
+            "assistant" => self.take_reply(line, &session, batch)?,
+            "attachment" => self.take_model_call(line, &session, batch)?,
+            "custom-title" => batch.thread(&session).set_title(Trust::Strong, &line.title.text()),
+            "ai-title" => batch.thread(&session).set_title(Trust::Usual, &line.title.text()),
+            "summary" => batch.thread(&session).set_title(Trust::Weak, &line.title.text()),
+            "system" => self.was_compacted |= line.subtype.is("compact_boundary"),
+            "worktree-state" => {
+                let worktree: Note = line.worktree_session.parse().unwrap_or_default();
+                batch.thread(&session).set_folder(Trust::Strong, &worktree.original_cwd);
+            }
+            "cost-state" => {
+                self.own_total(line).into_iter().for_each(|total| batch.thread(&session).add_own_total(total))
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, path: &Path, batch: &mut Batch) {
+        if let Some(thread) = &self.unnamed
+            && let Some(meta) = read_note(&path.with_file_name(format!("{}.meta.json", file_id(path))))
+            && let Ok(Note { agent_type, .. }) = json::parse(&meta)
+        {
+            batch.thread(thread).role = Some(text::name(&agent_type)).filter(|name| !name.is_empty());
+            (self.unnamed, self.is_named) = (None, true);
+        }
+    }
+}
+
+impl Transcript {
+    fn take_reply(&mut self, line: &Line, session: &str, batch: &mut Batch) -> Result<(), Damaged> {
+        let Some(reply @ Reply { usage: Some(usage), .. }) = &line.message.0 else { return Ok(()) };
+        if reply.model.text() == "<synthetic>" {
+            return Ok(());
+        }
+        let (at, mut marks) = self.time_of(line)?;
+        let (key, alias) = self.keys(line, reply, usage.tokens().prompt())?;
+        let maker = line.request_session_id.get().filter(|maker| maker != session);
+        if let Some(maker) = &maker {
+            batch.thread(session).forked_from = Some(text::name(maker));
+        }
+        marks |= Marks::COPY.when(maker.is_some()) | Marks::OWN_REQUEST.when(line.request_ref.is_set());
+        let session = maker.as_deref().unwrap_or(session);
+
+        let is_open = !reply.stop_reason.is_set();
+        let own_marks = Marks::ESTIMATED_PROMPT.when(is_open && line.request_id.get().is_none())
+            | Marks::UNFINISHED
+                .when(is_open && (usage.output_tokens.0 <= 8 || always_logs_stops(&line.version.text())))
+            | Marks::AFTER_COMPACTION.when(std::mem::take(&mut self.was_compacted));
+        let message = Message { alias, ..usage.message(key, at, marks | own_marks)? };
+        let subagent = line.is_sidechain.is_true().then(|| line.agent_id.get().unwrap_or("sidechain".into()));
+        let thread = add(batch, line, session, subagent.as_deref(), &reply.model.text(), message);
+        if subagent.is_some() && !self.is_named && self.unnamed.is_none() {
+            self.unnamed = Some(thread.into());
+        }
+        for (advice, index) in usage.iterations_of("advisor_message").zip(0..) {
+            let own = |key: Key| if key == Key::NONE { key } else { key.and("advisor").and_numbers([index]) };
+            let message = Message { alias: own(alias), ..advice.message(own(key), at, marks)? };
+            let thread = add(batch, line, session, Some("advisor"), &advice.model.text(), message);
+            batch.thread(&thread).role = Some("advisor".into());
+        }
+        self.last_reply_at = Some(at);
+        Ok(())
+    }
+
+    /// Copies lose or change their request id, so the message id with the opening prompt size is a second key.
+    fn keys(&mut self, line: &Line, reply: &Reply, prompt: u64) -> Result<(Key, Key), Damaged> {
+        let (request, reference) = (line.request_id.get(), line.request_ref.get());
+        let Some(id) = reply.id.get().map(|id| Key::of(&*id)) else {
+            let id = request.or_else(|| line.uuid.get()).ok_or(Damaged)?;
+            return Ok((Key::of(&*id).and(&*reference.unwrap_or_default()), Key::NONE));
+        };
+        Ok(match reference.or(request) {
+            Some(request) => (id.and(&*request), id.and_numbers([prompt])),
+            None => (id.and_numbers([self.opening_prompt(id, prompt, reply.stop_reason.is_set())]), Key::NONE),
+        })
+    }
+
+    /// Without a request id, a reply lasts until its final line, and then until a line has another prompt size.
+    fn opening_prompt(&mut self, id: Key, prompt: u64, is_final: bool) -> u64 {
+        let known = self.replies.iter().rposition(|reply| reply.id == id).map(|index| self.replies.remove(index));
+        let mut reply = known
+            .filter(|reply| reply.final_prompt.is_none_or(|last| last == prompt))
+            .unwrap_or(OpenReply { id, opening_prompt: prompt, final_prompt: None });
+        reply.final_prompt = reply.final_prompt.or(is_final.then_some(prompt));
+        let opening_prompt = reply.opening_prompt;
+        self.replies.push(reply);
+        self.replies.drain(..self.replies.len().saturating_sub(REMEMBERED_REPLIES));
+        opening_prompt
+    }
+
+    fn take_model_call(&mut self, line: &Line, session: &str, batch: &mut Batch) -> Result<(), Damaged> {
+        let Some(call) = line.attachment.0.as_ref().filter(|call| call.r#type.is("model_call")) else { return Ok(()) };
+        if let Some(model) = call.sent.0.as_ref().and_then(|sent| sent.model.get()) {
+            self.call_model = text::name(&model).to_string();
+        }
+        if let Some(usage) = call.came.0.as_ref().and_then(|came| came.usage.as_ref()) {
+            let (at, marks) = self.time_of(line)?;
+            let is_compaction = call.source.is("compact");
+            let key = Key::of(&*line.uuid.get().ok_or(Damaged)?);
+            let message = usage.message(key, at, marks | Marks::COMPACTION.when(is_compaction))?;
+            let role = if is_compaction { "compaction" } else { "helper" };
+            let thread = add(batch, line, session, Some(role), &self.call_model, message);
+            batch.thread(&thread).role = Some(role.into());
+        }
+        Ok(())
+    }
+
+    fn time_of(&self, line: &Line) -> Result<(Timestamp, Marks), Damaged> {
+        let own = line.timestamp.time().map(|at| (at, Marks::empty()));
+        own.or(self.last_reply_at.map(|at| (at, Marks::APPROXIMATE_TIME))).ok_or(Damaged)
+    }
+
+    fn own_total(&self, line: &Line) -> Option<OwnTotal> {
+        let models: std::collections::HashMap<String, ModelTotal> = line.model_usage.parse()?;
+        let counts = models.values().flat_map(|model| {
+            [model.input_tokens, model.output_tokens, model.cache_read_input_tokens, model.cache_creation_input_tokens]
+        });
+        let since = line.start_time.time()?;
+        Some(OwnTotal {
+            cost_usd: line.total_cost_usd.parse()?,
+            tokens: counts.fold(0, |sum, count| count.0.saturating_add(sum)),
+            since,
+            after: self.last_reply_at.unwrap_or(since),
+        })
+    }
+}
+
+/// Adds a line to its session or to a subagent of it, and returns the thread's id.
+fn add<'a>(
+    batch: &mut Batch,
+    line: &Line,
+    session: &'a str,
+    subagent: Option<&str>,
+    model: &str,
+    message: Message,
+) -> Cow<'a, str> {
+    let id = subagent.map_or(Cow::Borrowed(session), |subagent| [session, "/", subagent].concat().into());
+    let thread = batch.thread(&id);
+    thread.set_folder(if message.has(Marks::COPY) { Trust::Weak } else { Trust::Usual }, &line.cwd.text());
+    if subagent.is_some() && thread.parent.is_none() {
+        thread.parent = Some(text::name(session));
+    }
+    batch.add_line(Place { thread: &id, model, provider: "", branch: &line.git_branch.text() }, message);
+    id
+}
+
+/// Earlier clients leave `stop_reason` out of finished replies too. There only a tiny output gives an open one away.
+fn always_logs_stops(version: &str) -> bool {
+    version.split('.').map_while(|part| part.parse::<u32>().ok()).ge([2, 1, 76])
+}

@@ -1,0 +1,281 @@
+//! Copilot CLI records a call in its store, in a usage record and in every later shutdown total. The finest one counts.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result};
+use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
+use yaml_rust2::YamlLoader;
+
+use crate::batch::{Batch, Place};
+use crate::calendar::Timestamp;
+use crate::collect::json::{Count, Object, Raw};
+use crate::collect::lines::{self, LineRule, finder};
+use crate::collect::sqlite::{self, Database, DatabaseRule, RowState, Table, Tail};
+use crate::collect::{Agent, Format, Home, Medium, Root, folder_name, read_note};
+use crate::log::Cursor;
+use crate::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::text;
+use crate::thread::Trust;
+
+pub static AGENT: Agent = Agent {
+    name: "copilot",
+    reader_version: 1,
+    roots,
+    formats: &[
+        Format {
+            medium: Medium::Lines,
+            is_named: |name, _| name == "events.jsonl",
+            signature: &["\"session.start\""],
+            read: lines::read::<Events>,
+        },
+        Format {
+            medium: Medium::Database,
+            is_named: |name, _| name == "session-store.db",
+            signature: &["\"sessions\"", "\"turns\""],
+            read: sqlite::read::<Store>,
+        },
+        Format {
+            medium: Medium::Document,
+            is_named: |name, _| name == "workspace.yaml",
+            signature: &[],
+            read: read_title,
+        },
+    ],
+};
+
+fn roots(home: &Home) -> Vec<Root> {
+    vec![Root::of(&AGENT, home.folder("COPILOT_HOME", ".copilot"), &["", "session-state/*"])]
+}
+
+/// The thread of a session, or of a subagent in it.
+fn thread_id(batch: &mut Batch, session: &str, subagent: &str) -> String {
+    if subagent.is_empty() {
+        return session.into();
+    }
+    let id = format!("{session}/{subagent}");
+    batch.thread(&id).parent.get_or_insert_with(|| text::name(session));
+    id
+}
+
+fn read_title(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()> {
+    let text = read_note(path).context("not a small text file")?;
+    for workspace in YamlLoader::load_from_str(&text)? {
+        // Until someone names a session, the client calls it by its first prompt.
+        let trust = if workspace["user_named"].as_bool() == Some(true) { Trust::Strong } else { Trust::Prompt };
+        let title = workspace["name"].as_str().or(workspace["summary"].as_str()).unwrap_or_default();
+        batch.thread(workspace["id"].as_str().unwrap_or(folder_name(path, 1))).set_title(trust, title);
+    }
+    Ok(())
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Store {
+    calls: Tail,
+}
+
+const CALLS: Table = Table {
+    name: "assistant_usage_events",
+    columns: &["id", "session_id", "model", "created_at", "input_tokens", "output_tokens"],
+    optional_columns: &["cache_read_tokens", "cache_write_tokens", "agent_id", "initiator"],
+    filter: "1",
+    identity: "session_id || created_at",
+};
+
+impl DatabaseRule for Store {
+    fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
+        database.require_any(&["sessions", CALLS.name])?;
+        let mut branches = foldhash::HashMap::default();
+        database.each_row("sessions", &["id", "cwd", "branch"], |row| {
+            batch.thread(&row.text(0)).set_folder(Trust::Usual, &row.text(1));
+            branches.insert(Key::of(row.bytes(0)), row.text(2).into_owned());
+        })?;
+        database.follow(&CALLS, &mut self.calls, |row| {
+            let (session, at) = (row.text(1), Timestamp::parse(&row.text(3)).ok_or(Damaged)?);
+            let tokens = Tokens::from_whole_prompt(row.count(4)?, row.count(6)?, row.count(7)?, row.count(5)?);
+            let key = Key::of(row.bytes(1)).and(row.bytes(3)).and_numbers([row.count(0)?]);
+            let marks = Marks::COMPACTION.when(row.bytes(9) == b"compaction");
+            let message = Message { marks, ..Message::new(key, at, tokens)? };
+            batch.thread(&session).set_listed_from(Some(at));
+            let thread = thread_id(batch, &session, &row.text(8));
+            let branch = branches.get(&Key::of(row.bytes(1))).map_or("", String::as_str);
+            batch.add_row(Place { thread: &thread, model: &row.text(2), provider: "", branch }, message);
+            Ok(RowState::Final)
+        })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Event<'a> {
+    r#type: Raw<'a>,
+    id: Raw<'a>,
+    timestamp: Raw<'a>,
+    agent_id: Raw<'a>,
+    data: Object<Data<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Data<'a> {
+    session_id: Raw<'a>,
+    context: Object<Workspace<'a>>,
+    agent_name: Raw<'a>,
+    #[serde(alias = "compactionTokensUsed")]
+    usage: Object<Usage<'a>>,
+    model_metrics: Object<BTreeMap<String, Metrics<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Workspace<'a> {
+    cwd: Raw<'a>,
+    branch: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Usage<'a> {
+    model: Raw<'a>,
+    model_provider: Raw<'a>,
+    input_tokens: Count,
+    output_tokens: Count,
+    cache_read_tokens: Count,
+    cache_write_tokens: Count,
+    accounting: Object<Accounting<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Accounting<'a> {
+    source_session_id: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Metrics<'a> {
+    requests: Requests,
+    usage: Usage<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Requests {
+    count: Count,
+}
+
+impl Usage<'_> {
+    fn tokens(&self) -> Tokens {
+        Tokens::from_whole_prompt(
+            self.input_tokens.0,
+            self.cache_read_tokens.0,
+            self.cache_write_tokens.0,
+            self.output_tokens.0,
+        )
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Events {
+    session: String,
+    branch: String,
+    started: Option<Timestamp>,
+    /// The session that the latest copied record came from.
+    copied_from: Option<String>,
+    has_records: bool,
+    replies_since_resume: u64,
+    /// Calls and tokens by model.
+    last_shutdown: BTreeMap<String, (u64, Tokens)>,
+}
+
+impl LineRule for Events {
+    type Line<'a> = Event<'a>;
+
+    fn is_candidate(line: &[u8]) -> bool {
+        static KINDS: LazyLock<[Finder; 5]> = LazyLock::new(|| {
+            ["usage\"", "TokensUsed\"", "assistant.message\"", "session.resume\"", "subagent.started\""].map(finder)
+        });
+        KINDS.iter().any(|kind| kind.find(line).is_some())
+    }
+
+    fn take(&mut self, event: &Event, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+        let (kind, empty) = (event.r#type.text(), Data::default());
+        let data = event.data.0.as_ref().unwrap_or(&empty);
+        if self.session.is_empty() {
+            let named = data.session_id.get().filter(|_| kind == "session.start");
+            self.session = text::name(&named.unwrap_or(folder_name(path, 1).into())).to_string();
+            self.started = event.timestamp.time();
+            batch.thread(&self.session).set_started(self.started);
+        }
+        match &*kind {
+            "session.start" | "session.resume" => {
+                self.replies_since_resume = 0;
+                if let Some(workspace) = &data.context.0 {
+                    batch.thread(&self.session).set_folder(Trust::Usual, &workspace.cwd.text());
+                    self.branch = text::name(&workspace.branch.text()).to_string();
+                }
+            }
+            "assistant.message" => self.replies_since_resume += 1,
+            "subagent.started" => {
+                let thread = thread_id(batch, &self.session, &event.agent_id.text());
+                batch.thread(&thread).role = data.agent_name.get().map(|name| text::name(&name));
+            }
+            "session.usage_record" => {
+                self.has_records = true;
+                self.take_call(event, data, Marks::empty(), batch)?;
+            }
+            "session.compaction_complete" => self.take_call(event, data, Marks::COMPACTION, batch)?,
+            "session.shutdown" => self.take_shutdown(event, data, batch)?,
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Events {
+    fn take_call(&mut self, event: &Event, data: &Data, marks: Marks, batch: &mut Batch) -> Result<(), Damaged> {
+        let Some(usage) = data.usage.0.as_ref().filter(|usage| usage.tokens().total() > 0) else { return Ok(()) };
+        let at = event.timestamp.time().ok_or(Damaged)?;
+        // A fork's copies stay with the session that made them, whose store rows may list them already.
+        let is_copy = Some(at) < self.started;
+        let source = usage.accounting.0.as_ref().and_then(|accounting| accounting.source_session_id.get());
+        if let Some(source) = source.filter(|_| is_copy && !event.agent_id.is_set()) {
+            self.copied_from = Some(text::name(&source).to_string());
+        }
+        let session = self.copied_from.as_ref().filter(|_| is_copy).unwrap_or(&self.session);
+        let message = Message::new(Key::of(&*event.id.get().ok_or(Damaged)?), at, usage.tokens())?;
+        let thread = thread_id(batch, session, &event.agent_id.text());
+        let place = Place {
+            thread: &thread,
+            model: &usage.model.text(),
+            provider: &usage.model_provider.text(),
+            branch: &self.branch,
+        };
+        batch.add_line(place, Message { marks: marks | Marks::STAND_IN | Marks::COPY.when(is_copy), ..message });
+        Ok(())
+    }
+
+    fn take_shutdown(&mut self, event: &Event, data: &Data, batch: &mut Batch) -> Result<(), Damaged> {
+        let Some(metrics) = data.model_metrics.0.as_ref().filter(|_| !self.has_records) else { return Ok(()) };
+        let (id, at) = event.id.get().zip(event.timestamp.time()).ok_or(Damaged)?;
+        let totals = metrics.iter().map(|(model, one)| (model.clone(), (one.requests.count.0, one.usage.tokens())));
+        let before = std::mem::replace(&mut self.last_shutdown, totals.collect());
+        // Old clients total one process and new ones the whole session, and nothing but the numbers says which.
+        let calls = |totals: &BTreeMap<_, (u64, _)>| totals.values().fold(0, |sum, total| total.0.saturating_add(sum));
+        let is_cumulative = calls(&self.last_shutdown) >= calls(&before).saturating_add(self.replies_since_resume);
+        for (model, &(calls, tokens)) in &self.last_shutdown {
+            let counted = before.get(model).filter(|_| is_cumulative).copied().unwrap_or_default();
+            let (calls, tokens) = (calls.saturating_sub(counted.0), tokens.zip(counted.1, u64::saturating_sub));
+            if tokens.total() > 0 {
+                // The calls happened at some time before the shutdown.
+                let marks = Marks::SUBTOTAL | Marks::APPROXIMATE_TIME | Marks::COPY.when(Some(at) < self.started);
+                let calls = calls.max(1).try_into().map_err(|_| Damaged)?;
+                let message = Message { marks, calls, ..Message::new(Key::of(&*id).and(model), at, tokens)? };
+                batch.add_line(Place { thread: &self.session, model, provider: "", branch: &self.branch }, message);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! Gemini CLI appends a message again at each update, and copies whole chats. One message id is one reply everywhere.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
+
+use crate::batch::{Batch, Place};
+use crate::calendar::Timestamp;
+use crate::collect::json::{self, Count, Object, Raw};
+use crate::collect::lines::{self, LineRule, finder};
+use crate::collect::{Agent, Format, Home, Medium, Root, file_id, folder_name, read_note};
+use crate::log::Cursor;
+use crate::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::text;
+use crate::thread::Trust;
+
+pub static AGENT: Agent = Agent {
+    name: "gemini",
+    reader_version: 1,
+    roots,
+    formats: &[
+        Format {
+            medium: Medium::Lines,
+            // A chat that the client could not read is set aside under a longer name.
+            is_named: |name, _| name.ends_with(".jsonl") || name.contains(".jsonl.unreadable-"),
+            signature: &["\"projectHash\":"],
+            read: lines::read::<Chat>,
+        },
+        Format {
+            medium: Medium::Document,
+            is_named: |name, folder| {
+                name.ends_with(".json") && (name.starts_with("session-") || folder.iter().any(|part| part == "chats"))
+            },
+            signature: &["\"projectHash\":"],
+            read: read_whole_chat,
+        },
+    ],
+};
+
+fn roots(home: &Home) -> Vec<Root> {
+    let base = home.folder("GEMINI_CLI_HOME", "");
+    // The second is used under the macOS sandbox.
+    [".gemini/tmp", ".cache/.gemini/tmp"].map(|folder| Root::of(&AGENT, base.join(folder), &["*/chats/**"])).into()
+}
+
+/// A header, a message, a `$set` or a whole chat, which all share their field names.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Record<'a> {
+    session_id: Raw<'a>,
+    start_time: Raw<'a>,
+    kind: Raw<'a>,
+    summary: Raw<'a>,
+    id: Raw<'a>,
+    timestamp: Raw<'a>,
+    model: Raw<'a>,
+    tokens: Raw<'a>,
+    messages: Option<Vec<Object<Record<'a>>>>,
+    #[serde(rename = "$set")]
+    set: Object<Box<Record<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Counts {
+    input: Count,
+    output: Count,
+    cached: Count,
+    thoughts: Count,
+    tool: Count,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Chat {
+    thread: String,
+    started: Option<Timestamp>,
+    model: String,
+}
+
+fn read_whole_chat(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+    json::read_document(path, |text| {
+        let mut chat = Chat::default();
+        cursor.skipped.damaged = chat.take_all(&serde_json::from_str(text)?, path, batch);
+        cursor.lineage = Key::of(&chat.thread);
+        Ok(())
+    })
+}
+
+impl LineRule for Chat {
+    type Line<'a> = Record<'a>;
+
+    fn is_candidate(line: &[u8]) -> bool {
+        static KEYS: LazyLock<[Finder; 2]> = LazyLock::new(|| ["tokens\"", "summary\""].map(finder));
+        KEYS.iter().any(|key| key.find(line).is_some())
+    }
+
+    fn take(&mut self, line: &Record, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+        if self.take_all(line, path, batch) == 0 { Ok(()) } else { Err(Damaged) }
+    }
+}
+
+impl Chat {
+    /// Returns the number of messages skipped. Rewinds and patches are ignored: what they hide was billed.
+    fn take_all(&mut self, record: &Record, path: &Path, batch: &mut Batch) -> u64 {
+        if self.thread.is_empty() {
+            self.describe(record, path, batch);
+        }
+        if let Some(summary) = record.summary.get() {
+            let thread = batch.thread(&self.thread);
+            // A subagent's summary is its reply.
+            if thread.parent.is_none() && folder_name(path, 2) != "chats" {
+                thread.set_title(Trust::Usual, &summary);
+            }
+        }
+        let own = u64::from(self.take_message(record, batch).is_err());
+        let nested = record.messages.iter().flatten().flat_map(|message| &message.0).chain(record.set.0.as_deref());
+        own + nested.map(|nested| self.take_all(nested, path, batch)).sum::<u64>()
+    }
+
+    fn describe(&mut self, header: &Record, path: &Path, batch: &mut Batch) {
+        self.thread = text::name(&header.session_id.get().unwrap_or(file_id(path).into())).to_string();
+        self.started = header.start_time.time();
+        let thread = batch.thread(&self.thread);
+        thread.set_started(self.started);
+        if header.kind.is("subagent") && folder_name(path, 1) != "chats" {
+            thread.parent = Some(text::name(folder_name(path, 1)));
+        }
+        let Some(project) = path.ancestors().find(|folder| folder.ends_with("chats")).and_then(Path::parent) else {
+            return;
+        };
+        let name = folder_name(project, 0);
+        match read_note(&project.join(".project_root")) {
+            Some(folder) => thread.set_folder(Trust::Usual, folder.trim()),
+            // Old clients name the folder by a hash of the path, whose start at least tells projects apart.
+            None => thread.set_folder(Trust::Weak, name.get(..8).filter(|_| name.len() == 64).unwrap_or(name)),
+        }
+    }
+
+    fn take_message(&mut self, record: &Record, batch: &mut Batch) -> Result<(), Damaged> {
+        let named = record.model.get();
+        if let Some(model) = named.as_ref().filter(|model| **model != self.model) {
+            self.model = text::name(model).to_string();
+        }
+        if !record.tokens.is_set() {
+            return Ok(());
+        }
+        let Counts { input, output, cached, thoughts, tool } = record.tokens.parse().ok_or(Damaged)?;
+        let tokens =
+            Tokens::from_whole_prompt(input.0.saturating_add(tool.0), cached.0, 0, output.0.saturating_add(thoughts.0));
+        let at = record.timestamp.time().ok_or(Damaged)?;
+        let message = Message::new(Key::of(&*record.id.get().ok_or(Damaged)?), at, tokens)?;
+        let marks = Marks::INFERRED_MODEL.when(named.is_none()) | Marks::COPY.when(Some(at) < self.started);
+        batch.add_line(
+            Place { thread: &self.thread, model: &self.model, ..Place::default() },
+            Message { marks, ..message },
+        );
+        Ok(())
+    }
+}

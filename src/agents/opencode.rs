@@ -1,0 +1,227 @@
+//! OpenCode keeps a reply in up to four places, and forks copy it under a new id. Its time and counts identify it.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::batch::{Batch, Place};
+use crate::calendar::Timestamp;
+use crate::collect::json::{self, Count, Object, Raw};
+use crate::collect::sqlite::{self, Cells, Database, DatabaseRule, RowState, Table, Tail};
+use crate::collect::{Agent, Format, Home, Medium, Root};
+use crate::log::Cursor;
+use crate::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::text;
+use crate::thread::Trust;
+
+pub static AGENT: Agent = Agent {
+    name: "opencode",
+    reader_version: 1,
+    roots,
+    formats: &[
+        Format {
+            medium: Medium::Database,
+            is_named: |name, _| name.starts_with("opencode") && name.ends_with(".db"),
+            signature: &["message\"", "\"session"],
+            read: sqlite::read::<Tables>,
+        },
+        Format {
+            medium: Medium::Document,
+            is_named: |name, _| name.ends_with(".json") && (name.starts_with("msg_") || name.starts_with("ses_")),
+            signature: &[],
+            read: read_file,
+        },
+    ],
+};
+
+fn roots(home: &Home) -> Vec<Root> {
+    let data = home.folder("XDG_DATA_HOME", ".local/share").join("opencode");
+    let chosen = home.variable("OPENCODE_DB").map(|database| Root::of(&AGENT, data.join(database), &[]));
+    [Root::of(&AGENT, data, &["", "storage/message/*", "storage/session/*"])].into_iter().chain(chosen).collect()
+}
+
+/// A message or a session, from a row, an event or a file.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Record<'a> {
+    id: Raw<'a>,
+    #[serde(rename = "sessionID")]
+    session_id: Raw<'a>,
+    role: Raw<'a>,
+    #[serde(rename = "modelID")]
+    model_id: Raw<'a>,
+    #[serde(rename = "providerID")]
+    provider_id: Raw<'a>,
+    model: Object<Model<'a>>,
+    agent: Raw<'a>,
+    path: Object<Folders<'a>>,
+    time: Object<Times<'a>>,
+    cost: Raw<'a>,
+    tokens: Object<Counts>,
+    #[serde(rename = "parentID")]
+    parent_id: Raw<'a>,
+    directory: Raw<'a>,
+    title: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Event<'a> {
+    info: Record<'a>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Model<'a> {
+    id: Raw<'a>,
+    #[serde(rename = "providerID")]
+    provider_id: Raw<'a>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Folders<'a> {
+    cwd: Raw<'a>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Times<'a> {
+    created: Raw<'a>,
+    completed: Raw<'a>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct Counts {
+    total: Option<Count>,
+    input: Count,
+    output: Count,
+    reasoning: Count,
+    cache: Option<Cache>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct Cache {
+    read: Count,
+    write: Count,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    /// A row of `message`, or the same object in an event or a file.
+    Message,
+    /// A row of `session_message`, which records no cost and never folds reasoning into output.
+    SessionMessage,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Tables {
+    message: Tail,
+    session_message: Tail,
+    event: Tail,
+}
+
+const MESSAGE: Table = Table {
+    name: "message",
+    columns: &["id", "session_id", "data"],
+    optional_columns: &[],
+    filter: "1",
+    identity: "id",
+};
+const SESSION_MESSAGE: Table = Table { name: "session_message", filter: "type = 'assistant'", ..MESSAGE };
+/// A revert deletes messages that were billed. Only their events remain.
+const EVENT: Table = Table { name: "event", columns: &["data"], filter: "type = 'message.updated.1'", ..MESSAGE };
+
+impl DatabaseRule for Tables {
+    fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
+        database.require_any(&[MESSAGE.name, SESSION_MESSAGE.name])?;
+        for table in ["session", "session_v2"] {
+            database.each_row(table, &["id", "parent_id", "directory", "title", "time_created"], |row| {
+                let started = row.integer(4).and_then(Timestamp::from_millis);
+                describe(batch, [0, 1, 2, 3].map(|column| row.text(column)), started);
+            })?;
+        }
+        let mut take_row =
+            |row: Cells, shape| take(&json::parse(&row.text(2))?, &row.text(0), &row.text(1), shape, batch);
+        database.follow(&MESSAGE, &mut self.message, |row| take_row(row, Shape::Message))?;
+        database.follow(&SESSION_MESSAGE, &mut self.session_message, |row| take_row(row, Shape::SessionMessage))?;
+        database.follow(&EVENT, &mut self.event, |row| {
+            let text = row.text(0);
+            let Event { info } = json::parse(&text)?;
+            take(&info, &info.id.text(), &info.session_id.text(), Shape::Message, batch).map(|_| RowState::Final)
+        })
+    }
+}
+
+fn read_file(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+    json::read_document(path, |text| {
+        let record: Record = serde_json::from_str(text)?;
+        cursor.lineage = Key::of(&*record.id.text());
+        if record.role.is_set() {
+            let taken = take(&record, &record.id.text(), &record.session_id.text(), Shape::Message, batch);
+            cursor.skipped.damaged = taken.is_err().into();
+        } else {
+            let fields = [record.id, record.parent_id, record.directory, record.title].map(Raw::text);
+            describe(batch, fields, record.time.0.and_then(|time| time.created.time()));
+        }
+        Ok(())
+    })
+}
+
+fn describe(batch: &mut Batch, [id, parent, folder, title]: [std::borrow::Cow<str>; 4], started: Option<Timestamp>) {
+    let thread = batch.thread(&id);
+    thread.parent = (!parent.is_empty()).then(|| text::name(&parent));
+    thread.set_folder(Trust::Usual, &folder);
+    thread.set_started(started);
+    if !title.starts_with("New session - ") {
+        thread.set_title(Trust::Usual, &title);
+    }
+}
+
+fn take(record: &Record, id: &str, session: &str, shape: Shape, batch: &mut Batch) -> Result<RowState, Damaged> {
+    if shape == Shape::Message && !record.role.is("assistant") {
+        return Ok(RowState::Final);
+    }
+    let (counts, times) = (record.tokens.0.unwrap_or_default(), record.time.0.unwrap_or_default());
+    let (cache, reasoning) = (counts.cache.unwrap_or_default(), counts.reasoning.0);
+    let mut tokens =
+        Tokens { input: counts.input.0, output: counts.output.0, cache_read: cache.read.0, cache_write: cache.write.0 };
+    if tokens.total() == 0 && reasoning == 0 {
+        return Ok(RowState::Open);
+    }
+    let nested = record.model.0.unwrap_or_default();
+    let model = record.model_id.get().unwrap_or_else(|| nested.id.text());
+    let provider = record.provider_id.get().unwrap_or_else(|| nested.provider_id.text());
+    let at = times.created.time().ok_or(Damaged)?;
+    let alias =
+        Key::of(&*provider).and(&*model).and_numbers([at.millis() as u64, reasoning]).and_numbers(tokens.kinds());
+
+    // Old clients store the provider's own output count, and most providers include reasoning in it.
+    let holds_reasoning = match counts.total {
+        Some(total) => total.0 == tokens.total(),
+        None => shape == Shape::Message && reasoning <= tokens.output && !reports_reasoning_apart(&provider),
+    };
+    if !holds_reasoning {
+        tokens.output = tokens.output.saturating_add(reasoning);
+    }
+    // The client knows its own provider's prices. Anywhere else a cost of 0 may only mean that it knows none.
+    let is_free = shape == Shape::Message && provider == "opencode" && record.cost.parse::<f64>() == Some(0.0);
+    let is_compaction = record.agent.is("compaction");
+    let marks = Marks::FREE.when(is_free) | Marks::COMPACTION.when(is_compaction);
+    let message = Message { alias, marks, ..Message::new(alias.and(id), at, tokens)? };
+    batch.add_row(Place { thread: session, model: &model, provider: &provider, branch: "" }, message);
+
+    let thread = batch.thread(session);
+    thread.set_folder(Trust::Weak, &record.path.0.unwrap_or_default().cwd.text());
+    if thread.role.is_none() && !is_compaction {
+        thread.role = record.agent.get().map(|agent| text::name(&agent));
+    }
+    Ok(if times.completed.is_set() { RowState::Final } else { RowState::Open })
+}
+
+fn reports_reasoning_apart(provider: &str) -> bool {
+    matches!(provider, "xai" | "google" | "google-vertex")
+}

@@ -1,0 +1,101 @@
+//! What one reading of a log found.
+
+use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+
+use crate::calendar::Timestamp;
+use crate::message::{Key, Message};
+use crate::text::{self, Name};
+use crate::thread::{Limit, Thread};
+
+/// What neighbouring messages share. `provider` and `branch` are empty where the log has none.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Origin {
+    /// An index into the log's threads.
+    pub thread: u32,
+    pub model: Name,
+    pub provider: Name,
+    pub branch: Name,
+}
+
+/// An origin as a reader finds it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Place<'a> {
+    pub thread: &'a str,
+    pub model: &'a str,
+    pub provider: &'a str,
+    pub branch: &'a str,
+}
+
+/// All text that enters here is cleaned, so nothing downstream has to.
+#[derive(Debug, Default)]
+pub struct Batch {
+    pub messages: Vec<Message>,
+    pub origins: Vec<Origin>,
+    pub threads: Vec<Thread>,
+    pub limits: Vec<Limit>,
+    /// Whether every line comes after those read before. Otherwise some may have been seen already.
+    pub appended: bool,
+    /// The time and prompt size of every line, collected only when a log is read again under a corrected rule.
+    pub line_traces: Option<HashSet<(Timestamp, u64)>>,
+    by_key: HashMap<Key, usize>,
+    origin_indexes: HashMap<Key, u32>,
+    thread_indexes: HashMap<Key, u32>,
+}
+
+impl Batch {
+    /// Adds a line of a log that only grows.
+    pub fn add_line(&mut self, place: Place, line: Message) {
+        self.add(place, line, Message::extend);
+    }
+
+    /// Adds a record that may be read again, such as a database row.
+    pub fn add_row(&mut self, place: Place, row: Message) {
+        self.add(place, row, Message::merge);
+    }
+
+    fn add(&mut self, place: Place, mut message: Message, combine: impl Fn(&mut Message, &Message)) {
+        message.origin = self.origin(place);
+        if let Some(traces) = &mut self.line_traces {
+            traces.insert((message.at, message.tokens.prompt()));
+        }
+        let index = *self.by_key.entry(message.key).or_insert(self.messages.len());
+        match self.messages.get_mut(index) {
+            Some(known) => combine(known, &message),
+            None => self.messages.push(message),
+        }
+    }
+
+    pub fn position(&self, key: Key) -> Option<usize> {
+        self.by_key.get(&key).copied()
+    }
+
+    pub fn thread(&mut self, id: &str) -> &mut Thread {
+        let index = self.thread_index(id);
+        &mut self.threads[index as usize]
+    }
+
+    fn thread_index(&mut self, id: &str) -> u32 {
+        *self.thread_indexes.entry(Key::of(id)).or_insert_with(|| {
+            self.threads.push(Thread::new(id));
+            self.threads.len() as u32 - 1
+        })
+    }
+
+    fn origin(&mut self, place: Place) -> u32 {
+        let key = Key::of(place.thread).and(place.model).and(place.provider).and(place.branch);
+        if let Some(&index) = self.origin_indexes.get(&key) {
+            return index;
+        }
+        let origin = Origin {
+            thread: self.thread_index(place.thread),
+            model: text::name(if place.model.is_empty() { "unknown" } else { place.model }),
+            provider: text::name(place.provider),
+            branch: text::name(place.branch),
+        };
+        let index = self.origins.len() as u32;
+        self.origins.push(origin);
+        self.origin_indexes.insert(key, index);
+        index
+    }
+}

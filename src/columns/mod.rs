@@ -1,0 +1,209 @@
+//! Tables and text as the screen and the reports both show them, without regard to either.
+
+pub mod audit;
+pub mod detail;
+pub mod groups;
+pub mod layout;
+pub mod messages;
+pub mod standing;
+
+use crate::money::Usd;
+use crate::tally::sum::{Pricing, Sum};
+use crate::text;
+
+/// What a piece of text means. The screen gives each tone a style; the words carry the meaning without it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Quiet,
+    Strong,
+    Accent,
+    Cost,
+    Free,
+    /// A FREE or LOCAL label.
+    FreeBadge,
+    Unpriced,
+    Active,
+    Undercount,
+    Warning,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Cell {
+    pub text: String,
+    pub tone: Tone,
+}
+
+impl Tone {
+    pub fn of(self, text: impl Into<String>) -> Cell {
+        Cell { text: text.into(), tone: self }
+    }
+}
+
+pub type Line = Vec<Cell>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Column {
+    /// What the row is about, under this heading.
+    Name(&'static str),
+    Id,
+    Agent,
+    Project,
+    Model,
+    Session,
+    Sessions,
+    Last,
+    Rate,
+    Time,
+    Author,
+    Messages,
+    Lines,
+    Input,
+    Output,
+    CacheRead,
+    CacheWrite,
+    Tokens,
+    Undercounted,
+    Missed,
+    MissedCost,
+    Sparkline,
+    Cost,
+    Bar,
+    Why,
+    Fee,
+}
+
+impl Column {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Name(title) => title,
+            Self::Id => "ID",
+            Self::Agent => "AGENT",
+            Self::Project => "PROJECT",
+            Self::Model => "MODEL",
+            Self::Session => "SESSION",
+            Self::Sessions => "SESSIONS",
+            Self::Last => "LAST",
+            Self::Rate => "NOW",
+            Self::Time => "TIME",
+            Self::Author => "BY",
+            Self::Messages => "MSGS",
+            Self::Lines => "LINES",
+            Self::Input => "INPUT",
+            Self::Output => "OUTPUT",
+            Self::CacheRead => "C.READ",
+            Self::CacheWrite => "C.WRITE",
+            Self::Tokens => "TOKENS",
+            Self::Undercounted => "UNDERCOUNTED",
+            Self::Missed => "MISSED",
+            Self::MissedCost => "MISSED $",
+            Self::Sparkline => "OVER TIME",
+            Self::Cost => "COST",
+            Self::Bar => "",
+            Self::Why => "WHY",
+            Self::Fee => "SUBSCRIPTION",
+        }
+    }
+
+    /// How a column of this kind behaves when its content is `natural` cells wide. `rank` 0 is never dropped.
+    pub fn shape(self, rank: u8, natural: usize) -> layout::Shape {
+        let natural = natural.max(self.title().len());
+        let (least, wanted, is_number) = match self {
+            Self::Name("DAY" | "WEEK" | "MONTH" | "BLOCK") | Self::Id | Self::Time | Self::Agent => {
+                (natural, natural, false)
+            }
+            Self::Name(_) => (22, natural, false),
+            Self::Project | Self::Model | Self::Author => (11, natural.min(24), false),
+            Self::Session => (12, natural.min(30), false),
+            Self::Why => (13, natural, false),
+            Self::Sparkline => return layout::Shape { rank, least: 9, wanted: 16, most: 40, is_number: false },
+            Self::Bar => return layout::Shape { rank, least: 5, wanted: 10, most: 20, is_number: false },
+            _ => (natural, natural, true),
+        };
+        layout::Shape { rank, least: least.min(wanted), wanted, most: wanted, is_number }
+    }
+
+    /// The cell of a column that only reads a sum.
+    pub fn sum_cell(self, sum: &Sum, number: fn(u64) -> String) -> Option<Cell> {
+        let missed =
+            |text: String| if sum.undercounted.messages > 0 { Tone::Undercount.of(text) } else { Tone::Quiet.of("-") };
+        Some(match self {
+            Self::Messages => Tone::Plain.of(text::grouped(sum.messages)),
+            Self::Lines => Tone::Plain.of(text::grouped(sum.lines)),
+            Self::Input => Tone::Plain.of(number(sum.tokens.input)),
+            Self::Output => Tone::Plain.of(number(sum.tokens.output)),
+            Self::CacheRead => Tone::Plain.of(number(sum.tokens.cache_read)),
+            Self::CacheWrite => Tone::Plain.of(number(sum.tokens.cache_write)),
+            Self::Tokens if sum.has_listed_usage() => Tone::Plain.of(number(sum.tokens.total())),
+            Self::Tokens => chart_tone(sum).of(number(sum.tokens.total())),
+            Self::Undercounted => missed(text::grouped(sum.undercounted.messages)),
+            Self::Missed => missed(format!(
+                "{} {:>4}",
+                number(sum.undercounted.tokens),
+                text::share(sum.undercounted.tokens, sum.tokens.output)
+            )),
+            Self::MissedCost => missed(amount(sum, sum.undercount_cost, text::dollars).text),
+            Self::Cost => cost(sum),
+            _ => return None,
+        })
+    }
+
+    /// What a column that only reads a sum is sorted by.
+    pub fn sum_order(self, sum: &Sum) -> (Usd, u64) {
+        match self {
+            Self::Messages => (Usd::ZERO, sum.messages),
+            Self::Lines => (Usd::ZERO, sum.lines),
+            Self::Output => (Usd::ZERO, sum.tokens.output),
+            Self::Missed => (Usd::ZERO, sum.undercounted.tokens),
+            Self::MissedCost => (sum.undercount_cost, 0),
+            Self::Cost => (sum.usd(), sum.tokens.total()),
+            _ => (Usd::ZERO, sum.tokens.total()),
+        }
+    }
+}
+
+/// Says what the marks of `cost` mean.
+pub const PARTLY_FREE: &str = "* partly on a free or local route";
+pub const PARTLY_UNPRICED: &str = "≥ and ? some models have no known price";
+
+pub fn cost(sum: &Sum) -> Cell {
+    amount(sum, sum.usd(), text::dollars)
+}
+
+/// An amount that stems from a sum. Listed, free, local and unpriced never look alike.
+pub fn amount(sum: &Sum, usd: Usd, spell: fn(Usd) -> String) -> Cell {
+    match sum.pricing() {
+        Pricing::Listed => Tone::Strong.of(spell(usd)),
+        Pricing::Free => Tone::FreeBadge.of("FREE"),
+        Pricing::Local => Tone::FreeBadge.of("LOCAL"),
+        Pricing::Unpriced => Tone::Unpriced.of("?"),
+        Pricing::Mixed => {
+            let spelled = match sum.unpriced.messages {
+                0 => spell(usd),
+                _ => format!(
+                    "≥{}",
+                    Some(spell(usd)).filter(|spelled| !spelled.starts_with('<')).unwrap_or_else(|| spell(Usd::ZERO))
+                ),
+            };
+            Tone::Strong.of(if sum.has_zero_cost_usage() { format!("{spelled}*") } else { spelled })
+        }
+    }
+}
+
+/// Rows without a cost draw their tokens, in a tone of their own.
+pub fn chart_tone(sum: &Sum) -> Tone {
+    match sum.pricing() {
+        _ if sum.has_listed_usage() => Tone::Cost,
+        Pricing::Free | Pricing::Local => Tone::Free,
+        Pricing::Listed => Tone::Plain,
+        _ => Tone::Unpriced,
+    }
+}
+
+/// Breaks a sentence into lines, with the later ones indented two cells further.
+pub fn wrap(sentence: &str, tone: Tone, indent: usize, width: usize) -> Vec<Line> {
+    let (first, later) = (" ".repeat(indent), " ".repeat(indent + if indent > 0 { 2 } else { 0 }));
+    let options = textwrap::Options::new(width.max(indent + 8)).initial_indent(&first).subsequent_indent(&later);
+    textwrap::wrap(sentence, options).into_iter().map(|line| vec![tone.of(line)]).collect()
+}

@@ -1,0 +1,151 @@
+//! Simulated logs, for `--demo` and the benchmarks. They go through the same pipeline as real ones.
+
+mod writer;
+
+use std::io;
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use fastrand::Rng;
+use tempfile::TempDir;
+
+use self::writer::{Client, Conversation, Topic};
+use crate::calendar::{DAY_MS, HOUR_MS, MINUTE_MS, Timestamp};
+
+const OPUS: &str = "claude-opus-5-5";
+const SONNET: &str = "claude-sonnet-5-5";
+const HAIKU: &str = "claude-haiku-4-5-20251001";
+
+const fn claude(title: &'static str, project: &'static str, model: &'static str) -> Topic {
+    Topic { title, project, model, client: Client::Claude }
+}
+
+/// Most recent first. The first three keep going.
+const TOPICS: [Topic; 24] = [
+    claude("Fix invoice rounding", "billing-api", OPUS),
+    claude("Translate the docs", "docs-site", "qwen/qwen3-coder:free"),
+    Topic { title: "Port the sync worker", project: "mobile", model: "gpt-6.2-sol", client: Client::Codex("openai") },
+    claude("Tune the embedding job", "ml-pipeline", SONNET),
+    claude("", "cli-tool", "nova-9"),
+    Topic { title: "Draft release notes", project: "docs-site", model: "gpt-oss:20b", client: Client::Codex("ollama") },
+    claude("Migrate to the new tax API", "billing-api", "claude-fable-5-1"),
+    claude("検索の索引を直す", "search", SONNET),
+    claude("Find the flaky checkout test", "shop", OPUS),
+    claude("Add retries to webhooks", "billing-api", OPUS),
+    Topic { title: "Review the cache layer", project: "shop", model: "gpt-6.2-sol", client: Client::Codex("openai") },
+    claude("Shrink the container image", "infra", SONNET),
+    claude("Offline mode for the cart", "mobile", OPUS),
+    claude("Label the training set", "ml-pipeline", "qwen3-coder:30b"),
+    claude("Rewrite the flag parser", "cli-tool", OPUS),
+    claude("Rotate the signing keys", "infra", SONNET),
+    claude("Speed up product pages", "shop", OPUS),
+    claude("Explain the refund flow", "billing-api", SONNET),
+    claude("Evaluate the reranker", "search", "claude-fable-5-1"),
+    claude("Dark theme for settings", "mobile", SONNET),
+    claude("Split the deploy script", "infra", OPUS),
+    claude("Fix broken anchors", "docs-site", HAIKU),
+    claude("Deduplicate the feature store", "ml-pipeline", OPUS),
+    claude("Add shell completions", "cli-tool", SONNET),
+];
+const LIVE_TOPICS: usize = 3;
+
+pub struct Demo {
+    folder: TempDir,
+    live: Vec<Conversation>,
+}
+
+impl Demo {
+    pub fn create(now: Timestamp) -> io::Result<Self> {
+        let (folder, mut rng, mut live) =
+            (tempfile::Builder::new().prefix("tallytop-demo-").tempdir()?, Rng::with_seed(7), Vec::new());
+        for (topic, index) in TOPICS.into_iter().zip(0i64..) {
+            let is_live = index < LIVE_TOPICS as i64;
+            let replies = if index == 0 { 90 } else { rng.usize(15..70) };
+            // A conversation of this length with one pause takes less than three hours.
+            let age_ms = 3 * HOUR_MS + if is_live { 0 } else { (index - 2).pow(2) * 35 * MINUTE_MS };
+            let mut conversation = Conversation::start(folder.path(), topic, now.plus(-age_ms), &mut rng)?;
+            converse(&mut conversation, topic, replies, index % 3 == 0)?;
+            if is_live {
+                for seconds_ago in (0..8).rev().map(|step| step * 25 + index * 9) {
+                    if conversation.clock < now.plus(-10 * MINUTE_MS) {
+                        conversation.pause();
+                    }
+                    conversation.clock = now.plus(-seconds_ago * 1000);
+                    conversation.reply();
+                }
+                conversation.flush()?;
+                live.push(conversation);
+            }
+        }
+        Ok(Self { folder, live })
+    }
+
+    pub fn home(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Keeps some conversations going until the result is dropped, which also removes the logs.
+    pub fn keep_growing(mut self) -> Growing {
+        let (stop, stopped) = mpsc::channel();
+        let thread = std::thread::spawn(move || {
+            let mut turns = [0, 1, 0, 2, 0, 0, 1].into_iter().cycle();
+            while stopped.recv_timeout(Duration::from_millis(1100)) == Err(RecvTimeoutError::Timeout) {
+                let conversation = &mut self.live[turns.next().unwrap_or(0)];
+                conversation.clock = Timestamp::now();
+                conversation.reply();
+                if conversation.flush().is_err() {
+                    break;
+                }
+            }
+            drop(self);
+        });
+        Growing { stop, thread: Some(thread) }
+    }
+}
+
+pub struct Growing {
+    stop: Sender<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Drop for Growing {
+    fn drop(&mut self) {
+        let _ = self.stop.send(());
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+/// An eventful conversation has a subagent, and a pause that lets its cache expire.
+fn converse(conversation: &mut Conversation, topic: Topic, replies: usize, is_eventful: bool) -> io::Result<()> {
+    for reply in 0..replies {
+        conversation.reply_later();
+        let delegates = topic.model.starts_with("claude")
+            && (is_eventful && reply == replies / 2 || reply == replies * 3 / 4 && replies > 50);
+        if delegates {
+            let (role, model) = if reply == replies / 2 { ("Explore", HAIKU) } else { ("code-reviewer", SONNET) };
+            let mut subagent = conversation.delegate(role, model)?;
+            (0..replies / 6).for_each(|_| subagent.reply_later());
+            subagent.flush()?;
+        }
+        if is_eventful && reply == replies * 2 / 3 {
+            conversation.pause();
+        }
+    }
+    conversation.flush()
+}
+
+/// Writes a month of Claude Code use with about so many messages. With tool results of a real size, 70,000 make 1 GB.
+pub fn write_month(home: &Path, messages: usize, end: Timestamp, seed: u64) -> io::Result<()> {
+    let (mut rng, mut left) = (Rng::with_seed(seed), messages);
+    let topics: Vec<Topic> = TOPICS.into_iter().filter(|topic| topic.model.starts_with("claude")).collect();
+    while left > 0 {
+        let (topic, replies) = (topics[rng.usize(..topics.len())], rng.usize(10..240).min(left));
+        let mut conversation = Conversation::start(home, topic, end.plus(-rng.i64(DAY_MS..31 * DAY_MS)), &mut rng)?;
+        conversation.padding_bytes = 11_500;
+        converse(&mut conversation, topic, replies * 4 / 5 + 1, rng.bool())?;
+        left -= replies;
+    }
+    Ok(())
+}

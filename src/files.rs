@@ -1,0 +1,52 @@
+//! Plumbing for files, and what differs between systems about them.
+
+use std::fs::{DirBuilder, Metadata, OpenOptions};
+use std::io;
+#[cfg(unix)]
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+/// Differs when another file takes a file's name.
+#[cfg(unix)]
+pub fn identity(file: &Metadata) -> u64 {
+    file.ino()
+}
+
+#[cfg(not(unix))]
+pub fn identity(file: &Metadata) -> u64 {
+    let age = file.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    age.unwrap_or_default().as_nanos() as u64
+}
+
+/// Moves even when a writer puts the modification time back.
+#[cfg(unix)]
+pub fn status_changed_ns(file: &Metadata) -> u64 {
+    (file.ctime() as u64).wrapping_mul(1_000_000_000).wrapping_add(file.ctime_nsec() as u64)
+}
+
+#[cfg(not(unix))]
+pub fn status_changed_ns(_: &Metadata) -> u64 {
+    0
+}
+
+/// Makes a folder, and any above it, for their owner alone.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    builder.mode(0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Makes an empty file for its owner alone, unless there is one.
+pub fn create_private(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), create_private_folder)?;
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    options.mode(0o600);
+    options.append(true).create(true).open(path).map(drop)
+}
+
+/// Text as editors and spreadsheets save it: UTF-8, or UTF-16 with a byte order mark.
+pub fn decoded(bytes: impl io::Read) -> impl io::Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(bytes)
+}

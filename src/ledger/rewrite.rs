@@ -1,0 +1,91 @@
+//! The two ways in which messages leave a log: the user forgets them, or a corrected rule counts them anew.
+
+use foldhash::HashSet;
+
+use super::Ledger;
+use super::threads::ThreadId;
+use crate::batch::Batch;
+use crate::calendar::Timestamp;
+use crate::log::{Head, Log};
+use crate::message::{Key, Message};
+use crate::thread::Thread;
+
+impl Ledger {
+    /// Removes messages with all their copies, and all that is known of the given threads. Returns the keys by which
+    /// logs are kept from bringing them back.
+    pub fn forget(&mut self, messages: HashSet<Key>, threads: &HashSet<ThreadId>) -> HashSet<Key> {
+        let doomed = super::join::with_copies(&self.entries, &self.threads, &messages);
+        let mut keys: HashSet<Key> = threads.iter().map(|&id| thread_key(&self.threads[id].thread)).collect();
+        keys.extend(doomed.iter().flat_map(|&(log, index)| self.entries[log].log.message(index).keys()));
+        let mut logs: HashSet<usize> = doomed.iter().map(|doomed| doomed.0).collect();
+        logs.extend(
+            (0..self.entries.len()).filter(|&log| self.entries[log].thread_ids.iter().any(|id| threads.contains(id))),
+        );
+        for log in logs {
+            let blank = |thread: &Thread| keys.contains(&thread_key(thread));
+            self.rebuild(log, |index, _| !doomed.contains(&(log, index)), blank);
+        }
+        self.forgotten.extend(&keys);
+        keys
+    }
+
+    /// Clears the way for a new reading of a log that an older rule counted. `is_intact` says that the file still
+    /// holds every line it ever did; otherwise the messages that the new reading shows no trace of are kept.
+    pub fn retire_reading(&mut self, name: &str, is_intact: bool, new: &Batch) {
+        let Some(&index) = self.by_name.get(name) else { return };
+        let is_intact = is_intact && !self.entries[index].log.head.rewritten;
+        let times: HashSet<Timestamp> = new.line_traces.iter().flatten().map(|trace| trace.0).collect();
+        let is_lost = |old: &Message| !is_intact && !times.contains(&old.at) && new.position(old.key).is_none();
+        self.rebuild(index, |_, old| is_lost(old), |_| false);
+    }
+
+    /// Removes from logs that are gone, and that an older rule counted, the lines that were read again elsewhere.
+    pub fn retire_copies(&mut self, agent: &str, version: u32, traces: &HashSet<(Timestamp, u64)>) {
+        let was_read_again = |old: &Message| traces.contains(&(old.at, old.tokens.prompt()));
+        for index in 0..self.entries.len() {
+            let (log, head) = (&self.entries[index].log, &self.entries[index].log.head);
+            let is_outdated = *head.agent == *agent && head.machine.is_none() && head.reader_version < version;
+            if is_outdated && !self.entries[index].is_present && log.messages().any(was_read_again) {
+                self.rebuild(index, |_, old| !was_read_again(old), |_| false);
+            }
+        }
+    }
+
+    /// A database lists its sessions at every reading, the forgotten ones too.
+    pub(super) fn hide_forgotten_threads(&self, log: usize, batch: &mut Batch) {
+        if self.forgotten.is_empty() {
+            return;
+        }
+        let new_messages = batch.messages.iter().filter(|message| !self.forgotten.contains(&message.key));
+        let in_use: HashSet<u32> = new_messages.map(|message| batch.origins[message.origin as usize].thread).collect();
+        let known: HashSet<&str> =
+            self.entries[log].log.head.threads.iter().filter(|t| t.folder.is_some()).map(|t| &*t.id).collect();
+        for (thread, index) in batch.threads.iter_mut().zip(0..) {
+            if self.forgotten.contains(&thread_key(thread)) && !in_use.contains(&index) && !known.contains(&*thread.id)
+            {
+                *thread = blanked(thread);
+            }
+        }
+    }
+
+    fn rebuild(&mut self, index: usize, keep: impl FnMut(usize, &Message) -> bool, blank: impl Fn(&Thread) -> bool) {
+        let old = &self.entries[index].log;
+        let mut batch = Batch::default();
+        old.copy_into(&mut batch, keep);
+        batch.threads.iter_mut().filter(|thread| blank(thread)).for_each(|thread| *thread = blanked(thread));
+        let head = Head { origins: Vec::new(), threads: Vec::new(), ..old.head.clone() };
+        let mut log = Log { name: old.name.clone(), head, pages: Vec::new() };
+        log.absorb(batch, |_| true);
+        self.replace(index, log);
+        self.entries[index].mark_unsaved();
+    }
+}
+
+fn thread_key(thread: &Thread) -> Key {
+    Key::of("thread").and(&*thread.id)
+}
+
+/// Keeps only what other threads' messages are counted by.
+fn blanked(thread: &Thread) -> Thread {
+    Thread { title: None, folder: None, own_totals: Vec::new(), ..thread.clone() }
+}

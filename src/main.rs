@@ -1,0 +1,26 @@
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::Parser;
+use tallytop::cli::Cli;
+use tallytop::collect::Home;
+use tallytop::commands;
+use tallytop::settings::Misuse;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = match std::env::home_dir() {
+        Some(path) => commands::run(cli, &Home { path, variables: std::env::vars_os().collect() }),
+        None => Err(anyhow::anyhow!("there is no home folder; set HOME")),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.downcast_ref().map(std::io::Error::kind) == Some(ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            commands::tell(&format!("{error:#}"));
+            ExitCode::from(if error.is::<Misuse>() { 2 } else { 1 })
+        }
+    }
+}

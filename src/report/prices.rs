@@ -1,0 +1,164 @@
+//! The rates in use.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::fields::{Fields, fields, shown};
+use super::{Format, Report, write_lines};
+use crate::calendar::Timestamp;
+use crate::columns::detail::per_million;
+use crate::columns::{Cell, Tone, layout};
+use crate::message::Marks;
+use crate::prices::names::{self, MAKERS, Route};
+use crate::prices::rates::{Rates, charge};
+use crate::prices::{Model, Prices};
+use crate::settings::Misuse;
+use crate::text;
+
+struct Line<'a> {
+    model: &'a Model,
+    /// When these rates apply, if not always.
+    condition: Option<String>,
+    rates: Option<Rates>,
+}
+
+/// One model in full, those that a part of a name finds, or without a name those in the logs.
+pub fn write(report: Report, prices: &Prices, name: Option<&str>, out: &mut dyn Write) -> Result<()> {
+    let models = match name {
+        Some(name) => named(prices, name)?,
+        None => Some(in_use(report)).filter(|models| !models.is_empty()).map_or_else(|| named(prices, "claude"), Ok)?,
+    };
+    let now = report.snapshot.taken_at;
+    let lines: Vec<Line> =
+        models.iter().flat_map(|model| lines(model, now, name.is_some() && models.len() == 1)).collect();
+    let header = prices.header();
+    if !matches!(report.format, Format::Table(_)) {
+        let head = fields! { source: &*header.source, date: &*header.date };
+        return Ok(report.write_data(out, head, &row(None), lines.iter().map(|line| row(Some(line))))?);
+    }
+    report.write_sentence(
+        out,
+        &format!("Dollars per million tokens on {} · {}, {}", now.utc_day(), header.source, header.date),
+    )?;
+    Ok(write_table(report, &lines, out)?)
+}
+
+fn in_use(Report { snapshot, filter, .. }: Report) -> Vec<Arc<Model>> {
+    let models = filter.select(snapshot).into_iter().map(|id| &snapshot.bundle(id).labels.model);
+    let distinct: BTreeMap<_, _> = models.map(|model| ((&*model.id, pricing(model)), model)).collect();
+    distinct.into_values().cloned().collect()
+}
+
+fn named(prices: &Prices, name: &str) -> Result<Vec<Arc<Model>>> {
+    let model = |id: &str| Arc::new(prices.model(&"".into(), &text::name(id)));
+    let whole = [name, &names::canonical(name)].map(model).into_iter().find(|model| pricing(model) != "unpriced");
+    if let Some(model) = whole {
+        return Ok(vec![model]);
+    }
+    let part = names::normal(name);
+    let mut ids: Vec<_> = prices
+        .listed_ids()
+        .filter(|(provider, id)| MAKERS.contains(&&**provider) && names::normal(id).contains(&part))
+        .collect();
+    ids.sort();
+    ids.dedup();
+    if ids.is_empty() {
+        bail!(Misuse(format!(
+            "no price is known for {name:?}; try an id such as claude-opus-5-5, or a part of one such as opus"
+        )));
+    }
+    Ok(ids.iter().map(|(_, id)| model(id)).collect())
+}
+
+fn pricing(model: &Model) -> &'static str {
+    match (model.route(), &model.listed) {
+        (Route::Free, _) => "free",
+        (Route::Local, _) => "local",
+        (Route::Paid, Some(_)) => "listed",
+        (Route::Paid, None) => "unpriced",
+    }
+}
+
+fn lines(model: &Model, now: Timestamp, in_full: bool) -> Vec<Line<'_>> {
+    let Some(tariff) = model.listed.as_ref().map(|listed| &listed.tariff) else {
+        return vec![Line { model, condition: None, rates: None }];
+    };
+    let line = |condition, at, prompt, marks| Line { model, condition, rates: Some(tariff.rates(at, prompt, marks)) };
+    let hourly = tariff.varies_by_hour().then(|| "at this hour".to_owned());
+    let mut lines = vec![line(hourly, now, 0, Marks::empty())];
+    for above in tariff.prompt_steps(now).into_iter().skip(1) {
+        lines.push(line(Some(format!("prompt above {}", text::grouped(above))), now, above + 1, Marks::empty()));
+    }
+    if in_full {
+        lines.extend(tariff.options(now).map(|(name, mark)| line(Some(name.into()), now, 0, mark)));
+        for change in tariff.changes().filter(|&change| change > Timestamp::MIN) {
+            let (word, at) = if change > now { ("from", change) } else { ("before", change.plus(-1)) };
+            lines.push(line(Some(format!("{word} {}", change.utc_day())), at, 0, Marks::empty()));
+        }
+    }
+    lines
+}
+
+fn kinds(rates: Rates) -> [u64; 5] {
+    [rates.tokens.input, rates.tokens.output, rates.tokens.cache_read, rates.tokens.cache_write, rates.cache_write_1h]
+}
+
+/// Without a line, the names alone.
+fn row<'a>(line: Option<&'a Line>) -> Fields<'a> {
+    let (rates, listed) = (line.and_then(|line| line.rates), line.and_then(|line| line.model.listed.as_ref()));
+    let [input, output, cache_read, cache_write, cache_write_1h] =
+        [0, 1, 2, 3, 4].map(|kind| rates.map(|rates| charge(1_000_000, kinds(rates)[kind])));
+    fields! {
+        key: line.map(|line| &*line.model.id),
+        pricing: line.map(|line| pricing(line.model)),
+        when: shown(line.and_then(|line| line.condition.as_ref())),
+        input: input,
+        output: output,
+        cache_read: cache_read,
+        cache_write: cache_write,
+        cache_write_1h: cache_write_1h,
+        web_search: rates.map(|rates| charge(1, rates.search)),
+        listed_as: listed.map(|listed| &*listed.name),
+        source: listed.map(|listed| &*listed.source),
+    }
+}
+
+fn write_table(report: Report, lines: &[Line], out: &mut dyn Write) -> io::Result<()> {
+    let mut rows: Vec<Vec<Cell>> = vec![
+        ["MODEL", "INPUT", "OUTPUT", "C.READ", "C.WRITE", "C.WRITE 1H", "SOURCE"]
+            .map(|head| Tone::Plain.of(head))
+            .into(),
+    ];
+    for (index, line) in lines.iter().enumerate() {
+        let is_first = index == 0 || !std::ptr::eq(lines[index - 1].model, line.model);
+        let name = [if is_first { &line.model.id } else { " " }]
+            .into_iter()
+            .chain(line.condition.as_deref())
+            .collect::<Vec<_>>()
+            .join(" ");
+        let unrated = || {
+            [
+                pricing(line.model).to_uppercase().replace("UNPRICED", "?"),
+                String::new(),
+                String::new(),
+                String::new(),
+                String::new(),
+            ]
+        };
+        let rates = line.rates.map_or_else(unrated, |rates| kinds(rates).map(per_million));
+        let source = line.model.listed.as_ref().filter(|_| is_first).map(|listed| listed.source.clone());
+        rows.push([name].into_iter().chain(rates).chain(source).map(|text| Tone::Plain.of(text)).collect());
+    }
+    writeln!(out)?;
+    write_lines(
+        out,
+        layout::grid(
+            &[(0, false), (0, true), (0, true), (1, true), (2, true), (3, true), (4, false)],
+            &rows,
+            report.width(),
+        ),
+    )
+}

@@ -1,0 +1,73 @@
+//! What is happening now: the rate of spending, and the state of a session's context and cache.
+
+use super::item::{self, Item};
+use super::snapshot::{BundleId, Session, Snapshot};
+use super::sum::Sum;
+use crate::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
+use crate::message::{Marks, Message, Tokens};
+use crate::money::Usd;
+use crate::prices::Price;
+
+const ACTIVE_MS: i64 = 5 * MINUTE_MS;
+const RATE_MS: i64 = 15 * MINUTE_MS;
+/// Allows for another machine's clock, and for messages that arrive between two looks at ours.
+const CLOCK_SLACK_MS: i64 = 2 * MINUTE_MS;
+
+pub fn is_active(sum: &Sum, now: Timestamp) -> bool {
+    (-CLOCK_SLACK_MS..ACTIVE_MS).contains(&now.millis_since(sum.last_at))
+}
+
+/// The spending of the last quarter of an hour, per hour.
+pub fn hourly_rate(snapshot: &Snapshot, bundles: &[BundleId], now: Timestamp) -> Usd {
+    super::sum_within(snapshot, bundles, &(now.plus(-RATE_MS)..now.plus(CLOCK_SLACK_MS))).usd().scaled(HOUR_MS, RATE_MS)
+}
+
+/// How long the cache lasts after a message: an hour if the latest write asked for that, else five minutes.
+pub fn cache_lifetime_ms(item: Item) -> i64 {
+    let mut writes =
+        [item.message].into_iter().chain(item.earlier_nearby()).filter(|message| message.tokens.cache_write > 0);
+    if writes.next().is_some_and(|write| write.cache_write_1h > 0) { HOUR_MS } else { 5 * MINUTE_MS }
+}
+
+pub fn uses_cache(message: &Message) -> bool {
+    message.tokens.cache_read > 0 || message.tokens.cache_write > 0
+}
+
+pub struct Context {
+    /// What the next message will send at the least.
+    pub tokens: u64,
+    pub cache: Option<Cache>,
+}
+
+pub enum Cache {
+    Warm {
+        for_ms: i64,
+    },
+    /// With the price of sending the context again, if it has one.
+    Cold {
+        next_message: Option<Usd>,
+    },
+}
+
+/// The context of a session's main thread after its last message.
+pub fn context(snapshot: &Snapshot, session: &Session, now: Timestamp) -> Option<Context> {
+    let last = item::last_before(snapshot, snapshot.bundles_of(session, session.id), Timestamp::MAX)?;
+    if last.message.has(Marks::SUBTOTAL | Marks::COMPACTION) {
+        return None;
+    }
+    let (tokens, lifetime_ms) = (last.message.tokens.total(), cache_lifetime_ms(last));
+    let cache = uses_cache(last.message).then(|| match lifetime_ms - now.millis_since(last.message.at).max(0) {
+        for_ms @ 1.. => Cache::Warm { for_ms },
+        _ => {
+            let next = Message::new(last.message.key, now, Tokens { cache_write: tokens, ..Tokens::default() }).ok();
+            let next_message = next.and_then(|next| {
+                let cache_write_1h = if lifetime_ms == HOUR_MS { next.tokens.cache_write } else { 0 };
+                let next = Message { cache_write_1h, marks: last.message.marks, ..next };
+                let Price::Listed(rates) = last.bundle.labels.model.price(&next) else { return None };
+                Some(rates.cost(&next).total())
+            });
+            Cache::Cold { next_message }
+        }
+    });
+    Some(Context { tokens, cache })
+}

@@ -1,0 +1,110 @@
+//! Messages that no filter can tell apart, summed once. A tally adds up bundles, which are few, instead of messages.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::sum::Sum;
+use crate::calendar::{Day, Timestamp, Zone};
+use crate::ledger::threads::ThreadId;
+use crate::log::Page;
+use crate::message::{Marks, Message};
+use crate::money::Usd;
+use crate::prices::{Model, Price};
+use crate::text::Name;
+
+#[derive(Clone, Debug)]
+pub struct Labels {
+    pub thread: ThreadId,
+    pub model: Arc<Model>,
+    pub branch: Name,
+    pub machine: Name,
+}
+
+#[derive(Debug)]
+pub struct Bundle {
+    pub labels: Labels,
+    pub day: Day,
+    pub sum: Sum,
+    page: Page,
+    /// The messages' places in the page, in the order of their times.
+    slots: Vec<u16>,
+}
+
+impl Bundle {
+    /// Sorts a page's messages into bundles. `labels` describes an origin.
+    pub fn of_page(page: &Page, zone: &Zone, labels: impl Fn(u32) -> Labels) -> Vec<Arc<Self>> {
+        let mut day_of = zone.day_finder();
+        let (mut bundles, mut places) = (Vec::<Self>::new(), HashMap::default());
+        let mut last = None;
+        for (message, slot) in page.iter().zip(0u16..) {
+            // Whether a stand-in or a subtotal counts is decided for a whole bundle.
+            let apart = (message.has(Marks::STAND_IN), message.has(Marks::SUBTOTAL).then_some(slot));
+            let key = (message.origin, day_of(message.at), apart);
+            let place = match last {
+                Some((same, place)) if same == key => place,
+                _ => last.insert((key, *places.entry(key).or_insert(bundles.len()))).1,
+            };
+            if place == bundles.len() {
+                let slots = Vec::with_capacity(if place == 0 { page.len() } else { 0 });
+                bundles.push(Self {
+                    labels: labels(message.origin),
+                    day: key.1,
+                    sum: Sum::default(),
+                    page: page.clone(),
+                    slots,
+                });
+            }
+            let bundle = &mut bundles[place];
+            bundle.sum.add_message(message, bundle.labels.model.price(message));
+            bundle.slots.push(slot);
+        }
+        bundles.iter_mut().for_each(|bundle| bundle.slots.sort_by_key(|&slot| page[usize::from(slot)].at));
+        bundles.into_iter().map(Arc::new).collect()
+    }
+
+    pub fn message_count(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// By its rank in time.
+    pub fn message(&self, rank: usize) -> &Message {
+        &self.page[usize::from(self.slots[rank])]
+    }
+
+    pub fn messages(&self) -> impl DoubleEndedIterator<Item = &Message> + ExactSizeIterator {
+        self.slots.iter().map(|&slot| &self.page[usize::from(slot)])
+    }
+
+    /// How many of the messages come before an instant.
+    pub fn count_before(&self, at: Timestamp) -> usize {
+        self.slots.partition_point(|&slot| self.page[usize::from(slot)].at < at)
+    }
+
+    /// Zero unless the message has a list price.
+    pub fn cost_of(&self, message: &Message) -> Usd {
+        match self.labels.model.price(message) {
+            Price::Listed(rates) => rates.cost(message).total(),
+            _ => Usd::ZERO,
+        }
+    }
+
+    /// Adds the messages within a span of time to a sum.
+    pub fn add_within(&self, span: &Range<Timestamp>, sum: &mut Sum) {
+        if span.contains(&self.sum.first_at) && span.contains(&self.sum.last_at) {
+            sum.add(&self.sum);
+        } else if self.sum.first_at < span.end && span.start <= self.sum.last_at {
+            let within = (self.count_before(span.start)..self.count_before(span.end)).map(|rank| self.message(rank));
+            within.for_each(|message| sum.add_message(message, self.labels.model.price(message)));
+        }
+    }
+
+    /// Whether a finer log lists the same calls, from `listed_from` on.
+    pub fn is_superseded(&self, listed_from: Option<Timestamp>) -> bool {
+        listed_from.is_some_and(|from| {
+            let first = self.message(0);
+            first.has(Marks::STAND_IN) || first.has(Marks::SUBTOTAL) && first.at >= from
+        })
+    }
+}

@@ -1,0 +1,91 @@
+//! Single messages in a snapshot.
+
+use std::ops::Range;
+
+use super::bundle::Bundle;
+use super::snapshot::{BundleId, Session, Snapshot};
+use super::sum::Sum;
+use crate::calendar::Timestamp;
+use crate::message::Message;
+use crate::money::Usd;
+use crate::prices::Price;
+
+/// Where a message is. It is valid only for the snapshot that it came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ItemId {
+    pub bundle: BundleId,
+    rank: u32,
+}
+
+/// A message with everything around it.
+#[derive(Clone, Copy)]
+pub struct Item<'a> {
+    pub snapshot: &'a Snapshot,
+    pub id: ItemId,
+    pub bundle: &'a Bundle,
+    pub message: &'a Message,
+}
+
+/// The wanted messages of some bundles, oldest first.
+pub fn list(snapshot: &Snapshot, bundles: &[BundleId], wanted: impl Fn(Item) -> bool) -> Vec<ItemId> {
+    let mut found = Vec::new();
+    for &bundle in bundles {
+        let ids = (0..snapshot.bundle(bundle).message_count() as u32).map(|rank| ItemId { bundle, rank });
+        let items = ids.map(|id| Item::new(snapshot, id)).filter(|item| wanted(*item));
+        found.extend(items.map(|item| ((item.message.at, item.message.key), item.id)));
+    }
+    found.sort_by_key(|(order, _)| *order);
+    found.into_iter().map(|(_, id)| id).collect()
+}
+
+/// The last message of some bundles before an instant.
+pub fn last_before(snapshot: &Snapshot, bundles: Range<BundleId>, at: Timestamp) -> Option<Item<'_>> {
+    let mut last: Option<Item> = None;
+    for id in bundles.rev() {
+        let bundle = snapshot.bundle(id);
+        if bundle.sum.first_at < at && last.is_none_or(|last| last.message.at < bundle.sum.last_at) {
+            let item = Item::new(snapshot, ItemId { bundle: id, rank: bundle.count_before(at) as u32 - 1 });
+            last = Some(last.filter(|last| last.message.at >= item.message.at).unwrap_or(item));
+        }
+    }
+    last
+}
+
+impl<'a> Item<'a> {
+    pub fn new(snapshot: &'a Snapshot, id: ItemId) -> Self {
+        let bundle = snapshot.bundle(id.bundle);
+        Self { snapshot, id, bundle, message: bundle.message(id.rank as usize) }
+    }
+
+    pub fn session(self) -> &'a Session {
+        self.snapshot.session_of(self.id.bundle)
+    }
+
+    pub fn author(self) -> &'a str {
+        self.snapshot.author(self.id.bundle)
+    }
+
+    pub fn price(self) -> Price {
+        self.bundle.labels.model.price(self.message)
+    }
+
+    pub fn cost(self) -> Usd {
+        self.bundle.cost_of(self.message)
+    }
+
+    pub fn sum(self) -> Sum {
+        let mut sum = Sum::default();
+        sum.add_message(self.message, self.price());
+        sum
+    }
+
+    /// The message before this one in its own thread, whose cache it would have read.
+    pub fn previous(self) -> Option<Self> {
+        last_before(self.snapshot, self.snapshot.bundles_of(self.session(), self.bundle.labels.thread), self.message.at)
+    }
+
+    /// The messages before this one in its bundle, nearest first.
+    pub fn earlier_nearby(self) -> impl Iterator<Item = &'a Message> {
+        (0..self.id.rank as usize).rev().map(|rank| self.bundle.message(rank))
+    }
+}

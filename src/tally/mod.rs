@@ -1,0 +1,172 @@
+//! Messages filtered, grouped and summed. Every screen and report shows a tally, so they cannot disagree.
+
+pub mod activity;
+pub mod audit;
+pub mod blocks;
+pub mod bundle;
+pub mod causes;
+pub mod filter;
+pub mod item;
+pub mod series;
+pub mod snapshot;
+pub mod subscriptions;
+pub mod sum;
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use self::snapshot::{BundleId, Snapshot};
+use self::sum::Sum;
+use crate::calendar::{Day, Period, Timestamp};
+use crate::text::Name;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum By {
+    Session,
+    Model,
+    Project,
+    Branch,
+    Agent,
+    Period(Period),
+}
+
+/// Names a row in any snapshot.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum GroupKey<S = Name> {
+    Session {
+        id: S,
+        agent: S,
+    },
+    Model(S),
+    Project(S),
+    Branch {
+        project: S,
+        branch: S,
+    },
+    Agent(S),
+    /// With its first day.
+    Period(Period, Day),
+    Block(Timestamp),
+}
+
+impl By {
+    fn key(self, snapshot: &Snapshot, id: BundleId) -> GroupKey<&str> {
+        let (session, bundle) = (snapshot.session_of(id), snapshot.bundle(id));
+        match self {
+            Self::Session => GroupKey::Session { id: &session.thread.id, agent: &session.agent },
+            Self::Model => GroupKey::Model(&bundle.labels.model.id),
+            Self::Project => GroupKey::Project(session.project()),
+            Self::Branch => GroupKey::Branch { project: session.project(), branch: &bundle.labels.branch },
+            Self::Agent => GroupKey::Agent(&session.agent),
+            Self::Period(period) => GroupKey::Period(period, period.first_day(bundle.day)),
+        }
+    }
+}
+
+impl<S> GroupKey<S> {
+    fn map<'a, T>(&'a self, convert: impl Fn(&'a S) -> T) -> GroupKey<T> {
+        match self {
+            Self::Session { id, agent } => GroupKey::Session { id: convert(id), agent: convert(agent) },
+            Self::Model(model) => GroupKey::Model(convert(model)),
+            Self::Project(project) => GroupKey::Project(convert(project)),
+            Self::Branch { project, branch } => GroupKey::Branch { project: convert(project), branch: convert(branch) },
+            Self::Agent(agent) => GroupKey::Agent(convert(agent)),
+            Self::Period(period, day) => GroupKey::Period(*period, *day),
+            Self::Block(start) => GroupKey::Block(*start),
+        }
+    }
+}
+
+impl GroupKey {
+    fn holds(&self, snapshot: &Snapshot, id: BundleId) -> bool {
+        let by = match self {
+            Self::Session { .. } => By::Session,
+            Self::Model(_) => By::Model,
+            Self::Project(_) => By::Project,
+            Self::Branch { .. } => By::Branch,
+            Self::Agent(_) => By::Agent,
+            Self::Period(period, _) => By::Period(*period),
+            Self::Block(_) => return true,
+        };
+        by.key(snapshot, id) == self.map(|name| &**name)
+    }
+}
+
+/// The `key` of reports.
+impl fmt::Display for GroupKey {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Session { id: name, .. } | Self::Model(name) | Self::Project(name) | Self::Agent(name) => {
+                name.fmt(out)
+            }
+            Self::Branch { project, branch } if branch.is_empty() => project.fmt(out),
+            Self::Branch { project, branch } => write!(out, "{project}@{branch}"),
+            Self::Period(Period::Month, day) => day.format("%Y-%m").fmt(out),
+            Self::Period(_, day) => day.fmt(out),
+            Self::Block(start) => start.fmt(out),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub key: GroupKey,
+    pub sum: Sum,
+    /// Never empty. A block can hold only part of a bundle.
+    pub bundles: Vec<BundleId>,
+}
+
+impl Row {
+    /// The row's models, dearest first.
+    pub fn by_model(&self, snapshot: &Snapshot) -> Vec<Self> {
+        let mut rows = group(snapshot, &self.bundles, By::Model);
+        if let GroupKey::Block(_) = self.key {
+            rows.iter_mut().for_each(|row| {
+                row.sum = sum_within(snapshot, &row.bundles, &(self.sum.first_at..self.sum.last_at.next()))
+            });
+            rows.retain(|row| row.sum.messages > 0);
+        }
+        rows
+    }
+
+    /// The id of the model that cost most, or failing that used most.
+    pub fn top_model<'a>(&self, snapshot: &'a Snapshot) -> &'a str {
+        let id_of = |bundle: BundleId| &*snapshot.bundle(bundle).labels.model.id;
+        match &self.bundles[..] {
+            [first, rest @ ..] if rest.iter().all(|&other| id_of(other) == id_of(*first)) => id_of(*first),
+            _ => self.by_model(snapshot).first().map_or("", |top| id_of(top.bundles[0])),
+        }
+    }
+}
+
+/// Sessions come most recent first, periods in order, and everything else dearest first.
+pub fn group(snapshot: &Snapshot, bundles: &[BundleId], by: By) -> Vec<Row> {
+    let (mut rows, mut places) = (Vec::<Row>::new(), HashMap::default());
+    for &id in bundles {
+        let place = *places.entry(by.key(snapshot, id)).or_insert_with_key(|key| {
+            rows.push(Row { key: key.map(|&name| name.into()), sum: Sum::default(), bundles: Vec::new() });
+            rows.len() - 1
+        });
+        rows[place].sum.add(&snapshot.bundle(id).sum);
+        rows[place].bundles.push(id);
+    }
+    match by {
+        By::Session => rows.sort_by_cached_key(|row| (Reverse(row.sum.last_at), row.key.clone())),
+        By::Period(_) => rows.sort_by_cached_key(|row| row.key.clone()),
+        _ => rows.sort_by_cached_key(|row| (Reverse((row.sum.usd(), row.sum.tokens.total())), row.key.clone())),
+    }
+    rows
+}
+
+pub fn sum(snapshot: &Snapshot, bundles: &[BundleId]) -> Sum {
+    bundles.iter().map(|&id| &snapshot.bundle(id).sum).collect()
+}
+
+pub fn sum_within(snapshot: &Snapshot, bundles: &[BundleId], span: &Range<Timestamp>) -> Sum {
+    let mut sum = Sum::default();
+    bundles.iter().for_each(|&id| snapshot.bundle(id).add_within(span, &mut sum));
+    sum
+}

@@ -1,0 +1,44 @@
+//! Values over time, for sparklines and charts.
+
+use super::snapshot::{BundleId, Snapshot};
+use crate::calendar::Timestamp;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    Cost,
+    Tokens,
+    /// The largest prompt, which stays until the next message.
+    Context,
+}
+
+/// Divides the time from `first` to `last` into equal steps.
+pub fn series(
+    snapshot: &Snapshot,
+    bundles: impl IntoIterator<Item = BundleId>,
+    (first, last): (Timestamp, Timestamp),
+    steps: usize,
+    measure: Measure,
+) -> Vec<f64> {
+    let mut values = vec![0.0; steps];
+    let steps_per_ms = steps as f64 / (last.millis_since(first) + 1).max(1) as f64;
+    let step = |at: Timestamp| ((at.millis_since(first) as f64 * steps_per_ms) as usize).min(steps - 1);
+    for bundle in bundles.into_iter().filter(|_| steps > 0).map(|id| snapshot.bundle(id)) {
+        let whole = Some(step(bundle.sum.first_at)).filter(|&whole| whole == step(bundle.sum.last_at));
+        match (measure, whole) {
+            (Measure::Cost, Some(whole)) => values[whole] += bundle.sum.usd().dollars(),
+            (Measure::Tokens, Some(whole)) => values[whole] += bundle.sum.tokens.total() as f64,
+            _ => bundle.messages().for_each(|message| {
+                let value = &mut values[step(message.at)];
+                *value = match measure {
+                    Measure::Cost => *value + bundle.cost_of(message).dollars(),
+                    Measure::Tokens => *value + message.tokens.total() as f64,
+                    Measure::Context => value.max((message.tokens.prompt() / u64::from(message.calls.max(1))) as f64),
+                };
+            }),
+        }
+    }
+    if measure == Measure::Context {
+        (1..steps).for_each(|step| values[step] = if values[step] == 0.0 { values[step - 1] } else { values[step] });
+    }
+    values
+}

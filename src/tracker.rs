@@ -1,0 +1,336 @@
+//! Keeps the ledger in step with the logs on disk and with history.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use crate::batch::Batch;
+use crate::calendar::{SECOND_MS, Timestamp};
+use crate::collect::discover::{Found, Position, Walk};
+use crate::collect::{self, Agent, Medium, Problem, Root, Source, sqlite};
+use crate::history::History;
+use crate::ledger::{Entry, Ledger};
+use crate::log::{Cursor, Head, Stamp};
+use crate::message::Key;
+use crate::text::Name;
+
+/// A commit can become visible without the file's stamp moving again, so a stamp this young is not relied on.
+const SETTLING_MS: i64 = 2 * SECOND_MS;
+
+pub struct Tracker {
+    pub ledger: Ledger,
+    pub history: Option<History>,
+    /// What is wrong with history, if anything.
+    pub history_fault: Option<String>,
+    roots: Vec<Root>,
+    agents: &'static [&'static Agent],
+    /// The logs on disk by name, each with the index of its root.
+    sources: HashMap<Name, (usize, Source)>,
+    /// The logs that were looked at since `unread` was last asked.
+    looked_at: Vec<Name>,
+    walked: Vec<(PathBuf, Position)>,
+    folders: HashMap<PathBuf, Vec<Position>>,
+    walk_problems: Vec<Problem>,
+    /// With the stamp until whose change it is no use trying again.
+    read_problems: HashMap<Name, (Problem, Option<Stamp>)>,
+    /// Whether anything that is shown has changed since this was last cleared.
+    pub has_news: bool,
+}
+
+/// A log keeps its name when it is compressed.
+fn log_name(path: &Path) -> Name {
+    let path = path.to_string_lossy();
+    path.strip_suffix(".zst").unwrap_or(&path).into()
+}
+
+impl Tracker {
+    /// Loads history and finds the logs, but reads none of them.
+    pub fn start(roots: Vec<Root>, agents: &'static [&'static Agent], mut history: Option<History>) -> Self {
+        let mut ledger = Ledger::default();
+        let load = || {
+            let loaded = history.as_mut().map(|history| history.load(&mut ledger));
+            ledger.settle();
+            loaded.and_then(Result::err).map(|fault| fault.to_string())
+        };
+        let (history_fault, found) = rayon::join(load, || Walk::new(&roots, agents, &|_| None).all_roots());
+        let (sources, looked_at, walked, folders, walk_problems, read_problems) = Default::default();
+        let mut tracker = Self {
+            ledger,
+            history,
+            history_fault,
+            roots,
+            agents,
+            sources,
+            looked_at,
+            walked,
+            folders,
+            walk_problems,
+            read_problems,
+            has_news: true,
+        };
+        tracker.take(found);
+        tracker
+    }
+
+    pub fn roots(&self) -> &[Root] {
+        &self.roots
+    }
+
+    /// The logs on disk, each with the index of its root.
+    pub fn sources(&self) -> impl Iterator<Item = (usize, &Source)> {
+        self.sources.values().map(|(root, source)| (*root, source))
+    }
+
+    pub fn log_count(&self) -> usize {
+        self.sources.len()
+    }
+
+    /// The folders that were walked since the last call.
+    pub fn new_folders(&mut self) -> Vec<PathBuf> {
+        let mut folders = Vec::new();
+        for (folder, position) in std::mem::take(&mut self.walked) {
+            let positions = self.folders.entry(folder.clone()).or_default();
+            if !positions.contains(&position) {
+                positions.push(position);
+            }
+            folders.push(folder);
+        }
+        folders
+    }
+
+    pub fn entry(&self, source: &Source) -> Option<&Entry> {
+        self.ledger.entry(&log_name(&source.path))
+    }
+
+    /// Roughly how much there is to read in a log.
+    pub fn unread_bytes(&self, source: &Source) -> u64 {
+        let read = self.entry(source).map_or(0, |entry| entry.log.head.cursor.stamp.size_bytes);
+        source.stamp.size_bytes.saturating_sub(read)
+    }
+
+    pub fn problems(&self) -> Vec<Problem> {
+        let mut all: Vec<Problem> =
+            self.read_problems.values().map(|problem| &problem.0).chain(&self.walk_problems).cloned().collect();
+        all.sort();
+        all.dedup_by(|one, other| one.path == other.path);
+        all
+    }
+
+    /// The logs that are likeliest to change next, or that were locked.
+    pub fn recent(&self, count: usize, since: Timestamp) -> Vec<PathBuf> {
+        let mut recent: Vec<&Source> =
+            self.sources().map(|found| found.1).filter(|s| s.stamp.modified_ms > since.millis()).collect();
+        recent.sort_unstable_by_key(|source| Reverse(source.stamp.modified_ms));
+        let locked = self.read_problems.values().filter(|(_, stamp)| stamp.is_none()).map(|(problem, _)| &problem.path);
+        recent.iter().take(count).map(|source| &source.path).chain(locked).cloned().collect()
+    }
+
+    /// Walks all roots again.
+    pub fn sweep(&mut self) {
+        let found = self.walk(|walk| walk.all_roots());
+        let (before, problems_before) = (std::mem::take(&mut self.sources), std::mem::take(&mut self.walk_problems));
+        self.folders.clear();
+        self.take(found);
+        self.has_news |= self.walk_problems != problems_before;
+        for name in before.into_keys() {
+            if !self.sources.contains_key(&name) {
+                self.lose(&name);
+            }
+        }
+    }
+
+    /// Looks at one path that may have changed.
+    pub fn look_at(&mut self, path: &Path) {
+        let name = log_name(path);
+        if let Some((_, source)) = self.sources.get_mut(&name) {
+            let is_twin = source.path != path;
+            match source.path.metadata().ok().filter(|file| file.is_file()) {
+                Some(file) if !is_twin => {
+                    source.stamp = collect::stamp(path, &file, source.format.medium);
+                    return self.looked_at.push(name);
+                }
+                Some(_) => {}
+                None => self.lose(&name),
+            }
+        }
+        let positions = path.parent().and_then(|parent| self.folders.get(parent)).cloned().unwrap_or_default();
+        // A log that has gone may live on compressed.
+        for path in [path.into(), sqlite::sidecar(path, ".zst")] {
+            let found = self.walk(|walk| {
+                positions.iter().map(|&parent| walk.entry(&path, parent)).fold(Found::default(), Found::join)
+            });
+            self.has_news |= !found.problems.is_empty();
+            self.take(found);
+        }
+    }
+
+    fn walk(&self, walk: impl FnOnce(Walk) -> Found) -> Found {
+        let sources = &self.sources;
+        let identified = |path: &Path| sources.get(&log_name(path)).map(|(_, source)| (source.agent, source.format));
+        walk(Walk::new(&self.roots, self.agents, &identified))
+    }
+
+    fn take(&mut self, mut found: Found) {
+        // Where roots overlap, the first one says whose log a file is.
+        found.sources.sort_by_key(|(root, _)| Reverse(*root));
+        self.sources.reserve(found.sources.len());
+        for (root, source) in found.sources {
+            let name = log_name(&source.path);
+            self.has_news |= self.ledger.set_present(&name, true);
+            self.looked_at.push(name.clone());
+            self.sources.insert(name, (root, source));
+        }
+        self.walked.append(&mut found.folders);
+        self.walk_problems.append(&mut found.problems);
+        self.walk_problems.sort();
+        self.walk_problems.dedup();
+    }
+
+    fn lose(&mut self, name: &str) {
+        self.sources.remove(name);
+        self.has_news |= self.ledger.set_present(name, false) | self.read_problems.remove(name).is_some();
+    }
+
+    /// The logs that were looked at since the last call, and hold something unread.
+    pub fn unread(&mut self) -> Vec<Source> {
+        let mut names = std::mem::take(&mut self.looked_at);
+        let is_unread = |name: &Name, source: &Source| match self.read_problems.get(name) {
+            Some((_, stamp)) => *stamp != Some(source.stamp),
+            None => self.ledger.entry(name).is_none_or(|entry| {
+                entry.log.head.cursor.stamp != source.stamp
+                    || entry.log.head.reader_version < source.agent.reader_version
+            }),
+        };
+        names.retain(|name| self.sources.get(name).is_some_and(|(_, source)| is_unread(name, source)));
+        names.sort_unstable();
+        names.dedup();
+        names.iter().map(|name| self.sources[name].1.clone()).collect()
+    }
+
+    /// Reads logs on all cores. `progress` is told the unread size of each as it is done.
+    pub fn read(&mut self, mut sources: Vec<Source>, progress: impl Fn(u64) + Sync) {
+        // Starting the largest last would leave the other cores idle at the end.
+        sources.sort_by_key(|source| Reverse(source.stamp.size_bytes));
+        let is_outdated =
+            |head: &Head, agent: &Agent| *head.agent == *agent.name && head.reader_version < agent.reader_version;
+        let local_heads =
+            || self.ledger.entries().iter().map(|entry| &entry.log.head).filter(|head| head.machine.is_none());
+        let corrected = self
+            .agents
+            .iter()
+            .filter(|agent| !sources.is_empty() && local_heads().any(|head| is_outdated(head, agent)));
+        let traces: HashMap<&str, HashSet<(Timestamp, u64)>> =
+            corrected.map(|agent| (agent.name, HashSet::default())).collect();
+
+        let shared = Mutex::new((&mut *self, traces));
+        let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let read_one = |source: &Source| {
+            let name = log_name(&source.path);
+            let (known, wants_traces) = {
+                let (tracker, traces) = &*lock();
+                let head = tracker.ledger.entry(&name).map(|entry| &entry.log.head);
+                (head.map(|head| (head.cursor.clone(), head.reader_version)), traces.contains_key(source.agent.name))
+            };
+            let reading = Reading::take(source, known, wants_traces);
+            let (tracker, traces) = &mut *lock();
+            if let (Some(all), Some(found)) = (traces.get_mut(source.agent.name), &reading.batch.line_traces) {
+                all.extend(found);
+            }
+            let size_bytes = tracker.unread_bytes(source);
+            tracker.add(name, source, reading);
+            progress(size_bytes);
+        };
+        match &sources[..] {
+            [] => {}
+            [only] => read_one(only),
+            many => many.iter().par_bridge().for_each(read_one),
+        }
+        let (_, traces) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
+        for agent in self.agents {
+            if let Some(traces) = traces.get(agent.name) {
+                self.ledger.retire_copies(agent.name, agent.reader_version, traces);
+            }
+        }
+    }
+
+    fn add(&mut self, name: Name, source: &Source, reading: Reading) {
+        let Reading { mut cursor, batch, outcome, replaces } = reading;
+        let problem_before = self.read_problems.remove(&name).map(|problem| problem.0);
+        if let Err(error) = &outcome {
+            if !source.path.exists() {
+                return self.lose(&name);
+            }
+            let problem = Problem { path: source.path.clone(), agent: Some(source.agent.name), reason: reason(error) };
+            self.has_news |= problem_before.as_ref() != Some(&problem);
+            self.read_problems.insert(name.clone(), (problem, (!sqlite::is_locked(error)).then_some(source.stamp)));
+            // What came before the fault counts. The next reading starts over and meets it again without harm.
+            if batch.messages.is_empty() || replaces.is_some() {
+                return;
+            }
+            cursor = Cursor { lineage: cursor.lineage, skipped: cursor.skipped, ..Cursor::default() };
+        } else if let Some((_, known)) = self.sources.get_mut(&name) {
+            self.has_news |= problem_before.is_some();
+            known.stamp = cursor.stamp;
+            let age_ms = Timestamp::now().millis() - cursor.stamp.modified_ms;
+            if source.format.medium != Medium::Lines && age_ms.abs() < SETTLING_MS {
+                cursor.stamp.change = Key::NONE;
+            }
+        }
+        if let Some(is_intact) = replaces {
+            self.ledger.retire_reading(&name, is_intact, &batch);
+        }
+        self.has_news |= self.ledger.add_reading(name, source.agent.name, source.agent.reader_version, cursor, batch);
+    }
+
+    /// Exchanges news with history.
+    pub fn save(&mut self) {
+        let Some(history) = &mut self.history else { return };
+        let outcome = history.save(&mut self.ledger);
+        if !matches!(outcome, Ok(false)) {
+            // After another process's `forget` the ledger starts over from history.
+            self.sources.keys().for_each(|name| _ = self.ledger.set_present(name, true));
+            self.looked_at = self.sources.keys().cloned().collect();
+        }
+        let fault = outcome.as_ref().err().map(ToString::to_string);
+        self.has_news |= matches!(outcome, Ok(true)) || fault != self.history_fault;
+        self.history_fault = fault;
+    }
+}
+
+/// SQLite's errors repeat themselves in their causes.
+fn reason(error: &anyhow::Error) -> String {
+    if error.is::<rusqlite::Error>() { error.to_string() } else { format!("{error:#}") }
+}
+
+struct Reading {
+    cursor: Cursor,
+    batch: Batch,
+    outcome: Result<()>,
+    /// Set when another rule counted the log before: whether the file has only grown since.
+    replaces: Option<bool>,
+}
+
+impl Reading {
+    fn take(source: &Source, known: Option<(Cursor, u32)>, wants_traces: bool) -> Self {
+        let (mut cursor, replaces) = match known {
+            Some((cursor, version)) if version == source.agent.reader_version => (cursor, None),
+            Some((cursor, _)) => {
+                let is_intact =
+                    source.format.medium == Medium::Lines && collect::lines::is_intact(&source.path, &cursor);
+                (Cursor::default(), Some(is_intact))
+            }
+            None => (Cursor::default(), None),
+        };
+        if source.format.medium == Medium::Document {
+            cursor = Cursor { stamp: source.stamp, ..Cursor::default() };
+        }
+        let mut batch = Batch::default();
+        batch.line_traces = (wants_traces || replaces.is_some()).then(HashSet::default);
+        let outcome = (source.format.read)(&source.path, &mut cursor, &mut batch);
+        Self { cursor, batch, outcome, replaces }
+    }
+}

@@ -1,0 +1,3 @@
+pub fn run(_: &crate::settings::Settings) -> anyhow::Result<()> {
+    Ok(())
+}
