@@ -24,7 +24,8 @@ impl Usd {
     }
 
     pub fn dollars(self) -> f64 {
-        self.0 as f64 / PICOS_PER_DOLLAR as f64
+        // Converting 128 bits is a library call, and nearly every amount fits in 64.
+        i64::try_from(self.0).map_or_else(|_| self.0 as f64, |picos| picos as f64) / 1e12
     }
 
     /// How much this exceeds `other`, or zero.

@@ -35,14 +35,12 @@ impl Layout {
     pub fn fit(shapes: &[Shape], room: usize, gap: usize) -> Self {
         let mut by_rank: Vec<usize> = (0..shapes.len()).collect();
         by_rank.sort_by_key(|&column| (shapes[column].rank, !shapes[column].is_number));
-        let (mut widths, mut left, mut failed) = (vec![0; shapes.len()], room.saturating_add(gap), None);
+        let (mut widths, mut left) = (vec![0; shapes.len()], room.saturating_add(gap));
         // Columns of one rank belong together, such as the four kinds of token.
         for peers in by_rank.chunk_by(|&one, &next| shapes[one].rank == shapes[next].rank) {
             let needed: usize = peers.iter().map(|&column| shapes[column].least + gap).sum();
-            let rank = shapes[peers[0]].rank;
-            if rank > 0 && (needed > left || failed.is_some_and(|failed| rank - failed > 2)) {
-                failed = failed.or(Some(rank));
-                continue;
+            if shapes[peers[0]].rank > 0 && needed > left {
+                break;
             }
             for &column in peers {
                 let shape = shapes[column];

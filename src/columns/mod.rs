@@ -19,6 +19,10 @@ pub enum Tone {
     Quiet,
     Strong,
     Accent,
+    /// A key to press.
+    Key,
+    /// The current row, tab or setting.
+    Chosen,
     Cost,
     Free,
     /// A FREE or LOCAL label.
@@ -113,12 +117,12 @@ impl Column {
             Self::Name("DAY" | "WEEK" | "MONTH" | "BLOCK") | Self::Id | Self::Time | Self::Agent => {
                 (natural, natural, false)
             }
-            Self::Name(_) => (22, natural, false),
+            Self::Name(_) => (20, natural, false),
             Self::Project | Self::Model | Self::Author => (11, natural.min(24), false),
             Self::Session => (12, natural.min(30), false),
-            Self::Why => (13, natural, false),
-            Self::Sparkline => return layout::Shape { rank, least: 9, wanted: 16, most: 40, is_number: false },
-            Self::Bar => return layout::Shape { rank, least: 5, wanted: 10, most: 20, is_number: false },
+            Self::Why => (20, natural, false),
+            Self::Sparkline => return layout::Shape { rank, least: 6, wanted: 14, most: 40, is_number: false },
+            Self::Bar => return layout::Shape { rank, least: 4, wanted: 10, most: 20, is_number: false },
             _ => (natural, natural, true),
         };
         layout::Shape { rank, least: least.min(wanted), wanted, most: wanted, is_number }

@@ -12,7 +12,7 @@ use fastrand::Rng;
 use tempfile::TempDir;
 
 use self::writer::{Client, Conversation, Topic};
-use crate::calendar::{DAY_MS, HOUR_MS, MINUTE_MS, Timestamp};
+use crate::calendar::{DAY_MS, MINUTE_MS, SECOND_MS, Timestamp};
 
 const OPUS: &str = "claude-opus-5-5";
 const SONNET: &str = "claude-sonnet-5-5";
@@ -28,11 +28,11 @@ const TOPICS: [Topic; 24] = [
     claude("Translate the docs", "docs-site", "qwen/qwen3-coder:free"),
     Topic { title: "Port the sync worker", project: "mobile", model: "gpt-6.2-sol", client: Client::Codex("openai") },
     claude("Tune the embedding job", "ml-pipeline", SONNET),
-    claude("", "cli-tool", "nova-9"),
     Topic { title: "Draft release notes", project: "docs-site", model: "gpt-oss:20b", client: Client::Codex("ollama") },
     claude("Migrate to the new tax API", "billing-api", "claude-fable-5-1"),
     claude("検索の索引を直す", "search", SONNET),
     claude("Find the flaky checkout test", "shop", OPUS),
+    claude("", "cli-tool", "nova-9"),
     claude("Add retries to webhooks", "billing-api", OPUS),
     Topic { title: "Review the cache layer", project: "shop", model: "gpt-6.2-sol", client: Client::Codex("openai") },
     claude("Shrink the container image", "infra", SONNET),
@@ -63,18 +63,18 @@ impl Demo {
         for (topic, index) in TOPICS.into_iter().zip(0i64..) {
             let is_live = index < LIVE_TOPICS as i64;
             let replies = if index == 0 { 90 } else { rng.usize(15..70) };
-            // A conversation of this length with one pause takes less than three hours.
-            let age_ms = 3 * HOUR_MS + if is_live { 0 } else { (index - 2).pow(2) * 35 * MINUTE_MS };
+            let is_eventful = index % 3 == 0;
+            // Replies come about a minute apart.
+            let length_ms = replies as i64 * 75 * SECOND_MS + if is_eventful { 80 * MINUTE_MS } else { 0 };
+            let age_ms = length_ms + if is_live { 0 } else { (index - 2).pow(2) * 35 * MINUTE_MS };
             let mut conversation = Conversation::start(folder.path(), topic, now.plus(-age_ms), &mut rng)?;
-            converse(&mut conversation, topic, replies, index % 3 == 0)?;
+            converse(&mut conversation, topic, replies, is_eventful)?;
             if is_live {
-                for seconds_ago in (0..8).rev().map(|step| step * 25 + index * 9) {
-                    if conversation.clock < now.plus(-10 * MINUTE_MS) {
-                        conversation.pause();
-                    }
-                    conversation.clock = now.plus(-seconds_ago * 1000);
-                    conversation.reply();
+                while conversation.clock < now.plus(-2 * MINUTE_MS) {
+                    conversation.reply_later();
                 }
+                conversation.clock = now.plus(-index * SECOND_MS);
+                conversation.reply();
                 conversation.flush()?;
                 live.push(conversation);
             }

@@ -109,12 +109,12 @@ impl Conversation {
 
     /// A break that outlasts the cache.
     pub fn pause(&mut self) {
-        self.clock = self.clock.plus(HOUR_MS + self.rng.i64(5..40) * MINUTE_MS);
+        self.clock = self.clock.plus(HOUR_MS + self.rng.i64(5..20) * MINUTE_MS);
         self.is_cache_warm = false;
     }
 
     pub fn reply_later(&mut self) {
-        self.clock = self.clock.plus(self.rng.i64(4..40) * SECOND_MS);
+        self.clock = self.clock.plus(self.rng.i64(10..110) * SECOND_MS);
         self.reply();
     }
 

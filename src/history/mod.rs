@@ -159,7 +159,11 @@ impl History {
                 )
             }
             None => {
-                return anyhow!("history at {path} cannot be {}: {}", if was_writing { "saved" } else { "read" }, error);
+                return anyhow!(
+                    "history at {path} cannot be {}: {}",
+                    if was_writing { "saved" } else { "read" },
+                    error
+                );
             }
         };
         anyhow!("{}", self.refusal.insert(refusal))

@@ -10,8 +10,7 @@ use crate::calendar::{Day, Timestamp, Zone};
 use crate::ledger::threads::ThreadId;
 use crate::log::Page;
 use crate::message::{Marks, Message};
-use crate::money::Usd;
-use crate::prices::{Model, Price};
+use crate::prices::Model;
 use crate::text::Name;
 
 #[derive(Clone, Debug)]
@@ -28,8 +27,16 @@ pub struct Bundle {
     pub day: Day,
     pub sum: Sum,
     page: Page,
-    /// The messages' places in the page, in the order of their times.
-    slots: Vec<u16>,
+    /// In the order of their times.
+    points: Vec<Point>,
+}
+
+/// A message's place in the page, with what charts need of it, so that they read few bytes and price nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct Point {
+    pub at: Timestamp,
+    pub dollars: f32,
+    slot: u16,
 }
 
 impl Bundle {
@@ -47,47 +54,39 @@ impl Bundle {
                 _ => last.insert((key, *places.entry(key).or_insert(bundles.len()))).1,
             };
             if place == bundles.len() {
-                let slots = Vec::with_capacity(if place == 0 { page.len() } else { 0 });
+                let points = Vec::with_capacity(if place == 0 { page.len() } else { 0 });
                 bundles.push(Self {
                     labels: labels(message.origin),
                     day: key.1,
                     sum: Sum::default(),
                     page: page.clone(),
-                    slots,
+                    points,
                 });
             }
             let bundle = &mut bundles[place];
-            bundle.sum.add_message(message, bundle.labels.model.price(message));
-            bundle.slots.push(slot);
+            let cost = bundle.sum.add_message(message, bundle.labels.model.price(message));
+            bundle.points.push(Point { at: message.at, dollars: cost.dollars() as f32, slot });
         }
-        bundles.iter_mut().for_each(|bundle| bundle.slots.sort_by_key(|&slot| page[usize::from(slot)].at));
+        bundles.iter_mut().for_each(|bundle| bundle.points.sort_by_key(|point| point.at));
         bundles.into_iter().map(Arc::new).collect()
     }
 
-    pub fn message_count(&self) -> usize {
-        self.slots.len()
+    pub fn points(&self) -> &[Point] {
+        &self.points
     }
 
     /// By its rank in time.
     pub fn message(&self, rank: usize) -> &Message {
-        &self.page[usize::from(self.slots[rank])]
+        &self.page[usize::from(self.points[rank].slot)]
     }
 
     pub fn messages(&self) -> impl DoubleEndedIterator<Item = &Message> + ExactSizeIterator {
-        self.slots.iter().map(|&slot| &self.page[usize::from(slot)])
+        self.points.iter().map(|point| &self.page[usize::from(point.slot)])
     }
 
     /// How many of the messages come before an instant.
     pub fn count_before(&self, at: Timestamp) -> usize {
-        self.slots.partition_point(|&slot| self.page[usize::from(slot)].at < at)
-    }
-
-    /// Zero unless the message has a list price.
-    pub fn cost_of(&self, message: &Message) -> Usd {
-        match self.labels.model.price(message) {
-            Price::Listed(rates) => rates.cost(message).total(),
-            _ => Usd::ZERO,
-        }
+        self.points.partition_point(|point| point.at < at)
     }
 
     /// Adds the messages within a span of time to a sum.
@@ -96,7 +95,7 @@ impl Bundle {
             sum.add(&self.sum);
         } else if self.sum.first_at < span.end && span.start <= self.sum.last_at {
             let within = (self.count_before(span.start)..self.count_before(span.end)).map(|rank| self.message(rank));
-            within.for_each(|message| sum.add_message(message, self.labels.model.price(message)));
+            within.for_each(|message| _ = sum.add_message(message, self.labels.model.price(message)));
         }
     }
 

@@ -30,7 +30,7 @@ pub struct Item<'a> {
 pub fn list(snapshot: &Snapshot, bundles: &[BundleId], wanted: impl Fn(Item) -> bool) -> Vec<ItemId> {
     let mut found = Vec::new();
     for &bundle in bundles {
-        let ids = (0..snapshot.bundle(bundle).message_count() as u32).map(|rank| ItemId { bundle, rank });
+        let ids = (0..snapshot.bundle(bundle).points().len() as u32).map(|rank| ItemId { bundle, rank });
         let items = ids.map(|id| Item::new(snapshot, id)).filter(|item| wanted(*item));
         found.extend(items.map(|item| ((item.message.at, item.message.key), item.id)));
     }
@@ -69,8 +69,14 @@ impl<'a> Item<'a> {
         self.bundle.labels.model.price(self.message)
     }
 
+    /// Zero unless the message has a list price.
     pub fn cost(self) -> Usd {
-        self.bundle.cost_of(self.message)
+        if let Price::Listed(rates) = self.price() { rates.cost(self.message).total() } else { Usd::ZERO }
+    }
+
+    /// Exact enough to rank messages by, and quicker.
+    pub fn rough_dollars(self) -> f32 {
+        self.bundle.points()[self.id.rank as usize].dollars
     }
 
     pub fn sum(self) -> Sum {

@@ -14,7 +14,7 @@ pub enum Measure {
 /// Divides the time from `first` to `last` into equal steps.
 pub fn series(
     snapshot: &Snapshot,
-    bundles: impl IntoIterator<Item = BundleId>,
+    bundles: &[BundleId],
     (first, last): (Timestamp, Timestamp),
     steps: usize,
     measure: Measure,
@@ -22,18 +22,20 @@ pub fn series(
     let mut values = vec![0.0; steps];
     let steps_per_ms = steps as f64 / (last.millis_since(first) + 1).max(1) as f64;
     let step = |at: Timestamp| ((at.millis_since(first) as f64 * steps_per_ms) as usize).min(steps - 1);
-    for bundle in bundles.into_iter().filter(|_| steps > 0).map(|id| snapshot.bundle(id)) {
+    for bundle in bundles.iter().filter(|_| steps > 0).map(|&id| snapshot.bundle(id)) {
         let whole = Some(step(bundle.sum.first_at)).filter(|&whole| whole == step(bundle.sum.last_at));
         match (measure, whole) {
             (Measure::Cost, Some(whole)) => values[whole] += bundle.sum.usd().dollars(),
             (Measure::Tokens, Some(whole)) => values[whole] += bundle.sum.tokens.total() as f64,
-            _ => bundle.messages().for_each(|message| {
+            (Measure::Cost, None) => {
+                bundle.points().iter().for_each(|point| values[step(point.at)] += f64::from(point.dollars))
+            }
+            (Measure::Tokens, None) => {
+                bundle.messages().for_each(|message| values[step(message.at)] += message.tokens.total() as f64)
+            }
+            (Measure::Context, _) => bundle.messages().for_each(|message| {
                 let value = &mut values[step(message.at)];
-                *value = match measure {
-                    Measure::Cost => *value + bundle.cost_of(message).dollars(),
-                    Measure::Tokens => *value + message.tokens.total() as f64,
-                    Measure::Context => value.max((message.tokens.prompt() / u64::from(message.calls.max(1))) as f64),
-                };
+                *value = value.max((message.tokens.prompt() / u64::from(message.calls.max(1))) as f64);
             }),
         }
     }

@@ -88,7 +88,8 @@ impl Default for Sum {
 }
 
 impl Sum {
-    pub fn add_message(&mut self, message: &Message, price: Price) {
+    /// Returns the message's cost.
+    pub fn add_message(&mut self, message: &Message, price: Price) -> Usd {
         let whole = Part { messages: message.calls.into(), tokens: message.tokens.total() };
         let missed = u64::from(message.undercount());
         self.messages += whole.messages;
@@ -102,15 +103,18 @@ impl Sum {
         (self.first_at, self.last_at) = (self.first_at.min(message.at), self.last_at.max(message.at));
         match price {
             Price::Listed(rates) => {
-                self.cost.add(&rates.cost(message));
+                let cost = rates.cost(message);
+                self.cost.add(&cost);
                 self.first_line_cost += rates.cost_of(message.first_line.wide(), message).total();
                 self.every_line_cost += rates.cost_of(message.every_line, message).total();
                 self.undercount_cost += charge(missed, rates.tokens.output);
+                return cost.total();
             }
             Price::Free => self.free.add(whole),
             Price::Local => self.local.add(whole),
             Price::Unpriced => self.unpriced.add(whole),
         }
+        Usd::ZERO
     }
 
     pub fn add(&mut self, other: &Self) {

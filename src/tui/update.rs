@@ -1,0 +1,297 @@
+//! How events change the state.
+
+use crossterm::event::{Event as Input, KeyCode, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
+
+use super::keymap::{self, Action};
+use super::page::{Page, Subject};
+use super::state::{App, Mode, Pause, VIEWS};
+use super::view::{self, Body};
+use crate::calendar::{Period, Timestamp};
+use crate::columns::Column;
+use crate::columns::groups::Group;
+use crate::tally::snapshot::Snapshot;
+use crate::tally::{By, GroupKey, blocks};
+use crate::text::Name;
+
+const WHEEL_ROWS: isize = 3;
+const MAX_SEARCH_BYTES: usize = 200;
+
+pub enum Event {
+    Input(Input),
+    Snapshot(Box<Snapshot>),
+    /// Time has passed.
+    Tick,
+    /// A signal asks for what a key could.
+    Signal(Effect),
+}
+
+/// What only the terminal's owner can do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Quit,
+    Suspend,
+    Repaint,
+    Copy(Name),
+}
+
+pub fn update(app: &mut App, event: Event, now: Timestamp) -> Option<Effect> {
+    let mut effect = None;
+    match event {
+        Event::Snapshot(snapshot) => match &mut app.pause {
+            Some(pause) => pause.waiting = Some(*snapshot),
+            None => show(app, *snapshot, now),
+        },
+        Event::Tick => {
+            app.flash = None;
+            pass_time(app, now);
+        }
+        Event::Signal(asked) => effect = Some(asked),
+        Event::Input(Input::Resize(width, height)) => {
+            (app.width, app.height) = (width.into(), height.into());
+            app.refresh();
+            reveal_cursor(app);
+        }
+        Event::Input(Input::Mouse(mouse)) => effect = point(app, mouse, now),
+        Event::Input(input) => effect = input.as_key_press_event().and_then(|key| press(app, key, now)),
+    }
+    effect
+}
+
+fn show(app: &mut App, snapshot: Snapshot, now: Timestamp) {
+    let (height, page) = (view::body(app).height, app.page());
+    let shows_end =
+        page.subject == Subject::Messages && page.sort == Column::Time && page.offset + height >= page.row_count();
+    let is_in_notes = page.index < page.offset;
+    app.show(snapshot, now);
+    // New messages scroll into sight for as long as the cursor stays in sight too.
+    if shows_end {
+        let page = app.page_mut().0;
+        page.offset = page.row_count();
+    }
+    if !is_in_notes {
+        reveal_cursor(app);
+    }
+}
+
+fn pass_time(app: &mut App, now: Timestamp) {
+    if app.pause.is_some() {
+        return;
+    }
+    let (day_before, before) = (app.today(), std::mem::replace(&mut app.now, now));
+    let is_over =
+        |block: &crate::tally::Row| matches!(block.key, GroupKey::Block(start) if !blocks::is_open(start, now));
+    if app.block.as_ref().is_some_and(is_over) || now < before {
+        app.block = blocks::current(&app.snapshot, now);
+    }
+    if app.today() != day_before || app.page().sort == Column::Rate {
+        app.refresh();
+        reveal_cursor(app);
+    } else {
+        app.refresh_present();
+    }
+}
+
+fn press(app: &mut App, key: KeyEvent, now: Timestamp) -> Option<Effect> {
+    app.flash = None;
+    if app.mode == Mode::Typing && type_into_search(app, key) {
+        app.refresh();
+        reveal_cursor(app);
+        return None;
+    }
+    act(app, keymap::action(key)?, now)
+}
+
+/// Returns whether the key belonged to the filter.
+fn type_into_search(app: &mut App, key: KeyEvent) -> bool {
+    let search = &mut app.page_mut().0.search;
+    match (key.code, keymap::is_control(key)) {
+        (KeyCode::Char('u' | 'w'), true) | (KeyCode::Esc, _) => search.clear(),
+        (KeyCode::Char('h'), true) | (KeyCode::Backspace, _) => _ = search.pop(),
+        (KeyCode::Char(letter), false) => search.extend((search.len() < MAX_SEARCH_BYTES).then_some(letter)),
+        (KeyCode::Enter | KeyCode::Left | KeyCode::Right, _) => {}
+        _ => return false,
+    }
+    if matches!(key.code, KeyCode::Enter | KeyCode::Esc) {
+        app.mode = Mode::Browsing;
+    }
+    true
+}
+
+fn point(app: &mut App, mouse: MouseEvent, now: Timestamp) -> Option<Effect> {
+    let action = match mouse.kind {
+        MouseEventKind::ScrollUp => Action::Move(-WHEEL_ROWS),
+        MouseEventKind::ScrollDown => Action::Move(WHEEL_ROWS),
+        MouseEventKind::Down(MouseButton::Left) if matches!(app.mode, Mode::Help { .. }) => Action::Help,
+        MouseEventKind::Down(MouseButton::Left) => {
+            let (Body { top, height, .. }, page) = (view::body(app), app.page());
+            let line =
+                usize::from(mouse.row).checked_sub(top).filter(|&line| line < height && page.detail_offset.is_none());
+            match line.map(|line| page.offset + line).filter(|&row| row < page.row_count()) {
+                Some(row) if row == page.index => Action::Open,
+                Some(row) => Action::Move(row as isize - page.index as isize),
+                None => Action::View(view::tab_at(app, mouse.column.into(), mouse.row.into())?),
+            }
+        }
+        _ => return None,
+    };
+    act(app, action, now)
+}
+
+fn act(app: &mut App, action: Action, now: Timestamp) -> Option<Effect> {
+    match (action, app.mode) {
+        (Action::Quit, _) => return Some(Effect::Quit),
+        (Action::Suspend, _) => return Some(Effect::Suspend),
+        (Action::Repaint, _) => return Some(Effect::Repaint),
+        (Action::Move(lines), Mode::Help { offset }) => scroll_help(app, offset, lines),
+        (Action::MovePages(pages), Mode::Help { offset }) => {
+            scroll_help(app, offset, pages * (app.height as isize - 2).max(1))
+        }
+        (_, Mode::Help { .. }) => app.mode = Mode::Browsing,
+        (Action::Help, _) => app.mode = Mode::Help { offset: 0 },
+        (Action::Move(rows), _) => travel(app, rows),
+        (Action::MovePages(pages), _) => travel(app, pages * view::body(app).height.max(1) as isize),
+        (Action::First, _) => go_to(app, 0),
+        (Action::Last, _) => {
+            go_to(app, usize::MAX);
+            scroll_notes(app, isize::MAX);
+        }
+        (Action::Dearest, _) => go_to(app, app.page().dearest?),
+        (Action::NextUndercount(step), _) => next_undercount(app, step),
+        (Action::Copy, _) => return copy(app),
+        (Action::Pause, _) => match app.pause.take() {
+            Some(Pause { waiting: Some(snapshot) }) => show(app, snapshot, now),
+            Some(Pause { waiting: None }) => pass_time(app, now),
+            None => app.pause = Some(Pause::default()),
+        },
+        (action, _) => {
+            ask_anew(app, action);
+            app.refresh();
+            reveal_cursor(app);
+        }
+    }
+    None
+}
+
+/// The actions that change which rows there are, or their order.
+fn ask_anew(app: &mut App, action: Action) {
+    let shows_undercount = app.shows_undercount;
+    let page = app.page_mut().0;
+    match action {
+        Action::Open => open(app),
+        Action::Back if page.detail_offset.is_some() => page.detail_offset = None,
+        Action::Back if !page.search.is_empty() => page.search.clear(),
+        Action::Back => _ = app.opened.pop(),
+        Action::Sort => page.next_sort(shows_undercount),
+        Action::Reverse => page.is_reversed ^= true,
+        Action::Search => {
+            page.detail_offset = None;
+            app.mode = Mode::Typing;
+        }
+        Action::View(view) => switch_view(app, view),
+        Action::NextView(step) => switch_view(app, (app.view + VIEWS.len()).saturating_add_signed(step) % VIEWS.len()),
+        Action::Undercount => app.shows_undercount ^= true,
+        Action::ZeroCost => app.only_zero_cost ^= true,
+        Action::Period => {
+            app.period = match app.period {
+                None => Some((Period::Day, 0)),
+                Some((Period::Day, _)) => Some((Period::Week, 0)),
+                Some((Period::Week, _)) => Some((Period::Month, 0)),
+                Some((Period::Month, _)) => None,
+            };
+        }
+        Action::StepPeriod(step) => {
+            let (period, steps) = app.period.unwrap_or((Period::Day, 0));
+            app.period = Some((period, (steps + step).min(0)));
+        }
+        _ => {}
+    }
+}
+
+fn switch_view(app: &mut App, view: usize) {
+    app.views[view].search = std::mem::take(&mut app.views[app.view].search);
+    app.view = view;
+    app.opened.clear();
+}
+
+fn open(app: &mut App) {
+    let (now, (page, snapshot)) = (app.now, app.page_mut());
+    // While the first reading fills the table, the cursor belongs to no row until a key says so.
+    page.select(snapshot, page.index);
+    let subject = match page.subject {
+        Subject::Messages | Subject::Undercounts => return page.detail_offset = (page.row_count() > 0).then_some(0),
+        Subject::Groups(By::Session) => Subject::Messages,
+        Subject::Groups(_) => Subject::Groups(By::Session),
+        Subject::Audit => Subject::Undercounts,
+    };
+    let opened = page.group(page.index).map(|row| (row.key.clone(), Group { snapshot, row, now }.name()));
+    app.opened.extend(opened.map(|opened| Page::new(subject, Some(opened))));
+}
+
+fn copy(app: &mut App) -> Option<Effect> {
+    let (page, snapshot) = (app.page(), &app.snapshot);
+    let row = page.group(page.index).filter(|_| page.subject == Subject::Groups(By::Session));
+    let session = row
+        .map(|row| snapshot.session_of(row.bundles[0]))
+        .or(page.item(snapshot, page.index).map(|item| item.session()));
+    let id = session.map(|session| session.thread.id.clone());
+    app.flash =
+        Some(id.as_ref().map_or("select a session to copy its id".into(), |id| format!("sent to the clipboard: {id}")));
+    id.map(Effect::Copy)
+}
+
+fn next_undercount(app: &mut App, step: isize) {
+    app.shows_undercount = true;
+    let (page, count) = (app.page(), app.page().row_count());
+    let mut around =
+        (1..=count).map(|distance| (page.index + count).saturating_add_signed(step * distance as isize) % count);
+    match around.find(|&row| page.has_undercount(&app.snapshot, row)) {
+        Some(row) => go_to(app, row),
+        None => app.flash = Some("no first line undercounts here".into()),
+    }
+}
+
+fn scroll_help(app: &mut App, offset: usize, lines: isize) {
+    app.mode = Mode::Help { offset: offset.saturating_add_signed(lines).min(view::hidden_help_lines(app)) };
+}
+
+/// Scrolls any text that lies in that direction before it moves the cursor.
+fn travel(app: &mut App, rows: isize) {
+    let (Body { height, line_count, .. }, page) = (view::body(app), app.page_mut().0);
+    if let Some(offset) = page.detail_offset {
+        match offset.saturating_add_signed(rows).min(line_count.saturating_sub(height)) {
+            scrolled if scrolled != offset => page.detail_offset = Some(scrolled),
+            _ => {
+                _ = page
+                    .index
+                    .checked_add_signed(rows.signum())
+                    .filter(|&row| row < page.row_count())
+                    .map(|row| go_to(app, row))
+            }
+        }
+    } else if page.index < page.offset && rows < 0 || page.index + 1 >= page.row_count() && rows > 0 {
+        scroll_notes(app, rows);
+    } else {
+        let row = page.index.saturating_add_signed(rows);
+        go_to(app, row);
+    }
+}
+
+fn scroll_notes(app: &mut App, lines: isize) {
+    let (Body { height, line_count, .. }, page) = (view::body(app), app.page_mut().0);
+    if page.detail_offset.is_none() {
+        page.offset = page.offset.saturating_add_signed(lines).min(line_count.saturating_sub(height));
+    }
+}
+
+fn go_to(app: &mut App, row: usize) {
+    let (page, snapshot) = app.page_mut();
+    page.select(snapshot, row);
+    page.detail_offset = page.detail_offset.and(Some(0));
+    reveal_cursor(app);
+}
+
+fn reveal_cursor(app: &mut App) {
+    let (height, page) = (view::body(app).height.max(1), app.page_mut().0);
+    let last_offset = (page.row_count() + page.notes.len()).saturating_sub(height);
+    page.offset = page.offset.min(last_offset).clamp((page.index + 1).saturating_sub(height), page.index);
+}

@@ -1,0 +1,119 @@
+//! The bottom of the screen: the selected row in full, what is wrong, and the keys.
+
+use super::lines::{rule, spread};
+use crate::columns::groups::Group;
+use crate::columns::layout::{self, pack};
+use crate::columns::{Line, Tone, standing};
+use crate::tally::By;
+use crate::text;
+use crate::tui::keymap::{Action, BINDINGS, Binding};
+use crate::tui::page::Subject;
+use crate::tui::state::{App, Mode};
+
+pub fn lines(app: &App) -> Vec<Line> {
+    let room = app.width.saturating_sub(2);
+    let mut lines = Vec::new();
+    if app.height >= 20 {
+        lines.push(rule("", room));
+        lines.extend(selection(app, room));
+    }
+    lines.extend(
+        trouble(app).filter(|_| app.height >= 8).map(|trouble| vec![Tone::Warning.of(text::shorten(&trouble, room))]),
+    );
+    lines.extend((app.height >= 5).then(|| keys(app, room)));
+    lines
+}
+
+/// What narrow tables have no columns for.
+fn selection(app: &App, room: usize) -> Option<Line> {
+    let page = app.page();
+    let group = Group {
+        snapshot: &app.snapshot,
+        row: page.group(page.index).filter(|_| page.subject != Subject::Audit)?,
+        now: app.now,
+    };
+    let (sum, fact) =
+        (&group.row.sum, |label: &str, value: String| vec![Tone::Quiet.of(format!("{label} ")), Tone::Plain.of(value)]);
+    let kinds = ["input", "output", "cache read", "cache write"].into_iter().zip(sum.tokens.kinds());
+    let mut facts: Vec<(u8, Line)> = kinds.map(|(name, count)| (1, fact(name, text::compact(count)))).collect();
+    facts.push((2, vec![Tone::Quiet.of(text::counted(sum.messages, "message"))]));
+    let zero_cost = sum.free.tokens.saturating_add(sum.local.tokens);
+    facts.extend(
+        (zero_cost > 0 && sum.has_listed_usage())
+            .then(|| (3, vec![Tone::Free.of(format!("* {} tokens at no cost", text::compact(zero_cost)))])),
+    );
+    facts.extend(
+        (sum.unpriced.tokens > 0)
+            .then(|| (4, vec![Tone::Unpriced.of(format!("{} tokens unpriced", text::compact(sum.unpriced.tokens)))])),
+    );
+    if page.subject == Subject::Groups(By::Session) {
+        let (session, machine) = (group.session(), &app.snapshot.bundle(group.row.bundles[0]).labels.machine);
+        facts.extend((*machine != app.settings.machine).then(|| (3, fact("on", machine.to_string()))));
+        facts.extend(session.is_gone.then(|| (3, vec![Tone::Warning.of("† log gone")])));
+        facts.push((5, vec![Tone::Quiet.of(format!("{} {}", session.agent, session.short_id()))]));
+    }
+    Some(pack(facts, "   ", room))
+}
+
+fn trouble(app: &App) -> Option<String> {
+    let health = &app.snapshot.health;
+    let faults = [
+        standing::left_out(health),
+        health
+            .history_fault
+            .as_ref()
+            .map(|fault| fault.replace(&format!(" at {}", app.settings.history_path.display()), "")),
+        health.watch_fault.as_ref().map(|_| "no file events, so polling".into()),
+        health.price_fault.as_ref().map(|_| "fetched prices unreadable".into()),
+    ];
+    let faults: Vec<String> = faults.into_iter().flatten().collect();
+    (!faults.is_empty()).then(|| format!("! {}; see tallytop doctor", text::clean(&faults.join("; "))))
+}
+
+fn keys(app: &App, room: usize) -> Line {
+    let page = app.page();
+    let search = |end: &str| vec![Tone::Key.of("/"), Tone::Strong.of(format!("{}{end}", text::clean(&page.search)))];
+    if app.mode == Mode::Typing {
+        return spread(search("▏"), vec![Tone::Quiet.of("enter keep  esc clear")], room);
+    }
+    if let Some(flash) = &app.flash {
+        return vec![Tone::Plain.of(flash)];
+    }
+    let hint = |binding: &Binding| {
+        let (rank, key, word) = binding.hint?;
+        let (is_offered, is_on) = match binding.keys[0].1 {
+            Action::Open => (page.detail_offset.is_none(), false),
+            Action::Back => (!app.opened.is_empty(), false),
+            Action::NextUndercount(_) => (app.shows_undercount, false),
+            Action::StepPeriod(_) => (app.period.is_some(), false),
+            Action::Undercount => (true, app.shows_undercount),
+            Action::ZeroCost => (true, app.only_zero_cost),
+            Action::Search if !page.search.is_empty() => return Some((0, search(""))),
+            _ => (true, false),
+        };
+        let is_near = binding.keys[0].1 == Action::Dearest && page.subject == Subject::Messages;
+        let line = if is_on {
+            vec![Tone::Chosen.of(format!("{key} {word}"))]
+        } else {
+            vec![Tone::Key.of(key), Tone::Quiet.of(format!(" {word}"))]
+        };
+        is_offered.then_some((
+            if is_on {
+                0
+            } else if is_near {
+                2
+            } else {
+                rank
+            },
+            line,
+        ))
+    };
+    let hints = pack(BINDINGS.iter().filter_map(hint).collect(), if room >= 100 { "   " } else { "  " }, room);
+    let place = vec![Tone::Quiet.of(format!(
+        "{}/{}",
+        text::grouped(page.index as u64 + 1),
+        text::grouped(page.row_count() as u64)
+    ))];
+    let has_room = page.row_count() > 0 && layout::width(&hints) + layout::width(&place) + 2 <= room;
+    if has_room { spread(hints, place, room) } else { hints }
+}

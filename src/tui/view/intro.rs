@@ -1,0 +1,105 @@
+//! What stands between the header and the rows: where the user is, and what this page adds up to.
+
+use super::lines::spread;
+use super::{header, session};
+use crate::calendar::Window;
+use crate::columns::layout::{self, pack};
+use crate::columns::{self, Line, Tone, audit};
+use crate::text;
+use crate::tui::page::Subject;
+use crate::tui::state::{App, VIEWS};
+
+pub fn lines(app: &App) -> Vec<Line> {
+    let (page, room) = (app.page(), app.width.saturating_sub(2));
+    let mut lines = Vec::new();
+    if !app.opened.is_empty() && app.height >= 4 {
+        lines.push(trail(app, room));
+    }
+    if let Some(item) = page.item(&app.snapshot, page.index).filter(|_| page.detail_offset.is_some()) {
+        let labels = &item.bundle.labels;
+        let time = app.settings.zone.format(item.message.at, "%Y-%m-%d %H:%M:%S");
+        let place = format!("{} of {}", text::grouped(page.index as u64 + 1), text::grouped(page.row_count() as u64));
+        let facts = [
+            (1, Tone::Plain.of(time)),
+            (3, Tone::Accent.of(item.author())),
+            (2, Tone::Plain.of(&*labels.model.id)),
+            (4, Tone::Quiet.of(place)),
+        ];
+        lines.push(pack(facts.map(|(rank, cell)| (rank, vec![cell])).into(), " · ", room));
+        lines.extend((app.height >= 16).then(Vec::new));
+        return lines;
+    }
+    match page.subject {
+        Subject::Messages => lines.extend(session::lines(app, room)),
+        Subject::Audit => lines.extend(audit_lines(app, room)),
+        _ => {}
+    }
+    if app.shows_undercount && app.height >= 14 && page.subject != Subject::Audit {
+        let missed = page.totals.undercounted;
+        let (messages, tokens) = (text::counted(missed.messages, "message"), text::grouped(missed.tokens));
+        let share = text::share(missed.tokens, page.totals.tokens.output);
+        let words = if room >= 76 { "output tokens" } else { "" };
+        lines.push(vec![
+            Tone::Undercount.of("▲ undercount: "),
+            Tone::Plain.of(format!("{messages}; first lines miss {tokens} {words} ({share})").replace("  ", " ")),
+        ]);
+    }
+    lines
+}
+
+/// The pages opened so far, and the last one's totals.
+fn trail(app: &App, room: usize) -> Line {
+    let page = app.page();
+    let names: Vec<&str> = app.opened.iter().filter_map(|page| Some(&*page.opened.as_ref()?.1)).collect();
+    let (last, earlier) = names.split_last().unwrap_or((&"", &[]));
+    let mut facts = vec![(0, vec![columns::cost(&page.totals)])];
+    if let Some(&bundle) = page.bundles.last().filter(|_| page.subject == Subject::Messages) {
+        let (session, branch) = (app.snapshot.session_of(bundle), &app.snapshot.bundle(bundle).labels.branch);
+        let named = [
+            (3, Tone::Accent.of(session.project())),
+            (6, Tone::Quiet.of(&**branch)),
+            (5, Tone::Quiet.of(&*session.agent)),
+        ];
+        let gone = session.is_gone.then(|| (1, Tone::Warning.of("log gone")));
+        facts.splice(
+            ..0,
+            named.into_iter().chain(gone).filter(|fact| !fact.1.text.is_empty()).map(|(rank, cell)| (rank, vec![cell])),
+        );
+    }
+    let count = match page.subject {
+        Subject::Undercounts => format!("{} undercounted", text::grouped(page.row_count() as u64)),
+        _ => text::counted(page.totals.messages, "message"),
+    };
+    facts.insert(facts.len() - 1, (4, vec![Tone::Plain.of(count)]));
+    if !header::has_tabs(app) {
+        facts.extend((app.window() != Window::default()).then(|| (2, vec![Tone::Key.of(header::period(app))])));
+        facts.extend(app.pause.as_ref().map(|_| (1, header::state(app, false))));
+    }
+    let above: String = [VIEWS[app.view].0]
+        .iter()
+        .chain(earlier)
+        .filter(|_| room >= 76)
+        .map(|name| format!("{} › ", text::shorten(name, 24)))
+        .collect();
+    let mut left = vec![Tone::Quiet.of(above), Tone::Strong.of(*last)];
+    let facts = pack(facts, " · ", room.saturating_sub(layout::width(&left).min(room * 3 / 5) + 2));
+    left[1].text =
+        text::shorten(last, room.saturating_sub(layout::width(&facts) + layout::width(&left[..1]) + 2)).into();
+    spread(left, facts, room)
+}
+
+fn audit_lines(app: &App, room: usize) -> Vec<Line> {
+    let totals = &app.page().totals;
+    let mut lines = vec![vec![Tone::Plain.of(audit::headline(totals))]];
+    let spacer = || (app.height >= 30).then(Vec::new);
+    if app.height >= 22 {
+        lines.extend(spacer().into_iter().chain(audit::comparison(totals, room)));
+    }
+    let bars = match app.height {
+        ..10 => 0,
+        10..18 | 22..24 => 3,
+        _ => 6,
+    };
+    lines.extend(spacer().into_iter().chain(audit::bars(totals, room).into_iter().take(bars)).chain(spacer()));
+    lines
+}
