@@ -7,6 +7,10 @@ use tallytop::collect::Home;
 use tallytop::commands;
 use tallytop::settings::Misuse;
 
+/// Loading history is mostly page faults with the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let outcome = match std::env::home_dir() {

@@ -189,6 +189,11 @@ impl Message {
         [Some(self.key), alias].into_iter().flatten()
     }
 
+    /// For a subtotal, the mean.
+    pub fn prompt_per_call(&self) -> u64 {
+        if self.calls > 1 { self.tokens.prompt() / u64::from(self.calls) } else { self.tokens.prompt() }
+    }
+
     /// The output that a reader of first lines misses.
     pub fn undercount(&self) -> u32 {
         self.tokens.output.saturating_sub(self.first_line.output)

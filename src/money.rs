@@ -24,8 +24,8 @@ impl Usd {
     }
 
     pub fn dollars(self) -> f64 {
-        // Converting 128 bits is a library call, and nearly every amount fits in 64.
-        i64::try_from(self.0).map_or_else(|_| self.0 as f64, |picos| picos as f64) / 1e12
+        // Converting 128 bits at once is a library call.
+        ((self.0 >> 63) as i64 as f64 * 2f64.powi(63) + (self.0 as i64 & i64::MAX) as f64) / 1e12
     }
 
     /// How much this exceeds `other`, or zero.
@@ -42,7 +42,8 @@ impl Add for Usd {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self(self.0.saturating_add(other.0))
+        // A message costs less than 2¹⁰⁴, whatever its counts and rates, so there is room for any sum.
+        Self(self.0.wrapping_add(other.0))
     }
 }
 

@@ -334,7 +334,7 @@ impl DatabaseRule for Summaries {
     fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
         let columns = ["conversation_id", "title", "workspace_uris", "parent_conversation_id"];
         database.each_row("conversation_summaries", &columns, |row| {
-            let uris: Vec<String> = json::parse(&row.text(2)).unwrap_or_default();
+            let uris: Vec<String> = serde_json::from_str(&row.text(2)).unwrap_or_default();
             describe(batch, &row.text(0), uris.first().map_or("", String::as_str), &row.text(3));
             batch.thread(&row.text(0)).set_title(Trust::Usual, &row.text(1));
         })

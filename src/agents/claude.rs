@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::batch::{Batch, Place};
 use crate::calendar::Timestamp;
-use crate::collect::json::{self, Count, Object, Raw};
+use crate::collect::json::{self, Count, Raw, records};
 use crate::collect::lines::{self, LineRule, finder};
 use crate::collect::{Agent, Format, Home, Medium, Root, file_id, read_note};
 use crate::message::{Damaged, Key, Marks, Message, Tokens};
@@ -55,95 +55,72 @@ fn roots(home: &Home) -> Vec<Root> {
     roots
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Line<'a> {
-    r#type: Raw<'a>,
-    message: Object<Reply<'a>>,
-    request_id: Raw<'a>,
-    request_ref: Raw<'a>,
-    uuid: Raw<'a>,
-    timestamp: Raw<'a>,
-    session_id: Raw<'a>,
-    request_session_id: Raw<'a>,
-    is_sidechain: Raw<'a>,
-    agent_id: Raw<'a>,
-    cwd: Raw<'a>,
-    git_branch: Raw<'a>,
-    version: Raw<'a>,
-    subtype: Raw<'a>,
-    attachment: Object<Box<Attachment<'a>>>,
-    #[serde(alias = "aiTitle", alias = "customTitle", alias = "summary")]
-    title: Raw<'a>,
-    worktree_session: Raw<'a>,
-    #[serde(rename = "totalCostUSD")]
-    total_cost_usd: Raw<'a>,
-    start_time: Raw<'a>,
-    model_usage: Raw<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Reply<'a> {
-    id: Raw<'a>,
-    model: Raw<'a>,
-    stop_reason: Raw<'a>,
-    usage: Option<Usage<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Usage<'a> {
-    input_tokens: Count,
-    output_tokens: Count,
-    cache_read_input_tokens: Count,
-    cache_creation_input_tokens: Count,
-    cache_creation: Object<CacheSplit>,
-    server_tool_use: Object<ServerTools>,
-    speed: Raw<'a>,
-    service_tier: Raw<'a>,
-    inference_geo: Raw<'a>,
-    iterations: Option<Vec<Usage<'a>>>,
-    /// Only an iteration has a type and a model.
-    r#type: Raw<'a>,
-    model: Raw<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct CacheSplit {
-    ephemeral_1h_input_tokens: Count,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ServerTools {
-    web_search_requests: Count,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Attachment<'a> {
-    r#type: Raw<'a>,
-    source: Raw<'a>,
-    sent: Object<Reply<'a>>,
-    came: Object<Reply<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ModelTotal {
-    input_tokens: Count,
-    output_tokens: Count,
-    cache_read_input_tokens: Count,
-    cache_creation_input_tokens: Count,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Note {
-    original_cwd: String,
-    agent_type: String,
+records! {
+    Line<'a> {
+        "type" => kind: Raw<'a>,
+        "message" => message: Option<Reply<'a>>,
+        "requestId" => request_id: Raw<'a>,
+        "requestRef" => request_ref: Raw<'a>,
+        "uuid" => uuid: Raw<'a>,
+        "timestamp" => timestamp: Raw<'a>,
+        "sessionId" => session_id: Raw<'a>,
+        "requestSessionId" => request_session_id: Raw<'a>,
+        "isSidechain" => is_sidechain: Raw<'a>,
+        "agentId" => agent_id: Raw<'a>,
+        "cwd" => cwd: Raw<'a>,
+        "gitBranch" => git_branch: Raw<'a>,
+        "version" => version: Raw<'a>,
+        "subtype" => subtype: Raw<'a>,
+        "attachment" => attachment: Option<Box<Attachment<'a>>>,
+        "aiTitle" | "customTitle" | "summary" => title: Raw<'a>,
+        "worktreeSession" => worktree_session: Raw<'a>,
+        "totalCostUSD" => total_cost_usd: Raw<'a>,
+        "startTime" => start_time: Raw<'a>,
+        "modelUsage" => model_usage: Raw<'a>,
+    }
+    Reply<'a> {
+        "id" => id: Raw<'a>,
+        "model" => model: Raw<'a>,
+        "stop_reason" => stop_reason: Raw<'a>,
+        "usage" => usage: Option<Usage<'a>>,
+    }
+    Usage<'a> {
+        "input_tokens" => input_tokens: Count,
+        "output_tokens" => output_tokens: Count,
+        "cache_read_input_tokens" => cache_read_input_tokens: Count,
+        "cache_creation_input_tokens" => cache_creation_input_tokens: Count,
+        "cache_creation" => cache_creation: Option<CacheSplit>,
+        "server_tool_use" => server_tool_use: Option<ServerTools>,
+        "speed" => speed: Raw<'a>,
+        "service_tier" => service_tier: Raw<'a>,
+        "inference_geo" => inference_geo: Raw<'a>,
+        "iterations" => iterations: Vec<Usage<'a>>,
+        /// Only an iteration has a type and a model.
+        "type" => kind: Raw<'a>,
+        "model" => model: Raw<'a>,
+    }
+    CacheSplit {
+        "ephemeral_1h_input_tokens" => ephemeral_1h_input_tokens: Count,
+    }
+    ServerTools {
+        "web_search_requests" => web_search_requests: Count,
+    }
+    Attachment<'a> {
+        "type" => kind: Raw<'a>,
+        "source" => source: Raw<'a>,
+        "sent" => sent: Option<Reply<'a>>,
+        "came" => came: Option<Reply<'a>>,
+    }
+    ModelTotal {
+        "inputTokens" => input_tokens: Count,
+        "outputTokens" => output_tokens: Count,
+        "cacheReadInputTokens" => cache_read_input_tokens: Count,
+        "cacheCreationInputTokens" => cache_creation_input_tokens: Count,
+    }
+    Note<'a> {
+        "originalCwd" => original_cwd: Raw<'a>,
+        "agentType" => agent_type: Raw<'a>,
+    }
 }
 
 impl Usage<'_> {
@@ -157,14 +134,14 @@ impl Usage<'_> {
     }
 
     fn iterations_of(&self, kind: &str) -> impl Iterator<Item = &Self> {
-        self.iterations.iter().flatten().filter(move |step| step.r#type.is(kind))
+        self.iterations.iter().filter(move |step| step.kind.is(kind))
     }
 
     fn message(&self, key: Key, at: Timestamp, marks: Marks) -> Result<Message, Damaged> {
-        let hour = |usage: &Self| usage.cache_creation.0.as_ref().map_or(0, |split| split.ephemeral_1h_input_tokens.0);
+        let hour = |usage: &Self| usage.cache_creation.as_ref().map_or(0, |split| split.ephemeral_1h_input_tokens.0);
         // Around an advisor call the top-level split covers only the first step.
         let hour = hour(self).max(self.iterations_of("message").map(hour).fold(0, u64::saturating_add));
-        let searches = self.server_tool_use.0.as_ref().map_or(0, |tools| tools.web_search_requests.0);
+        let searches = self.server_tool_use.as_ref().map_or(0, |tools| tools.web_search_requests.0);
         let message = Message::new(key, at, self.tokens())?;
         Ok(Message {
             cache_write_1h: hour.min(message.tokens.cache_write.into()) as u32,
@@ -221,7 +198,7 @@ impl LineRule for Transcript {
             batch.thread(&session).set_started(line.timestamp.time());
             batch.thread(&session).set_folder(Trust::Usual, &line.cwd.text());
         }
-        match &*line.r#type.text() {
+        match &*line.kind.text() {
             "assistant" => self.take_reply(line, &session, batch)?,
             "attachment" => self.take_model_call(line, &session, batch)?,
             "custom-title" => batch.thread(&session).set_title(Trust::Strong, &line.title.text()),
@@ -229,8 +206,8 @@ impl LineRule for Transcript {
             "summary" => batch.thread(&session).set_title(Trust::Weak, &line.title.text()),
             "system" => self.was_compacted |= line.subtype.is("compact_boundary"),
             "worktree-state" => {
-                let worktree: Note = line.worktree_session.parse().unwrap_or_default();
-                batch.thread(&session).set_folder(Trust::Strong, &worktree.original_cwd);
+                let worktree: Note = line.worktree_session.record().unwrap_or_default();
+                batch.thread(&session).set_folder(Trust::Strong, &worktree.original_cwd.text());
             }
             "cost-state" => {
                 self.own_total(line).into_iter().for_each(|total| batch.thread(&session).add_own_total(total))
@@ -245,7 +222,7 @@ impl LineRule for Transcript {
             && let Some(meta) = read_note(&path.with_file_name(format!("{}.meta.json", file_id(path))))
             && let Ok(Note { agent_type, .. }) = json::parse(&meta)
         {
-            batch.thread(thread).role = Some(text::name(&agent_type)).filter(|name| !name.is_empty());
+            batch.thread(thread).role = agent_type.get().map(|name| text::name(&name));
             (self.unnamed, self.is_named) = (None, true);
         }
     }
@@ -253,7 +230,7 @@ impl LineRule for Transcript {
 
 impl Transcript {
     fn take_reply(&mut self, line: &Line, session: &str, batch: &mut Batch) -> Result<(), Damaged> {
-        let Some(reply @ Reply { usage: Some(usage), .. }) = &line.message.0 else { return Ok(()) };
+        let Some(reply @ Reply { usage: Some(usage), .. }) = &line.message else { return Ok(()) };
         if reply.model.text() == "<synthetic>" {
             return Ok(());
         }
@@ -314,11 +291,11 @@ impl Transcript {
     }
 
     fn take_model_call(&mut self, line: &Line, session: &str, batch: &mut Batch) -> Result<(), Damaged> {
-        let Some(call) = line.attachment.0.as_ref().filter(|call| call.r#type.is("model_call")) else { return Ok(()) };
-        if let Some(model) = call.sent.0.as_ref().and_then(|sent| sent.model.get()) {
+        let Some(call) = line.attachment.as_ref().filter(|call| call.kind.is("model_call")) else { return Ok(()) };
+        if let Some(model) = call.sent.as_ref().and_then(|sent| sent.model.get()) {
             self.call_model = text::name(&model).to_string();
         }
-        if let Some(usage) = call.came.0.as_ref().and_then(|came| came.usage.as_ref()) {
+        if let Some(usage) = call.came.as_ref().and_then(|came| came.usage.as_ref()) {
             let (at, marks) = self.time_of(line)?;
             let is_compaction = call.source.is("compact");
             let key = Key::of(&*line.uuid.get().ok_or(Damaged)?);
@@ -336,7 +313,7 @@ impl Transcript {
     }
 
     fn own_total(&self, line: &Line) -> Option<OwnTotal> {
-        let models: std::collections::HashMap<String, ModelTotal> = line.model_usage.parse()?;
+        let models: std::collections::BTreeMap<String, ModelTotal> = line.model_usage.record().ok()?;
         let counts = models.values().flat_map(|model| {
             [model.input_tokens, model.output_tokens, model.cache_read_input_tokens, model.cache_creation_input_tokens]
         });

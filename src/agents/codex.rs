@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::batch::{Batch, Place};
 use crate::calendar::{SECOND_MS, Timestamp};
-use crate::collect::json::{Count, Object, Raw};
+use crate::collect::json::{Count, Raw, records};
 use crate::collect::lines::{self, LineRule, finder};
 use crate::collect::{Agent, Format, Home, Medium, Root, file_id};
 use crate::message::{Damaged, Key, Marks, Message, Tokens};
@@ -39,65 +39,55 @@ fn roots(home: &Home) -> Vec<Root> {
     vec![Root::of(&AGENT, home.folder("CODEX_HOME", ".codex"), &["", "sessions/**", "archived_sessions/**"])]
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Line<'a> {
-    timestamp: Raw<'a>,
-    r#type: Raw<'a>,
-    payload: Object<Payload<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Payload<'a> {
-    r#type: Raw<'a>,
-    id: Raw<'a>,
-    timestamp: Raw<'a>,
-    cwd: Raw<'a>,
-    git: Raw<'a>,
-    model: Raw<'a>,
-    model_provider: Raw<'a>,
-    source: Raw<'a>,
-    forked_from_id: Raw<'a>,
-    parent_thread_id: Raw<'a>,
-    response_id: Raw<'a>,
-    thread_id: Raw<'a>,
-    usage: Object<Usage>,
-    info: Object<Info>,
-    rate_limits: Object<RateLimits<'a>>,
-    thread_settings: Object<Settings<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Info {
-    last_token_usage: Object<Usage>,
-    total_token_usage: Object<Usage>,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default)]
-struct Usage {
-    input_tokens: Count,
-    cached_input_tokens: Count,
-    cache_write_input_tokens: Count,
-    output_tokens: Count,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Settings<'a> {
-    model: Raw<'a>,
-    model_provider_id: Raw<'a>,
-    service_tier: Raw<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct RateLimits<'a> {
-    limit_id: Raw<'a>,
-    primary: Raw<'a>,
-    secondary: Raw<'a>,
+records! {
+    Line<'a> {
+        "timestamp" => timestamp: Raw<'a>,
+        "type" => kind: Raw<'a>,
+        "payload" => payload: Option<Payload<'a>>,
+    }
+    Payload<'a> {
+        "type" => kind: Raw<'a>,
+        "id" => id: Raw<'a>,
+        "timestamp" => timestamp: Raw<'a>,
+        "cwd" => cwd: Raw<'a>,
+        "git" => git: Raw<'a>,
+        "model" => model: Raw<'a>,
+        "model_provider" => model_provider: Raw<'a>,
+        "source" => source: Raw<'a>,
+        "forked_from_id" => forked_from_id: Raw<'a>,
+        "parent_thread_id" => parent_thread_id: Raw<'a>,
+        "response_id" => response_id: Raw<'a>,
+        "thread_id" => thread_id: Raw<'a>,
+        "usage" => usage: Option<Usage>,
+        "info" => info: Option<Info>,
+        "rate_limits" => rate_limits: Option<RateLimits<'a>>,
+        "thread_settings" => thread_settings: Option<Settings<'a>>,
+    }
+    Info {
+        "last_token_usage" => last_token_usage: Option<Usage>,
+        "total_token_usage" => total_token_usage: Option<Usage>,
+    }
+    #[derive(Clone, Copy)]
+    Usage {
+        "input_tokens" => input_tokens: Count,
+        "cached_input_tokens" => cached_input_tokens: Count,
+        "cache_write_input_tokens" => cache_write_input_tokens: Count,
+        "output_tokens" => output_tokens: Count,
+    }
+    Settings<'a> {
+        "model" => model: Raw<'a>,
+        "model_provider_id" => model_provider_id: Raw<'a>,
+        "service_tier" => service_tier: Raw<'a>,
+    }
+    RateLimits<'a> {
+        "limit_id" => limit_id: Raw<'a>,
+        "primary" => primary: Raw<'a>,
+        "secondary" => secondary: Raw<'a>,
+    }
+    Naming<'a> {
+        "id" => id: Raw<'a>,
+        "thread_name" => thread_name: Raw<'a>,
+    }
 }
 
 #[derive(Deserialize)]
@@ -152,8 +142,8 @@ impl LineRule for Rollout {
     }
 
     fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
-        let Some(payload) = &line.payload.0 else { return Ok(()) };
-        let is_meta = line.r#type.is("session_meta");
+        let Some(payload) = &line.payload else { return Ok(()) };
+        let is_meta = line.kind.is("session_meta");
         if self.thread.is_empty() {
             self.thread = text::name(&payload.id.get().filter(|_| is_meta).unwrap_or(file_id(path).into())).to_string();
             if is_meta {
@@ -163,7 +153,7 @@ impl LineRule for Rollout {
         let remember = |field: &mut String, value: Raw| {
             value.get().into_iter().for_each(|value| *field = text::name(&value).to_string())
         };
-        match (&*line.r#type.text(), &*payload.r#type.text()) {
+        match (&*line.kind.text(), &*payload.kind.text()) {
             ("session_meta", _) => {
                 // The copies of ancestors' lines keep a family whole when their own logs are gone.
                 if let (Some(id), Some(ancestor)) = (payload.id.get(), payload.forked_from_id.get()) {
@@ -175,7 +165,7 @@ impl LineRule for Rollout {
                 batch.thread(&self.thread).set_folder(Trust::Weak, &payload.cwd.text());
             }
             ("event_msg", "thread_settings_applied") => {
-                let Some(settings) = &payload.thread_settings.0 else { return Ok(()) };
+                let Some(settings) = &payload.thread_settings else { return Ok(()) };
                 remember(&mut self.model, settings.model);
                 remember(&mut self.provider, settings.model_provider_id);
                 self.tier = match &*settings.service_tier.text() {
@@ -209,7 +199,7 @@ impl Rollout {
     }
 
     fn take_record(&mut self, line: &Line, record: &Payload, batch: &mut Batch) -> Result<(), Damaged> {
-        let Some(usage) = record.usage.0 else { return Ok(()) };
+        let Some(usage) = record.usage else { return Ok(()) };
         let at = line.timestamp.time().ok_or(Damaged)?;
         let key = Key::of(&*record.response_id.get().ok_or(Damaged)?);
         let is_copy = record.thread_id.get().is_some_and(|thread| thread != self.thread);
@@ -223,7 +213,7 @@ impl Rollout {
         let at = line.timestamp.time().ok_or(Damaged)?;
         // Other ids are allowances for single models, which would overwrite the plan's.
         if let Some(limits) =
-            event.rate_limits.0.as_ref().filter(|all| !all.limit_id.is_set() || all.limit_id.is("codex"))
+            event.rate_limits.as_ref().filter(|all| !all.limit_id.is_set() || all.limit_id.is("codex"))
         {
             for limit in [limits.primary, limits.secondary].iter().filter_map(|limit| limit.parse::<RateLimit>()) {
                 let resets_in = limit.resets_in_seconds.map(|seconds| at.plus(seconds.saturating_mul(SECOND_MS)));
@@ -237,15 +227,14 @@ impl Rollout {
                 .update(&mut batch.limits);
             }
         }
-        let Some(Info { last_token_usage: Object(Some(last)), total_token_usage: total }) = &event.info.0 else {
+        let Some(Info { last_token_usage: Some(last), total_token_usage: total }) = &event.info else {
             return Ok(());
         };
         if last.input_tokens.0 == 0 && last.output_tokens.0 == 0 {
             return Ok(());
         }
         // The running total and the last usage identify a reply, but only within a family of forks.
-        let alias =
-            Key::of("token_count").and_numbers(total.0.unwrap_or_default().numbers()).and_numbers(last.numbers());
+        let alias = Key::of("token_count").and_numbers(total.unwrap_or_default().numbers()).and_numbers(last.numbers());
         let (key, marks) = match &self.last_record {
             Some(record) if record.numbers == last.numbers() => (record.key, record.marks),
             // A repeat can come after a compaction or a change of tier, which say nothing of its reply.
@@ -274,13 +263,6 @@ impl Rollout {
 /// The index of names that threads were given.
 #[derive(Default, Serialize, Deserialize)]
 struct Names;
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Naming<'a> {
-    id: Raw<'a>,
-    thread_name: Raw<'a>,
-}
 
 impl LineRule for Names {
     type Line<'a> = Naming<'a>;

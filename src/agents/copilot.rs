@@ -11,7 +11,7 @@ use yaml_rust2::YamlLoader;
 
 use crate::batch::{Batch, Place};
 use crate::calendar::Timestamp;
-use crate::collect::json::{Count, Object, Raw};
+use crate::collect::json::{Count, Raw, records};
 use crate::collect::lines::{self, LineRule, finder};
 use crate::collect::sqlite::{self, Database, DatabaseRule, RowState, Table, Tail};
 use crate::collect::{Agent, Format, Home, Medium, Root, folder_name, read_note};
@@ -107,63 +107,44 @@ impl DatabaseRule for Store {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Event<'a> {
-    r#type: Raw<'a>,
-    id: Raw<'a>,
-    timestamp: Raw<'a>,
-    agent_id: Raw<'a>,
-    data: Object<Data<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Data<'a> {
-    session_id: Raw<'a>,
-    context: Object<Workspace<'a>>,
-    agent_name: Raw<'a>,
-    #[serde(alias = "compactionTokensUsed")]
-    usage: Object<Usage<'a>>,
-    model_metrics: Object<BTreeMap<String, Metrics<'a>>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Workspace<'a> {
-    cwd: Raw<'a>,
-    branch: Raw<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Usage<'a> {
-    model: Raw<'a>,
-    model_provider: Raw<'a>,
-    input_tokens: Count,
-    output_tokens: Count,
-    cache_read_tokens: Count,
-    cache_write_tokens: Count,
-    accounting: Object<Accounting<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Accounting<'a> {
-    source_session_id: Raw<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Metrics<'a> {
-    requests: Requests,
-    usage: Usage<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Requests {
-    count: Count,
+records! {
+    Event<'a> {
+        "type" => kind: Raw<'a>,
+        "id" => id: Raw<'a>,
+        "timestamp" => timestamp: Raw<'a>,
+        "agentId" => agent_id: Raw<'a>,
+        "data" => data: Option<Data<'a>>,
+    }
+    Data<'a> {
+        "sessionId" => session_id: Raw<'a>,
+        "context" => context: Option<Workspace<'a>>,
+        "agentName" => agent_name: Raw<'a>,
+        "usage" | "compactionTokensUsed" => usage: Option<Usage<'a>>,
+        "modelMetrics" => model_metrics: Option<BTreeMap<String, Metrics<'a>>>,
+    }
+    Workspace<'a> {
+        "cwd" => cwd: Raw<'a>,
+        "branch" => branch: Raw<'a>,
+    }
+    Usage<'a> {
+        "model" => model: Raw<'a>,
+        "modelProvider" => model_provider: Raw<'a>,
+        "inputTokens" => input_tokens: Count,
+        "outputTokens" => output_tokens: Count,
+        "cacheReadTokens" => cache_read_tokens: Count,
+        "cacheWriteTokens" => cache_write_tokens: Count,
+        "accounting" => accounting: Option<Accounting<'a>>,
+    }
+    Accounting<'a> {
+        "sourceSessionId" => source_session_id: Raw<'a>,
+    }
+    Metrics<'a> {
+        "requests" => requests: Requests,
+        "usage" => usage: Usage<'a>,
+    }
+    Requests {
+        "count" => count: Count,
+    }
 }
 
 impl Usage<'_> {
@@ -201,8 +182,8 @@ impl LineRule for Events {
     }
 
     fn take(&mut self, event: &Event, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
-        let (kind, empty) = (event.r#type.text(), Data::default());
-        let data = event.data.0.as_ref().unwrap_or(&empty);
+        let (kind, empty) = (event.kind.text(), Data::default());
+        let data = event.data.as_ref().unwrap_or(&empty);
         if self.session.is_empty() {
             let named = data.session_id.get().filter(|_| kind == "session.start");
             self.session = text::name(&named.unwrap_or(folder_name(path, 1).into())).to_string();
@@ -212,7 +193,7 @@ impl LineRule for Events {
         match &*kind {
             "session.start" | "session.resume" => {
                 self.replies_since_resume = 0;
-                if let Some(workspace) = &data.context.0 {
+                if let Some(workspace) = &data.context {
                     batch.thread(&self.session).set_folder(Trust::Usual, &workspace.cwd.text());
                     self.branch = text::name(&workspace.branch.text()).to_string();
                 }
@@ -236,11 +217,11 @@ impl LineRule for Events {
 
 impl Events {
     fn take_call(&mut self, event: &Event, data: &Data, marks: Marks, batch: &mut Batch) -> Result<(), Damaged> {
-        let Some(usage) = data.usage.0.as_ref().filter(|usage| usage.tokens().total() > 0) else { return Ok(()) };
+        let Some(usage) = data.usage.as_ref().filter(|usage| usage.tokens().total() > 0) else { return Ok(()) };
         let at = event.timestamp.time().ok_or(Damaged)?;
         // A fork's copies stay with the session that made them, whose store rows may list them already.
         let is_copy = Some(at) < self.started;
-        let source = usage.accounting.0.as_ref().and_then(|accounting| accounting.source_session_id.get());
+        let source = usage.accounting.as_ref().and_then(|accounting| accounting.source_session_id.get());
         if let Some(source) = source.filter(|_| is_copy && !event.agent_id.is_set()) {
             self.copied_from = Some(text::name(&source).to_string());
         }
@@ -258,7 +239,7 @@ impl Events {
     }
 
     fn take_shutdown(&mut self, event: &Event, data: &Data, batch: &mut Batch) -> Result<(), Damaged> {
-        let Some(metrics) = data.model_metrics.0.as_ref().filter(|_| !self.has_records) else { return Ok(()) };
+        let Some(metrics) = data.model_metrics.as_ref().filter(|_| !self.has_records) else { return Ok(()) };
         let (id, at) = event.id.get().zip(event.timestamp.time()).ok_or(Damaged)?;
         let totals = metrics.iter().map(|(model, one)| (model.clone(), (one.requests.count.0, one.usage.tokens())));
         let before = std::mem::replace(&mut self.last_shutdown, totals.collect());

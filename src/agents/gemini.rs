@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::batch::{Batch, Place};
 use crate::calendar::Timestamp;
-use crate::collect::json::{self, Count, Object, Raw};
+use crate::collect::json::{self, Count, Raw, records};
 use crate::collect::lines::{self, LineRule, finder};
 use crate::collect::{Agent, Format, Home, Medium, Root, file_id, folder_name, read_note};
 use crate::log::Cursor;
@@ -46,31 +46,27 @@ fn roots(home: &Home) -> Vec<Root> {
     [".gemini/tmp", ".cache/.gemini/tmp"].map(|folder| Root::of(&AGENT, base.join(folder), &["*/chats/**"])).into()
 }
 
-/// A header, a message, a `$set` or a whole chat, which all share their field names.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Record<'a> {
-    session_id: Raw<'a>,
-    start_time: Raw<'a>,
-    kind: Raw<'a>,
-    summary: Raw<'a>,
-    id: Raw<'a>,
-    timestamp: Raw<'a>,
-    model: Raw<'a>,
-    tokens: Raw<'a>,
-    messages: Option<Vec<Object<Record<'a>>>>,
-    #[serde(rename = "$set")]
-    set: Object<Box<Record<'a>>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Counts {
-    input: Count,
-    output: Count,
-    cached: Count,
-    thoughts: Count,
-    tool: Count,
+records! {
+    /// A header, a message, a `$set` or a whole chat, which all share their field names.
+    Record<'a> {
+        "sessionId" => session_id: Raw<'a>,
+        "startTime" => start_time: Raw<'a>,
+        "kind" => kind: Raw<'a>,
+        "summary" => summary: Raw<'a>,
+        "id" => id: Raw<'a>,
+        "timestamp" => timestamp: Raw<'a>,
+        "model" => model: Raw<'a>,
+        "tokens" => tokens: Raw<'a>,
+        "messages" => messages: Vec<Record<'a>>,
+        "$set" => set: Option<Box<Record<'a>>>,
+    }
+    Counts {
+        "input" => input: Count,
+        "output" => output: Count,
+        "cached" => cached: Count,
+        "thoughts" => thoughts: Count,
+        "tool" => tool: Count,
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -83,7 +79,7 @@ struct Chat {
 fn read_whole_chat(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
     json::read_document(path, |text| {
         let mut chat = Chat::default();
-        cursor.skipped.damaged = chat.take_all(&serde_json::from_str(text)?, path, batch);
+        cursor.skipped.damaged = chat.take_all(&json::parse(text)?, path, batch);
         cursor.lineage = Key::of(&chat.thread);
         Ok(())
     })
@@ -116,7 +112,7 @@ impl Chat {
             }
         }
         let own = u64::from(self.take_message(record, batch).is_err());
-        let nested = record.messages.iter().flatten().flat_map(|message| &message.0).chain(record.set.0.as_deref());
+        let nested = record.messages.iter().chain(record.set.as_deref());
         own + nested.map(|nested| self.take_all(nested, path, batch)).sum::<u64>()
     }
 
@@ -147,7 +143,7 @@ impl Chat {
         if !record.tokens.is_set() {
             return Ok(());
         }
-        let Counts { input, output, cached, thoughts, tool } = record.tokens.parse().ok_or(Damaged)?;
+        let Counts { input, output, cached, thoughts, tool } = record.tokens.record()?;
         let tokens =
             Tokens::from_whole_prompt(input.0.saturating_add(tool.0), cached.0, 0, output.0.saturating_add(thoughts.0));
         let at = record.timestamp.time().ok_or(Damaged)?;

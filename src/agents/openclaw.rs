@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::codex;
 use crate::batch::{Batch, Place};
-use crate::collect::json::{self, Count, Object, Raw};
+use crate::collect::json::{self, Count, Raw, records};
 use crate::collect::lines::{self, LineRule, finder};
 use crate::collect::sqlite::{self, Database, DatabaseRule, RowState, Table, Tail};
 use crate::collect::stream::Unpacker;
@@ -56,45 +56,39 @@ fn roots(home: &Home) -> Vec<Root> {
     states.into_iter().flat_map(roots).collect()
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Event<'a> {
-    r#type: Raw<'a>,
-    id: Raw<'a>,
-    timestamp: Raw<'a>,
-    cwd: Raw<'a>,
-    message: Object<Reply<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Reply<'a> {
-    role: Raw<'a>,
-    api: Raw<'a>,
-    provider: Raw<'a>,
-    model: Raw<'a>,
-    timestamp: Raw<'a>,
-    idempotency_key: Raw<'a>,
-    usage: Object<Usage>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Usage {
-    input: Count,
-    output: Count,
-    cache_read: Count,
-    cache_write: Count,
+records! {
+    Event<'a> {
+        "type" => kind: Raw<'a>,
+        "id" => id: Raw<'a>,
+        "timestamp" => timestamp: Raw<'a>,
+        "cwd" => cwd: Raw<'a>,
+        "message" => message: Option<Reply<'a>>,
+    }
+    Reply<'a> {
+        "role" => role: Raw<'a>,
+        "api" => api: Raw<'a>,
+        "provider" => provider: Raw<'a>,
+        "model" => model: Raw<'a>,
+        "timestamp" => timestamp: Raw<'a>,
+        "idempotencyKey" => idempotency_key: Raw<'a>,
+        "usage" => usage: Option<Usage>,
+    }
+    Usage {
+        "input" => input: Count,
+        "output" => output: Count,
+        "cacheRead" => cache_read: Count,
+        "cacheWrite" => cache_write: Count,
+    }
 }
 
 impl Event<'_> {
     /// Notes what the event says of its session, and adds it if it is a model call.
     fn take(&self, session: &str, batch: &mut Batch, add: fn(&mut Batch, Place, Message)) -> Result<(), Damaged> {
-        if self.r#type.is("session") {
+        if self.kind.is("session") {
             batch.thread(session).set_folder(Trust::Usual, &self.cwd.text());
             batch.thread(session).set_started(self.timestamp.time());
         }
-        let Some(reply @ Reply { usage: Object(Some(usage)), .. }) = &self.message.0 else { return Ok(()) };
+        let Some(reply @ Reply { usage: Some(usage), .. }) = &self.message else { return Ok(()) };
         let tokens = Tokens {
             input: usage.input.0,
             output: usage.output.0,
@@ -103,7 +97,7 @@ impl Event<'_> {
         };
         // Such a row holds only the last call of a turn, and the other agent's log holds them all.
         let is_delegated = reply.api.is("cli") || reply.idempotency_key.text().starts_with("codex-app-server:");
-        if self.r#type.is("message") && reply.role.is("assistant") && tokens.total() > 0 && !is_delegated {
+        if self.kind.is("message") && reply.role.is("assistant") && tokens.total() > 0 && !is_delegated {
             let at = reply.timestamp.time().or_else(|| self.timestamp.time()).ok_or(Damaged)?;
             let message = Message::new(Key::of(&*self.id.text()).and_numbers([at.millis() as u64]), at, tokens)?;
             add(
@@ -131,7 +125,7 @@ impl LineRule for Transcript {
 
     fn take(&mut self, event: &Event, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
         if self.session.is_empty() {
-            let named = event.id.get().filter(|_| event.r#type.is("session"));
+            let named = event.id.get().filter(|_| event.kind.is("session"));
             self.session = text::name(&named.unwrap_or(file_id(path).into())).to_string();
         }
         event.take(&self.session, batch, Batch::add_line)

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::batch::{Batch, Place};
 use crate::calendar::Timestamp;
-use crate::collect::json::{self, Count, Object, Raw};
+use crate::collect::json::{self, Count, Raw, records};
 use crate::collect::sqlite::{self, Cells, Database, DatabaseRule, RowState, Table, Tail};
 use crate::collect::{Agent, Format, Home, Medium, Root};
 use crate::log::Cursor;
@@ -41,72 +41,54 @@ fn roots(home: &Home) -> Vec<Root> {
     [Root::of(&AGENT, data, &["", "storage/message/*", "storage/session/*"])].into_iter().chain(chosen).collect()
 }
 
-/// A message or a session, from a row, an event or a file.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Record<'a> {
-    id: Raw<'a>,
-    #[serde(rename = "sessionID")]
-    session_id: Raw<'a>,
-    role: Raw<'a>,
-    #[serde(rename = "modelID")]
-    model_id: Raw<'a>,
-    #[serde(rename = "providerID")]
-    provider_id: Raw<'a>,
-    model: Object<Model<'a>>,
-    agent: Raw<'a>,
-    path: Object<Folders<'a>>,
-    time: Object<Times<'a>>,
-    cost: Raw<'a>,
-    tokens: Object<Counts>,
-    #[serde(rename = "parentID")]
-    parent_id: Raw<'a>,
-    directory: Raw<'a>,
-    title: Raw<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Event<'a> {
-    info: Record<'a>,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Model<'a> {
-    id: Raw<'a>,
-    #[serde(rename = "providerID")]
-    provider_id: Raw<'a>,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Folders<'a> {
-    cwd: Raw<'a>,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Times<'a> {
-    created: Raw<'a>,
-    completed: Raw<'a>,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default)]
-struct Counts {
-    total: Option<Count>,
-    input: Count,
-    output: Count,
-    reasoning: Count,
-    cache: Option<Cache>,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default)]
-struct Cache {
-    read: Count,
-    write: Count,
+records! {
+    /// A message or a session, from a row, an event or a file.
+    Record<'a> {
+        "id" => id: Raw<'a>,
+        "sessionID" => session_id: Raw<'a>,
+        "role" => role: Raw<'a>,
+        "modelID" => model_id: Raw<'a>,
+        "providerID" => provider_id: Raw<'a>,
+        "model" => model: Option<Model<'a>>,
+        "agent" => agent: Raw<'a>,
+        "path" => path: Option<Folders<'a>>,
+        "time" => time: Option<Times<'a>>,
+        "cost" => cost: Raw<'a>,
+        "tokens" => tokens: Option<Counts<'a>>,
+        "parentID" => parent_id: Raw<'a>,
+        "directory" => directory: Raw<'a>,
+        "title" => title: Raw<'a>,
+    }
+    Event<'a> {
+        "info" => info: Record<'a>,
+    }
+    #[derive(Clone, Copy)]
+    Model<'a> {
+        "id" => id: Raw<'a>,
+        "providerID" => provider_id: Raw<'a>,
+    }
+    #[derive(Clone, Copy)]
+    Folders<'a> {
+        "cwd" => cwd: Raw<'a>,
+    }
+    #[derive(Clone, Copy)]
+    Times<'a> {
+        "created" => created: Raw<'a>,
+        "completed" => completed: Raw<'a>,
+    }
+    #[derive(Clone, Copy)]
+    Counts<'a> {
+        "total" => total: Raw<'a>,
+        "input" => input: Count,
+        "output" => output: Count,
+        "reasoning" => reasoning: Count,
+        "cache" => cache: Option<Cache>,
+    }
+    #[derive(Clone, Copy)]
+    Cache {
+        "read" => read: Count,
+        "write" => write: Count,
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -158,14 +140,14 @@ impl DatabaseRule for Tables {
 
 fn read_file(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
     json::read_document(path, |text| {
-        let record: Record = serde_json::from_str(text)?;
+        let record: Record = json::parse(text)?;
         cursor.lineage = Key::of(&*record.id.text());
         if record.role.is_set() {
             let taken = take(&record, &record.id.text(), &record.session_id.text(), Shape::Message, batch);
             cursor.skipped.damaged = taken.is_err().into();
         } else {
             let fields = [record.id, record.parent_id, record.directory, record.title].map(Raw::text);
-            describe(batch, fields, record.time.0.and_then(|time| time.created.time()));
+            describe(batch, fields, record.time.and_then(|time| time.created.time()));
         }
         Ok(())
     })
@@ -185,14 +167,14 @@ fn take(record: &Record, id: &str, session: &str, shape: Shape, batch: &mut Batc
     if shape == Shape::Message && !record.role.is("assistant") {
         return Ok(RowState::Final);
     }
-    let (counts, times) = (record.tokens.0.unwrap_or_default(), record.time.0.unwrap_or_default());
+    let (counts, times) = (record.tokens.unwrap_or_default(), record.time.unwrap_or_default());
     let (cache, reasoning) = (counts.cache.unwrap_or_default(), counts.reasoning.0);
     let mut tokens =
         Tokens { input: counts.input.0, output: counts.output.0, cache_read: cache.read.0, cache_write: cache.write.0 };
     if tokens.total() == 0 && reasoning == 0 {
         return Ok(RowState::Open);
     }
-    let nested = record.model.0.unwrap_or_default();
+    let nested = record.model.unwrap_or_default();
     let model = record.model_id.get().unwrap_or_else(|| nested.id.text());
     let provider = record.provider_id.get().unwrap_or_else(|| nested.provider_id.text());
     let at = times.created.time().ok_or(Damaged)?;
@@ -200,8 +182,8 @@ fn take(record: &Record, id: &str, session: &str, shape: Shape, batch: &mut Batc
         Key::of(&*provider).and(&*model).and_numbers([at.millis() as u64, reasoning]).and_numbers(tokens.kinds());
 
     // Old clients store the provider's own output count, and most providers include reasoning in it.
-    let holds_reasoning = match counts.total {
-        Some(total) => total.0 == tokens.total(),
+    let holds_reasoning = match counts.total.parse::<u64>() {
+        Some(total) => total == tokens.total(),
         None => shape == Shape::Message && reasoning <= tokens.output && !reports_reasoning_apart(&provider),
     };
     if !holds_reasoning {
@@ -215,7 +197,7 @@ fn take(record: &Record, id: &str, session: &str, shape: Shape, batch: &mut Batc
     batch.add_row(Place { thread: session, model: &model, provider: &provider, branch: "" }, message);
 
     let thread = batch.thread(session);
-    thread.set_folder(Trust::Weak, &record.path.0.unwrap_or_default().cwd.text());
+    thread.set_folder(Trust::Weak, &record.path.unwrap_or_default().cwd.text());
     if thread.role.is_none() && !is_compaction {
         thread.role = record.agent.get().map(|agent| text::name(&agent));
     }

@@ -64,7 +64,7 @@ impl<'a> Walk<'a> {
     fn root(&self, index: usize) -> Found {
         let (root, mut found) = (&self.roots[index], Found::default());
         let position = Position { root: index, depth: 0, patterns: (1 << root.folders.len()) - 1 };
-        match root.path.canonicalize().and_then(|path| Ok((path.metadata()?, path))) {
+        match root.path.metadata().and_then(|file| Ok((file, root.path.canonicalize()?))) {
             Ok((file, path)) if file.is_dir() => return self.folder(path, position),
             Ok((file, path)) => match self.identify(root, &path, true) {
                 Some(kind) => self.add(path, Ok(file), kind, position, &mut found),

@@ -1,16 +1,20 @@
-//! Field types that keep an odd value in one field from costing a record its counts.
+//! Reads the fields that matter out of a log's JSON, so that an odd value in one never costs a record its counts.
+//!
+//! Records are filled in place from a pull parser, which takes half the time of a derived `Deserialize`.
 
 use std::borrow::Cow;
 use std::fmt;
-use std::marker::PhantomData;
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
+use anyhow::{Result, anyhow};
+use jiter::{Jiter, JiterError, Peek};
+use serde::de::{Deserialize, Deserializer, IgnoredAny, Visitor};
 
 use crate::calendar::Timestamp;
 use crate::message::Damaged;
+
+/// How deep records may nest. Values that are only passed over have no limit.
+const MAX_DEPTH: u8 = 16;
 
 /// Bytes as text, without a byte order mark. Invalid bytes only ever stand in text that no count depends on.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
@@ -19,38 +23,199 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
-pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, Damaged> {
-    serde_json::from_str(text).map_err(|_| Damaged)
+/// Reads text that is one JSON object.
+pub fn parse<'a, T: Field<'a>>(text: &'a str) -> Result<T, Damaged> {
+    let (mut record, mut parser) = (T::default(), Parser::new(text, 0));
+    if parser.jiter.peek()? != Peek::Object {
+        return Err(Damaged);
+    }
+    record.read(&mut parser)?;
+    parser.jiter.finish()?;
+    Ok(record)
 }
 
 /// Reads a file that is one JSON document, and hands its text to `take`.
-pub fn read_document(path: &Path, take: impl FnOnce(&str) -> serde_json::Result<()>) -> Result<()> {
+pub fn read_document(path: &Path, take: impl FnOnce(&str) -> Result<(), Damaged>) -> Result<()> {
     let bytes = std::fs::read(path)?;
     if bytes.is_empty() {
         return Ok(());
     }
-    take(&decode(&bytes)).context("not the JSON that was expected")
+    take(&decode(&bytes)).map_err(|Damaged| anyhow!("its JSON is damaged or only half written"))
 }
 
-/// Any value, decoded only on request.
-#[derive(Clone, Copy, Debug, Default, serde::Deserialize)]
-#[serde(transparent)]
-pub struct Raw<'a>(#[serde(borrow)] Option<&'a RawValue>);
+/// The length of the JSON value that some text starts with, whatever its depth and its escapes.
+pub fn leading_value(text: &str) -> Option<usize> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    values.next()?.ok().map(|_| values.byte_offset())
+}
+
+impl From<JiterError> for Damaged {
+    fn from(_: JiterError) -> Self {
+        Self
+    }
+}
+
+pub struct Parser<'a> {
+    jiter: Jiter<'a>,
+    text: &'a str,
+    depth: u8,
+}
+
+impl<'a> Parser<'a> {
+    fn new(text: &'a str, depth: u8) -> Self {
+        Self { jiter: Jiter::new(text.as_bytes()), text, depth }
+    }
+
+    /// Passes over a value and returns its text.
+    #[inline]
+    pub fn skip(&mut self) -> Result<&'a str, Damaged> {
+        let (kind, start) = (self.jiter.peek()?, self.jiter.current_index());
+        match self.jiter.known_skip(kind) {
+            Ok(()) => self.text.get(start..self.jiter.current_index()).ok_or(Damaged),
+            Err(_) => self.skip_odd(start),
+        }
+    }
+
+    /// Half an emoji in a reply, or a deeply nested tool call, is valid JSON that the pull parser refuses.
+    #[cold]
+    fn skip_odd(&mut self, start: usize) -> Result<&'a str, Damaged> {
+        let rest = self.text.get(start..).ok_or(Damaged)?;
+        let (value, rest) = rest.split_at(leading_value(rest).ok_or(Damaged)?);
+        *self = Self::new(rest, self.depth);
+        Ok(value)
+    }
+
+    /// Reads an object. `choose` names the field for a key, and `read` reads it. Any other value is passed over.
+    #[inline]
+    pub fn object<F>(
+        &mut self,
+        mut choose: impl FnMut(&[u8]) -> Option<F>,
+        mut read: impl FnMut(F, &mut Self) -> Result<(), Damaged>,
+    ) -> Result<(), Damaged> {
+        if self.jiter.peek()? != Peek::Object {
+            return self.skip().map(drop);
+        }
+        self.depth = Some(self.depth + 1).filter(|&depth| depth <= MAX_DEPTH).ok_or(Damaged)?;
+        let mut next = self.jiter.next_object_bytes()?.map(&mut choose);
+        while let Some(field) = next {
+            match field {
+                Some(field) => read(field, self)?,
+                None => _ = self.skip()?,
+            }
+            next = self.jiter.next_key_bytes()?.map(&mut choose);
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+}
+
+/// A value that can be read over its default. A value of another type leaves the default.
+pub trait Field<'a>: Default {
+    fn read(&mut self, parser: &mut Parser<'a>) -> Result<(), Damaged>;
+}
+
+/// Declares structs by the JSON keys of their fields. Every field may be absent.
+macro_rules! records {
+    ($($(#[$about:meta])* $name:ident $(<$life:lifetime>)? { $($(#[$note:meta])* $($key:literal)|+ => $field:ident: $type:ty,)* })*) => {$(
+        $(#[$about])*
+        #[derive(Default)]
+        struct $name $(<$life>)? {
+            $($(#[$note])* $field: $type,)*
+        }
+
+        impl<'a> $crate::collect::json::Field<'a> for $name $(<$life>)? {
+            fn read(&mut self, parser: &mut $crate::collect::json::Parser<'a>) -> Result<(), $crate::message::Damaged> {
+                #[allow(non_camel_case_types)]
+                enum Which { $($field),* }
+                parser.object(
+                    |key| match key {
+                        $(_ if $(key == $key.as_bytes())||+ => Some(Which::$field),)*
+                        _ => None,
+                    },
+                    |which, parser| match which {
+                        $(Which::$field => $crate::collect::json::Field::read(&mut self.$field, parser),)*
+                    },
+                )
+            }
+        }
+    )*};
+}
+pub(crate) use records;
+
+/// An object, or `None` for any other value. Kinds of record often use one key for different things.
+impl<'a, T: Field<'a>> Field<'a> for Option<T> {
+    fn read(&mut self, parser: &mut Parser<'a>) -> Result<(), Damaged> {
+        match parser.jiter.peek()? {
+            Peek::Object => self.get_or_insert_default().read(parser),
+            _ => parser.skip().map(drop),
+        }
+    }
+}
+
+impl<'a, T: Field<'a>> Field<'a> for Box<T> {
+    fn read(&mut self, parser: &mut Parser<'a>) -> Result<(), Damaged> {
+        T::read(self, parser)
+    }
+}
+
+/// The objects in an array, apart from empty ones, which could otherwise take a hundred times their size in memory.
+impl<'a, T: Field<'a>> Field<'a> for Vec<T> {
+    fn read(&mut self, parser: &mut Parser<'a>) -> Result<(), Damaged> {
+        if parser.jiter.peek()? != Peek::Array {
+            return parser.skip().map(drop);
+        }
+        let mut next = parser.jiter.known_array()?;
+        while next.is_some() {
+            let (mut item, start) = (None, parser.jiter.current_index());
+            item.read(parser)?;
+            self.extend(item.filter(|_| parser.jiter.current_index().abs_diff(start) > MIN_ITEM_BYTES));
+            next = parser.jiter.array_step()?;
+        }
+        Ok(())
+    }
+}
+
+/// No record with a count in it is this short.
+const MIN_ITEM_BYTES: usize = 16;
+
+/// An object whose keys are data, such as model ids.
+impl<'a, T: Field<'a>> Field<'a> for std::collections::BTreeMap<String, T> {
+    fn read(&mut self, parser: &mut Parser<'a>) -> Result<(), Damaged> {
+        let name = |key: &[u8]| Some(Raw(&format!("\"{}\"", decode(key))).text().into_owned());
+        parser.object(name, |key, parser| self.entry(key).or_default().read(parser))
+    }
+}
+
+/// Any value, decoded only on request. It is empty when absent.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Raw<'a>(&'a str);
+
+impl<'a> Field<'a> for Raw<'a> {
+    #[inline]
+    fn read(&mut self, parser: &mut Parser<'a>) -> Result<(), Damaged> {
+        parser.skip().map(|value| self.0 = value)
+    }
+}
 
 impl<'a> Raw<'a> {
     /// Neither absent nor null.
     pub fn is_set(self) -> bool {
-        self.0.is_some()
+        !matches!(self.0, "" | "null")
     }
 
     /// The string, unless it is empty or the value is something else. Half an emoji becomes U+FFFD.
+    #[inline]
     pub fn get(self) -> Option<Cow<'a, str>> {
-        let quoted = self.0?.get();
-        let inner = quoted.strip_prefix('"')?.strip_suffix('"').filter(|inner| !inner.is_empty())?;
-        if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
+        let inner = self.inner().filter(|inner| !inner.is_empty())?;
+        // Without an early exit this compiles to a few vector instructions.
+        if !inner.bytes().fold(false, |found, byte| found | (byte == b'\\')) {
             return Some(inner.into());
         }
-        serde_json::Deserializer::from_str(quoted).deserialize_bytes(LossyText).ok().map(Cow::Owned)
+        serde_json::Deserializer::from_str(self.0).deserialize_bytes(LossyText).ok().map(Cow::Owned)
+    }
+
+    fn inner(self) -> Option<&'a str> {
+        self.0.strip_prefix('"')?.strip_suffix('"')
     }
 
     pub fn text(self) -> Cow<'a, str> {
@@ -58,22 +223,29 @@ impl<'a> Raw<'a> {
     }
 
     /// Whether the value is this word, which must need no escapes.
+    #[inline]
     pub fn is(self, word: &str) -> bool {
-        self.0.is_some_and(|raw| raw.get().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) == Some(word))
+        self.inner() == Some(word)
     }
 
     pub fn is_true(self) -> bool {
-        self.0.is_some_and(|raw| raw.get() == "true")
+        self.0 == "true"
     }
 
+    /// For values that are rare or that only some records need.
     pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
-        parse(self.0?.get()).ok()
+        self.is_set().then(|| serde_json::from_str(self.0).ok())?
+    }
+
+    /// Reads the value only now, so that damage in it costs nothing around it.
+    pub fn record<T: Field<'a>>(self) -> Result<T, Damaged> {
+        parse(self.0)
     }
 
     /// An RFC 3339 string or a number of milliseconds.
     pub fn time(self) -> Option<Timestamp> {
-        match self.get() {
-            Some(text) => Timestamp::parse(&text),
+        match self.inner() {
+            Some(text) => Timestamp::parse(text),
             None => Timestamp::from_millis(self.parse::<f64>()? as i64),
         }
     }
@@ -97,72 +269,16 @@ impl Visitor<'_> for LossyText {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Count(pub u64);
 
-impl<'de> Deserialize<'de> for Count {
-    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
-        source.deserialize_any(Count(0))
+impl<'a> Field<'a> for Count {
+    #[inline]
+    fn read(&mut self, parser: &mut Parser<'a>) -> Result<(), Damaged> {
+        let text = parser.skip()?;
+        let whole_float = || text.parse::<f64>().ok().filter(|count| *count >= 0.0 && count.fract() == 0.0);
+        self.0 = text
+            .parse()
+            .ok()
+            .or_else(|| if text == "null" { Some(0) } else { Some(whole_float()? as u64) })
+            .ok_or(Damaged)?;
+        Ok(())
     }
-}
-
-impl Visitor<'_> for Count {
-    type Value = Self;
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("a count")
-    }
-
-    fn visit_unit<E>(self) -> Result<Self, E> {
-        Ok(Self(0))
-    }
-
-    fn visit_u64<E>(self, count: u64) -> Result<Self, E> {
-        Ok(Self(count))
-    }
-
-    fn visit_f64<E: de::Error>(self, count: f64) -> Result<Self, E> {
-        if count >= 0.0 && count.fract() == 0.0 { Ok(Self(count as u64)) } else { Err(E::custom("not a count")) }
-    }
-}
-
-/// An object, or `None` for any other value. Kinds of record often use one field name for different things.
-#[derive(Debug)]
-pub struct Object<T>(pub Option<T>);
-
-impl<T> Default for Object<T> {
-    fn default() -> Self {
-        Self(None)
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
-    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
-        source.deserialize_any(ObjectVisitor(PhantomData)).map(Self)
-    }
-}
-
-struct ObjectVisitor<T>(PhantomData<T>);
-
-macro_rules! not_objects {
-    ($($visit:ident($($value:ty)?)),*) => {
-        $(fn $visit<E>(self $(, _: $value)?) -> Result<Option<T>, E> {
-            Ok(None)
-        })*
-    };
-}
-
-impl<'de, T: Deserialize<'de>> Visitor<'de> for ObjectVisitor<T> {
-    type Value = Option<T>;
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("any value")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Option<T>, A::Error> {
-        T::deserialize(de::value::MapAccessDeserializer::new(map)).map(Some)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Option<T>, A::Error> {
-        IgnoredAny.visit_seq(items).map(|_| None)
-    }
-
-    not_objects!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
 }

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::collections::TryReserveError;
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -9,9 +11,10 @@ use memchr::arch::all::packedpair::HeuristicFrequencyRank;
 use memchr::memmem::{Finder, FinderBuilder};
 use memchr::{memchr, memchr_iter, memrchr};
 use rayon::prelude::*;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
+use super::json::Field;
 use super::stream::{MAX_LINE_BYTES, Stream, is_compressed};
 use super::{Medium, json, salvage, stamp};
 use crate::batch::Batch;
@@ -22,11 +25,12 @@ use crate::message::{Damaged, Key};
 const BLOCK_BYTES: usize = 256 << 10;
 /// Past this size a log's blocks are parsed on all cores.
 const LARGE_LOG_BYTES: u64 = 32 << 20;
+const PAGE_BYTES: usize = 4096;
 const RECENT_BYTES: usize = 1024;
 
 /// A format's rule. The value is what the rule remembers between lines, and is stored with the cursor.
 pub trait LineRule: Default + Serialize + DeserializeOwned {
-    type Line<'a>: Deserialize<'a> + Send;
+    type Line<'a>: Field<'a> + Send;
 
     /// Rules out, without parsing, lines that cannot matter. A log's first line is always parsed.
     fn is_candidate(line: &[u8]) -> bool;
@@ -68,9 +72,9 @@ pub fn read<R: LineRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch) ->
     cursor.stamp = now;
     let mut buffer = BUFFER.take();
     let outcome = reader.read_to_end(&mut buffer, cursor, batch);
-    buffer.truncate(BLOCK_BYTES);
-    buffer.shrink_to_fit();
-    BUFFER.set(buffer);
+    if buffer.len() <= 4 * BLOCK_BYTES {
+        BUFFER.set(buffer);
+    }
     reader.rule.finish(path, batch);
     cursor.recent_bytes = Key::of(&reader.recent);
     cursor.state = postcard::to_stdvec(&reader.rule)?;
@@ -111,33 +115,34 @@ impl<'a, R: LineRule> Reader<'a, R> {
         let cores = rayon::current_num_threads();
         let is_large = cores > 1 && cursor.stamp.size_bytes.saturating_sub(cursor.offset_bytes) > LARGE_LOG_BYTES;
         let block_bytes = if is_large { BLOCK_BYTES * 4 * cores.min(16) } else { BLOCK_BYTES };
-        let (mut held, mut wanted) = (0, block_bytes);
+        // The part of the buffer that holds the start of a line, and how much to read behind it.
+        let (mut held, mut wanted) = (0..0, block_bytes);
         while !cursor.in_long_line {
-            buffer.try_reserve_exact(wanted.saturating_sub(buffer.len())).context("a line is too long to hold")?;
-            buffer.resize(wanted.max(buffer.len()), 0);
-            let filled = held + self.stream.fill(&mut buffer[held..wanted])?;
-            let whole = memrchr(b'\n', &buffer[..filled]).map_or(0, |newline| newline + 1);
-            self.take_block(&buffer[..whole], is_large, cursor, batch);
-            if filled < wanted {
+            held = make_room(buffer, held, wanted).context("a line is too long to hold")?;
+            let count = self.stream.fill(&mut buffer[held.end..held.end + wanted])?;
+            let bytes = &buffer[held.start..held.end + count];
+            let (whole, rest) = bytes.split_at(memrchr(b'\n', bytes).map_or(0, |newline| newline + 1));
+            self.take_block(whole, is_large, cursor, batch);
+            if count < wanted {
                 // The last line counts without its newline once it is a whole object.
-                let last = &buffer[whole..filled];
-                if matches!(salvage::records(&json::decode(last)), (records, 0) if !records.is_empty()) {
-                    self.take_block(last, false, cursor, batch);
+                if matches!(salvage::records(&json::decode(rest)), (records, 0) if !records.is_empty()) {
+                    self.take_block(rest, false, cursor, batch);
                 }
                 break;
             }
-            buffer.copy_within(whole..filled, 0);
-            held = filled - whole;
-            wanted = if held < block_bytes / 2 { block_bytes } else { held + block_bytes };
-            if whole == 0 {
+            (held, wanted) = (held.start + whole.len()..held.end + count, block_bytes);
+            if whole.is_empty() {
                 let end = self.find_line_end(cursor)?;
-                let length = end.map_or_else(|end| end, |end| end - 1).saturating_sub(cursor.offset_bytes);
-                if length > MAX_LINE_BYTES || held as u64 > MAX_LINE_BYTES + 1 {
+                let length = end
+                    .map_or_else(|end| end, |end| end - 1)
+                    .saturating_sub(cursor.offset_bytes)
+                    .max(held.len() as u64);
+                if length > MAX_LINE_BYTES {
                     cursor.skipped.too_long += 1;
                     self.pass_long_line(end, cursor)?;
-                    (held, wanted) = (0, block_bytes);
+                    held = 0..0;
                 } else {
-                    wanted = wanted.max(length as usize + 1);
+                    wanted = (length as usize + 1 - held.len()).next_multiple_of(PAGE_BYTES);
                 }
             }
         }
@@ -205,6 +210,19 @@ impl<'a, R: LineRule> Reader<'a, R> {
         let records = records.into_iter().filter(|record| R::is_candidate(record.as_bytes()));
         broken + records.map(|record| take(&json::parse(record))).sum::<u64>()
     }
+}
+
+/// Moves the held bytes so that they end on a page boundary, with room behind them. Some processors copy four times
+/// more slowly when the target lies a few bytes off the source's alignment.
+fn make_room(buffer: &mut Vec<u8>, held: Range<usize>, room: usize) -> Result<Range<usize>, TryReserveError> {
+    let needed = held.len() + PAGE_BYTES + room;
+    if buffer.len() < needed {
+        buffer.try_reserve_exact(needed + BLOCK_BYTES / 4 - buffer.len())?;
+        buffer.resize(needed + BLOCK_BYTES / 4, 0);
+    }
+    let start = (buffer.as_ptr().addr() + held.len()).wrapping_neg() % PAGE_BYTES;
+    buffer.copy_within(held.clone(), start);
+    Ok(start..start + held.len())
 }
 
 fn read_before(stream: &mut Stream, offset: u64) -> Result<Vec<u8>> {

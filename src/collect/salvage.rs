@@ -1,6 +1,6 @@
 //! Finds the whole records on a line that a crash damaged.
 
-use serde::de::IgnoredAny;
+use super::json::leading_value;
 
 /// The whole JSON objects on a line in order, and how many broken stretches lie between them.
 pub fn records(line: &str) -> (Vec<&str>, u64) {
@@ -23,8 +23,7 @@ pub fn records(line: &str) -> (Vec<&str>, u64) {
 }
 
 fn leading_object(text: &str) -> Option<usize> {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    (text.starts_with('{') && values.next()?.is_ok()).then(|| values.byte_offset())
+    text.starts_with('{').then(|| leading_value(text))?
 }
 
 fn trailing_object(text: &str) -> Option<usize> {

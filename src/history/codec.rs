@@ -1,119 +1,72 @@
-//! The bytes of store version 1: postcard, followed by a checksum.
+//! The bytes of store version 1. Messages are fixed-size records, all else is postcard, and a checksum ends each blob.
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::calendar::Timestamp;
 use crate::log::{Head, Log, Page};
 use crate::message::{Key, Marks, Message, Tokens};
 
-#[derive(Serialize, Deserialize)]
-struct Packed {
-    key: Key,
-    alias: Key,
-    after_previous_ms: i64,
-    origin: u32,
-    marks: Marks,
-    tokens: Tokens<u32>,
-    cache_write_1h: u32,
-    lines: u32,
-    first_line_output: u32,
-    every_line_output: u64,
-    /// `None` where it all follows from the rest.
-    unusual: Option<Box<Unusual>>,
+/// Sixteen little-endian words, which load several times faster than numbers of variable length.
+const RECORD_BYTES: usize = 64;
+
+/// What a record has no room for: the message's place in its page, its searches and calls, and its lines by kind.
+type Unusual = (usize, u32, u32, Tokens<u32>, Tokens);
+
+fn pack(message: &Message) -> [u32; 16] {
+    let halves = |wide: u64| [wide as u32, (wide >> 32) as u32];
+    let [[a, b], [c, d], [e, f]] = [message.key.0, message.alias.0, message.at.millis() as u64].map(halves);
+    let [input, output, read, write] = message.tokens.kinds();
+    let Message { origin, marks, cache_write_1h: hour, lines, first_line: first, every_line: every, .. } = *message;
+    [a, b, c, d, e, f, origin, marks.bits(), input, output, read, write, hour, lines, first.output, every.output as u32]
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Unusual {
-    web_searches: u32,
-    calls: u32,
-    first_line: Tokens<u32>,
-    every_line: Tokens,
-}
-
-impl Packed {
-    /// One call, whose lines differ in nothing but their output.
-    fn usual(&self) -> Unusual {
-        let every_line = self.tokens.map(|count| u64::from(count) * u64::from(self.lines));
-        Unusual {
-            web_searches: 0,
-            calls: 1,
-            first_line: Tokens { output: self.first_line_output, ..self.tokens },
-            every_line: Tokens { output: self.every_line_output, ..every_line },
-        }
+/// Assumes one call, whose lines differ in nothing but their output.
+fn unpack(words: [u32; 16]) -> Message {
+    let [a, b, c, d, e, f, origin, marks, input, output, cache_read, cache_write, cache_write_1h, lines, first, every] =
+        words;
+    let (wide, tokens) = (
+        |low: u32, high: u32| u64::from(high) << 32 | u64::from(low),
+        Tokens { input, output, cache_read, cache_write },
+    );
+    Message {
+        key: Key(wide(a, b)),
+        alias: Key(wide(c, d)),
+        at: Timestamp::default().plus(wide(e, f) as i64),
+        origin,
+        marks: Marks::from_bits_retain(marks),
+        tokens,
+        cache_write_1h,
+        web_searches: 0,
+        calls: 1,
+        lines,
+        first_line: Tokens { output: first, ..tokens },
+        every_line: Tokens { output: every.into(), ..tokens.map(|count| u64::from(count) * u64::from(lines)) },
     }
 }
 
 pub fn encode_page(messages: &[Message]) -> Result<Vec<u8>> {
-    let mut bytes = postcard::to_extend(&messages.len(), Vec::with_capacity(messages.len() * 48))?;
-    let mut previous = Timestamp::default();
-    for message in messages {
-        let Message {
-            key,
-            alias,
-            at,
-            origin,
-            marks,
-            tokens,
-            cache_write_1h,
-            lines,
-            web_searches,
-            calls,
-            first_line,
-            every_line,
-        } = *message;
-        let after_previous_ms = at.millis_since(std::mem::replace(&mut previous, at));
-        let (first_line_output, every_line_output) = (first_line.output, every_line.output);
-        let mut packed = Packed {
-            key,
-            alias,
-            after_previous_ms,
-            origin,
-            marks,
-            tokens,
-            cache_write_1h,
-            lines,
-            first_line_output,
-            every_line_output,
-            unusual: None,
-        };
-        let rest = Unusual { web_searches, calls, first_line, every_line };
-        packed.unusual = (rest != packed.usual()).then(|| Box::new(rest));
-        bytes = postcard::to_extend(&packed, bytes)?;
-    }
+    let odd = messages.iter().enumerate().filter(|(_, message)| unpack(pack(message)) != **message);
+    let unusual: Vec<Unusual> =
+        odd.map(|(place, one)| (place, one.web_searches, one.calls, one.first_line, one.every_line)).collect();
+    let mut bytes = postcard::to_stdvec(&unusual)?;
+    bytes.reserve(messages.len() * RECORD_BYTES + 8);
+    messages.iter().for_each(|message| bytes.extend(pack(message).map(u32::to_le_bytes).as_flattened()));
     Ok(seal(bytes))
 }
 
 pub fn decode_page(sealed: &[u8], origin_count: usize) -> Result<Page> {
-    let mut source = postcard::Deserializer::from_bytes(unseal(sealed)?);
-    let count = usize::deserialize(&mut source)?;
-    let (mut messages, mut at) = (Vec::with_capacity(count.min(sealed.len())), Timestamp::default());
-    for _ in 0..count {
-        let packed = Packed::deserialize(&mut source)?;
-        let usual = packed.usual();
-        let Packed { key, alias, after_previous_ms, origin, marks, tokens, cache_write_1h, lines, unusual, .. } =
-            packed;
-        let Unusual { web_searches, calls, first_line, every_line } = unusual.map_or(usual, |unusual| *unusual);
-        ensure!((origin as usize) < origin_count, "a message has no session");
-        at = at.plus(after_previous_ms);
-        messages.push(Message {
-            key,
-            alias,
-            at,
-            origin,
-            marks,
-            tokens,
-            cache_write_1h,
-            web_searches,
-            calls,
-            lines,
-            first_line,
-            every_line,
-        });
+    let (unusual, records): (Vec<Unusual>, _) = postcard::take_from_bytes(unseal(sealed)?)?;
+    let words =
+        |record: &[u8; RECORD_BYTES]| std::array::from_fn(|word| u32::from_le_bytes(record.as_chunks().0[word]));
+    let mut messages: Vec<Message> = records.as_chunks().0.iter().map(|record| unpack(words(record))).collect();
+    for (place, web_searches, calls, first_line, every_line) in unusual {
+        let message = messages.get_mut(place).context("a message is missing")?;
+        *message = Message { web_searches, calls, first_line, every_line, ..*message };
     }
+    ensure!(messages.iter().all(|message| (message.origin as usize) < origin_count), "a message has no session");
     Ok(Arc::new(messages))
 }
 

@@ -117,24 +117,24 @@ fn related_records(entries: &[Entry], mut keys: HashSet<Key>) -> Option<Vec<Reco
 fn records_sharing_a_key(entries: &[Entry]) -> Vec<Record<'_>> {
     let messages: usize = entries.iter().map(|entry| entry.log.message_count()).sum();
     // Each word is a tiny Bloom filter, so that a key costs one memory access.
-    let words = (messages / 2).next_power_of_two();
+    let words = (messages / 3).next_power_of_two();
     let place = |key: Key| {
         (
             key.0 as usize & (words - 1),
             [58, 52, 46, 40].iter().fold(0u64, |bits, shift| bits | 1 << (key.0 >> shift & 63)),
         )
     };
-    let (mut seen, mut again) = (vec![0u64; words], HashSet::default());
-    for entry in entries {
-        entry.log.messages().flat_map(Message::keys).for_each(|key| {
-            let (word, bits) = place(key);
-            if seen[word] & bits == bits {
-                again.insert(key);
-            }
-            seen[word] |= bits;
-        });
-    }
-    records(entries, |message| again.contains(&message.key) || again.contains(&message.alias))
+    let mut filter = vec![[0u64; 2]; words];
+    entries.iter().flat_map(|entry| entry.log.messages()).flat_map(Message::keys).for_each(|key| {
+        let (word, bits) = place(key);
+        let [seen, again] = &mut filter[word];
+        *again |= if *seen & bits == bits { bits } else { 0 };
+        *seen |= bits;
+    });
+    let was_seen_again = |(word, bits): (usize, u64)| filter[word][1] & bits == bits;
+    records(entries, |message| {
+        was_seen_again(place(message.key)) || message.alias != Key::NONE && was_seen_again(place(message.alias))
+    })
 }
 
 /// Visits the records of each message together.

@@ -25,8 +25,17 @@ struct Term {
     service: Marks,
     from: Timestamp,
     minutes: Option<(u32, u32)>,
-    /// Rates in the order of `RATE_NAMES` for prompts longer than each size. The first size is zero.
-    steps: Vec<(u64, [Option<u64>; 6])>,
+    /// By prompt size. The first is for any.
+    steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug)]
+struct Step {
+    above_prompt: u64,
+    /// In the order of `RATE_NAMES`.
+    listed: [Option<u64>; 6],
+    /// What `listed` comes to, which is all that most messages need.
+    rates: Rates,
 }
 
 /// Trillionths of a dollar for one token or search.
@@ -61,6 +70,19 @@ pub fn charge(count: u64, rate: u64) -> Usd {
 }
 
 impl Rates {
+    /// Token rates are scaled by so many tenths. Where a list has no rate for the cache, its tokens are ordinary input.
+    fn of(listed: [Option<u64>; 6], above_prompt: u64, tenths: u64) -> Self {
+        let [input, output, cache_read, cache_write, cache_write_1h, search] = listed;
+        let (cache_read, cache_write) = (cache_read.or(input), cache_write.or(input));
+        let scaled = |rate: Option<u64>| rate.unwrap_or(0).saturating_mul(tenths) / 10;
+        Self {
+            tokens: Tokens { input, output, cache_read, cache_write }.map(scaled),
+            cache_write_1h: scaled(cache_write_1h.or(cache_write)),
+            search: search.unwrap_or(0),
+            above_prompt: (above_prompt > 0).then_some(above_prompt),
+        }
+    }
+
     pub fn cost(&self, message: &Message) -> Cost {
         self.cost_of(message.tokens.wide(), message)
     }
@@ -103,32 +125,26 @@ impl Tariff {
     }
 
     pub fn rates_for(&self, message: &Message) -> Rates {
-        self.rates(message.at, message.tokens.prompt() / u64::from(message.calls.max(1)), message.marks)
+        self.rates(message.at, message.prompt_per_call(), message.marks)
     }
 
     pub fn rates(&self, at: Timestamp, prompt: u64, marks: Marks) -> Rates {
         let Some(term) = self.standard.iter().rfind(|term| term.applies(at)).or(self.standard.first()) else {
             return Rates::default();
         };
-        let ((above, mut rates), marks) = (*term.step(prompt), marks | self.fixed_service);
+        let (step, marks) = (term.step(prompt), marks | self.fixed_service);
+        let tenths =
+            match (self.has_us_rate && marks.contains(Marks::US_ONLY), self.has_weekday_peak && is_weekday_peak(at)) {
+                (true, _) => 11,
+                (_, true) => 20,
+                _ if SERVICES.iter().all(|service| !marks.contains(service.1)) => return step.rates,
+                _ => 10,
+            };
+        let mut listed = step.listed;
         for service in self.services.iter().rev().filter(|term| marks.intersects(term.service) && term.applies(at)) {
-            rates.iter_mut().zip(service.step(prompt).1).for_each(|(rate, special)| *rate = special.or(*rate));
+            listed.iter_mut().zip(service.step(prompt).listed).for_each(|(rate, special)| *rate = special.or(*rate));
         }
-        // Where a list has no rate for the cache, its tokens are ordinary input.
-        let [input, output, cache_read, cache_write, cache_write_1h, search] = rates;
-        let (cache_read, cache_write) = (cache_read.or(input), cache_write.or(input));
-        let tenths = match () {
-            () if self.has_us_rate && marks.contains(Marks::US_ONLY) => 11,
-            () if self.has_weekday_peak && is_weekday_peak(at) => 20,
-            () => 10,
-        };
-        let scaled = |rate: Option<u64>| rate.unwrap_or(0).saturating_mul(tenths) / 10;
-        Rates {
-            tokens: Tokens { input, output, cache_read, cache_write }.map(scaled),
-            cache_write_1h: scaled(cache_write_1h.or(cache_write)),
-            search: search.unwrap_or(0),
-            above_prompt: (above > 0).then_some(above),
-        }
+        Rates::of(listed, step.above_prompt, tenths)
     }
 
     /// Each date on which the standard rates change.
@@ -139,7 +155,7 @@ impl Tariff {
     /// The prompt sizes above which rates change at a time, zero first.
     pub fn prompt_steps(&self, at: Timestamp) -> Vec<u64> {
         let term = self.standard.iter().rfind(|term| term.applies(at));
-        term.iter().flat_map(|term| &term.steps).map(|step| step.0).collect()
+        term.iter().flat_map(|term| &term.steps).map(|step| step.above_prompt).collect()
     }
 
     /// The names and marks of what changes the rates, besides the date and the prompt.
@@ -190,11 +206,15 @@ impl Term {
             };
             Some((dollars * if name == "searches" { 1e9 } else { 1e6 }).round() as u64)
         };
+        let step = |above_prompt| {
+            let listed = RATE_NAMES.map(|name| rate(name, above_prompt));
+            Step { above_prompt, listed, rates: Rates::of(listed, above_prompt, 10) }
+        };
         Some(Self {
             service,
             from: offer.from.as_deref().and_then(Day::parse).map_or(Timestamp::MIN, Day::utc_start),
             minutes: offer.minutes,
-            steps: starts.into_iter().map(|above| (above, RATE_NAMES.map(|name| rate(name, above)))).collect(),
+            steps: starts.into_iter().map(step).collect(),
         })
     }
 
@@ -202,7 +222,7 @@ impl Term {
         self.from <= at && self.minutes.is_none_or(|minutes| is_within(at, minutes))
     }
 
-    fn step(&self, prompt: u64) -> &(u64, [Option<u64>; 6]) {
-        self.steps.iter().rfind(|step| prompt > step.0).unwrap_or(&self.steps[0])
+    fn step(&self, prompt: u64) -> &Step {
+        self.steps.iter().rfind(|step| prompt > step.above_prompt).unwrap_or(&self.steps[0])
     }
 }

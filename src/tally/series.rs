@@ -35,7 +35,7 @@ pub fn series(
             }
             (Measure::Context, _) => bundle.messages().for_each(|message| {
                 let value = &mut values[step(message.at)];
-                *value = value.max((message.tokens.prompt() / u64::from(message.calls.max(1))) as f64);
+                *value = value.max(message.prompt_per_call() as f64);
             }),
         }
     }
