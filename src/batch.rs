@@ -76,6 +76,9 @@ impl Batch {
     }
 
     fn thread_index(&mut self, id: &str) -> u32 {
+        if self.threads.last().is_some_and(|last| *last.id == *id) {
+            return self.threads.len() as u32 - 1;
+        }
         *self.thread_indexes.entry(Key::of(id)).or_insert_with(|| {
             self.threads.push(Thread::new(id));
             self.threads.len() as u32 - 1
@@ -83,6 +86,13 @@ impl Batch {
     }
 
     fn origin(&mut self, place: Place) -> u32 {
+        let is_same = |origin: &Origin| {
+            (&*origin.model, &*origin.provider, &*origin.branch) == (place.model, place.provider, place.branch)
+                && *self.threads[origin.thread as usize].id == *place.thread
+        };
+        if let Some(last) = self.messages.last().filter(|last| is_same(&self.origins[last.origin as usize])) {
+            return last.origin;
+        }
         let key = Key::of(place.thread).and(place.model).and(place.provider).and(place.branch);
         if let Some(&index) = self.origin_indexes.get(&key) {
             return index;

@@ -2,24 +2,26 @@
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::mpsc;
 
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use crate::batch::Batch;
 use crate::calendar::{SECOND_MS, Timestamp};
 use crate::collect::discover::{Found, Position, Walk};
+use crate::collect::reading::{Plan, Reading};
 use crate::collect::{self, Agent, Medium, Problem, Root, Source, sqlite};
 use crate::history::History;
 use crate::ledger::{Entry, Ledger};
-use crate::log::{Cursor, Head, Stamp};
+use crate::log::{Cursor, Stamp};
 use crate::message::Key;
 use crate::text::Name;
 
 /// A commit can become visible without the file's stamp moving again, so a stamp this young is not relied on.
 const SETTLING_MS: i64 = 2 * SECOND_MS;
+
+const SAVE_EVERY_BYTES: u64 = 256 << 20;
 
 pub struct Tracker {
     pub ledger: Ledger,
@@ -43,7 +45,7 @@ pub struct Tracker {
 
 /// A log keeps its name when it is compressed.
 fn log_name(path: &Path) -> Name {
-    let path = path.to_string_lossy();
+    let path = collect::json::decode(path.as_os_str().as_encoded_bytes());
     path.strip_suffix(".zst").unwrap_or(&path).into()
 }
 
@@ -212,44 +214,44 @@ impl Tracker {
     }
 
     /// Reads logs on all cores. `progress` is told the unread size of each as it is done.
-    pub fn read(&mut self, mut sources: Vec<Source>, progress: impl Fn(u64) + Sync) {
+    pub fn read(&mut self, mut sources: Vec<Source>, mut progress: impl FnMut(u64) + Send) {
         // Starting the largest last would leave the other cores idle at the end.
         sources.sort_by_key(|source| Reverse(source.stamp.size_bytes));
-        let is_outdated =
-            |head: &Head, agent: &Agent| *head.agent == *agent.name && head.reader_version < agent.reader_version;
-        let local_heads =
-            || self.ledger.entries().iter().map(|entry| &entry.log.head).filter(|head| head.machine.is_none());
-        let corrected = self
-            .agents
-            .iter()
-            .filter(|agent| !sources.is_empty() && local_heads().any(|head| is_outdated(head, agent)));
-        let traces: HashMap<&str, HashSet<(Timestamp, u64)>> =
-            corrected.map(|agent| (agent.name, HashSet::default())).collect();
-
-        let shared = Mutex::new((&mut *self, traces));
-        let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
-        let read_one = |source: &Source| {
-            let name = log_name(&source.path);
-            let (known, wants_traces) = {
-                let (tracker, traces) = &*lock();
-                let head = tracker.ledger.entry(&name).map(|entry| &entry.log.head);
-                (head.map(|head| (head.cursor.clone(), head.reader_version)), traces.contains_key(source.agent.name))
-            };
-            let reading = Reading::take(source, known, wants_traces);
-            let (tracker, traces) = &mut *lock();
-            if let (Some(all), Some(found)) = (traces.get_mut(source.agent.name), &reading.batch.line_traces) {
-                all.extend(found);
+        let mut traces = if sources.is_empty() { HashMap::default() } else { self.corrected_agents() };
+        let plan = |source: Source| {
+            let known = self.entry(&source).map(|entry| (entry.log.head.cursor.clone(), entry.log.head.reader_version));
+            Plan {
+                size_bytes: self.unread_bytes(&source),
+                wants_traces: traces.contains_key(source.agent.name),
+                known,
+                source,
             }
-            let size_bytes = tracker.unread_bytes(source);
-            tracker.add(name, source, reading);
-            progress(size_bytes);
         };
-        match &sources[..] {
-            [] => {}
-            [only] => read_one(only),
-            many => many.iter().par_bridge().for_each(read_one),
+        let (plans, mut unsaved_bytes): (Vec<Plan>, _) = (sources.into_iter().map(plan).collect(), 0);
+        let mut take = |reading: Reading| {
+            let Plan { source, size_bytes, .. } = &reading.plan;
+            traces
+                .get_mut(source.agent.name)
+                .into_iter()
+                .for_each(|all| all.extend(reading.batch.line_traces.iter().flatten()));
+            progress(*size_bytes);
+            unsaved_bytes += size_bytes;
+            self.add(reading);
+            // A long reading keeps its progress, and waits for the disk while the other threads go on.
+            if unsaved_bytes > SAVE_EVERY_BYTES && traces.is_empty() {
+                unsaved_bytes = 0;
+                self.save();
+            }
+        };
+        if plans.len() > 1 {
+            let (send, readings) = mpsc::channel();
+            std::thread::scope(|scope| {
+                scope.spawn(|| readings.into_iter().for_each(take));
+                plans.into_iter().par_bridge().for_each_with(send, |send, plan| _ = send.send(plan.carry_out()));
+            });
+        } else {
+            plans.into_iter().map(Plan::carry_out).for_each(&mut take);
         }
-        let (_, traces) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
         for agent in self.agents {
             if let Some(traces) = traces.get(agent.name) {
                 self.ledger.retire_copies(agent.name, agent.reader_version, traces);
@@ -257,8 +259,28 @@ impl Tracker {
         }
     }
 
-    fn add(&mut self, name: Name, source: &Source, reading: Reading) {
-        let Reading { mut cursor, batch, outcome, replaces } = reading;
+    /// The agents of which history has logs that an older rule counted, each with room for its lines' traces.
+    fn corrected_agents(&self) -> HashMap<&'static str, HashSet<(Timestamp, u64)>> {
+        let counted = || {
+            self.ledger
+                .entries()
+                .iter()
+                .map(|entry| &entry.log)
+                .filter(|log| log.head.machine.is_none() && !log.pages.is_empty())
+        };
+        let is_corrected = |agent: &&&Agent| {
+            counted().any(|log| log.head.reader_version < agent.reader_version && *log.head.agent == *agent.name)
+        };
+        self.agents.iter().filter(is_corrected).map(|agent| (agent.name, HashSet::default())).collect()
+    }
+
+    fn add(&mut self, reading: Reading) {
+        let Reading { plan: Plan { source, known, .. }, mut cursor, batch, outcome, replaces } = reading;
+        let name = log_name(&source.path);
+        if self.ledger.entry(&name).map(|entry| &entry.log.head.cursor) != known.as_ref().map(|known| &known.0) {
+            // Another process stored its own reading meanwhile, so this one starts in the wrong place.
+            return self.looked_at.push(name);
+        }
         let problem_before = self.read_problems.remove(&name).map(|problem| problem.0);
         if let Err(error) = &outcome {
             if !source.path.exists() {
@@ -304,33 +326,4 @@ impl Tracker {
 /// SQLite's errors repeat themselves in their causes.
 fn reason(error: &anyhow::Error) -> String {
     if error.is::<rusqlite::Error>() { error.to_string() } else { format!("{error:#}") }
-}
-
-struct Reading {
-    cursor: Cursor,
-    batch: Batch,
-    outcome: Result<()>,
-    /// Set when another rule counted the log before: whether the file has only grown since.
-    replaces: Option<bool>,
-}
-
-impl Reading {
-    fn take(source: &Source, known: Option<(Cursor, u32)>, wants_traces: bool) -> Self {
-        let (mut cursor, replaces) = match known {
-            Some((cursor, version)) if version == source.agent.reader_version => (cursor, None),
-            Some((cursor, _)) => {
-                let is_intact =
-                    source.format.medium == Medium::Lines && collect::lines::is_intact(&source.path, &cursor);
-                (Cursor::default(), Some(is_intact))
-            }
-            None => (Cursor::default(), None),
-        };
-        if source.format.medium == Medium::Document {
-            cursor = Cursor { stamp: source.stamp, ..Cursor::default() };
-        }
-        let mut batch = Batch::default();
-        batch.line_traces = (wants_traces || replaces.is_some()).then(HashSet::default);
-        let outcome = (source.format.read)(&source.path, &mut cursor, &mut batch);
-        Self { cursor, batch, outcome, replaces }
-    }
 }

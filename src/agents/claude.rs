@@ -184,12 +184,17 @@ impl LineRule for Transcript {
 
     fn is_candidate(line: &[u8]) -> bool {
         static USAGE: LazyLock<Finder> = LazyLock::new(|| finder("usage\""));
+        static USER: LazyLock<Finder> = LazyLock::new(|| finder("\"type\":\"user\""));
         static KINDS: LazyLock<[Finder; 6]> = LazyLock::new(|| {
             ["itle\"", "summary\"", "model_call\"", "-state\"", "CostUSD\"", "boundary\""].map(finder)
         });
-        // The other kinds of line name themselves early, which saves searching every tool result six more times.
-        let start = &line[..line.len().min(256)];
-        USAGE.find(line).is_some() || KINDS.iter().any(|kind| kind.find(start).is_some())
+        // Lines name their kind early, which saves searching most of the bytes: the tool results.
+        let (start, end) = (&line[..line.len().min(256)], &line[line.len().saturating_sub(2048)..]);
+        match USER.find(start) {
+            // A crash can fuse a reply to it, whose usage is then near the end.
+            Some(kind) if memchr::memrchr(b'{', &start[..kind]) == Some(0) => USAGE.find(end).is_some(),
+            _ => USAGE.find(line).is_some() || KINDS.iter().any(|kind| kind.find(start).is_some()),
+        }
     }
 
     fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
@@ -231,7 +236,8 @@ impl LineRule for Transcript {
 impl Transcript {
     fn take_reply(&mut self, line: &Line, session: &str, batch: &mut Batch) -> Result<(), Damaged> {
         let Some(reply @ Reply { usage: Some(usage), .. }) = &line.message else { return Ok(()) };
-        if reply.model.text() == "<synthetic>" {
+        let model = reply.model.text();
+        if model == "<synthetic>" {
             return Ok(());
         }
         let (at, mut marks) = self.time_of(line)?;
@@ -250,7 +256,7 @@ impl Transcript {
             | Marks::AFTER_COMPACTION.when(std::mem::take(&mut self.was_compacted));
         let message = Message { alias, ..usage.message(key, at, marks | own_marks)? };
         let subagent = line.is_sidechain.is_true().then(|| line.agent_id.get().unwrap_or("sidechain".into()));
-        let thread = add(batch, line, session, subagent.as_deref(), &reply.model.text(), message);
+        let thread = add(batch, line, session, subagent.as_deref(), &model, message);
         if subagent.is_some() && !self.is_named && self.unnamed.is_none() {
             self.unnamed = Some(thread.into());
         }
@@ -338,7 +344,9 @@ fn add<'a>(
 ) -> Cow<'a, str> {
     let id = subagent.map_or(Cow::Borrowed(session), |subagent| [session, "/", subagent].concat().into());
     let thread = batch.thread(&id);
-    thread.set_folder(if message.has(Marks::COPY) { Trust::Weak } else { Trust::Usual }, &line.cwd.text());
+    if thread.folder.as_ref().is_none_or(|folder| folder.trust < Trust::Usual) {
+        thread.set_folder(if message.has(Marks::COPY) { Trust::Weak } else { Trust::Usual }, &line.cwd.text());
+    }
     if subagent.is_some() && thread.parent.is_none() {
         thread.parent = Some(text::name(session));
     }

@@ -1,15 +1,14 @@
 //! Reads the fields that matter out of a log's JSON, so that an odd value in one never costs a record its counts.
-//!
-//! Records are filled in place from a pull parser, which takes half the time of a derived `Deserialize`.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use jiter::{Jiter, JiterError, Peek};
-use serde::de::{Deserialize, Deserializer, IgnoredAny, Visitor};
+use serde::de::{Deserialize, Deserializer, Visitor};
 
+use super::scan::{self, End};
 use crate::calendar::Timestamp;
 use crate::message::Damaged;
 
@@ -20,18 +19,15 @@ const MAX_DEPTH: u8 = 16;
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     // The strict check is many times faster than the lossy conversion.
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 /// Reads text that is one JSON object.
 pub fn parse<'a, T: Field<'a>>(text: &'a str) -> Result<T, Damaged> {
-    let (mut record, mut parser) = (T::default(), Parser::new(text, 0));
-    if parser.jiter.peek()? != Peek::Object {
-        return Err(Damaged);
-    }
-    record.read(&mut parser)?;
-    parser.jiter.finish()?;
-    Ok(record)
+    let (mut record, json) = (T::default(), text.as_bytes());
+    let (b'{', start) = scan::token(json, 0)? else { return Err(Damaged) };
+    let end = record.read(text, start, 0)?;
+    if scan::token(json, end).is_err() { Ok(record) } else { Err(Damaged) }
 }
 
 /// Reads a file that is one JSON document, and hands its text to `take`.
@@ -43,75 +39,20 @@ pub fn read_document(path: &Path, take: impl FnOnce(&str) -> Result<(), Damaged>
     take(&decode(&bytes)).map_err(|Damaged| anyhow!("its JSON is damaged or only half written"))
 }
 
-/// The length of the JSON value that some text starts with, whatever its depth and its escapes.
-pub fn leading_value(text: &str) -> Option<usize> {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    values.next()?.ok().map(|_| values.byte_offset())
-}
-
-impl From<JiterError> for Damaged {
-    fn from(_: JiterError) -> Self {
-        Self
-    }
-}
-
-pub struct Parser<'a> {
-    jiter: Jiter<'a>,
-    text: &'a str,
-    depth: u8,
-}
-
-impl<'a> Parser<'a> {
-    fn new(text: &'a str, depth: u8) -> Self {
-        Self { jiter: Jiter::new(text.as_bytes()), text, depth }
-    }
-
-    /// Passes over a value and returns its text.
-    #[inline]
-    pub fn skip(&mut self) -> Result<&'a str, Damaged> {
-        let (kind, start) = (self.jiter.peek()?, self.jiter.current_index());
-        match self.jiter.known_skip(kind) {
-            Ok(()) => self.text.get(start..self.jiter.current_index()).ok_or(Damaged),
-            Err(_) => self.skip_odd(start),
-        }
-    }
-
-    /// Half an emoji in a reply, or a deeply nested tool call, is valid JSON that the pull parser refuses.
-    #[cold]
-    fn skip_odd(&mut self, start: usize) -> Result<&'a str, Damaged> {
-        let rest = self.text.get(start..).ok_or(Damaged)?;
-        let (value, rest) = rest.split_at(leading_value(rest).ok_or(Damaged)?);
-        *self = Self::new(rest, self.depth);
-        Ok(value)
-    }
-
-    /// Reads an object. `choose` names the field for a key, and `read` reads it. Any other value is passed over.
-    #[inline]
-    pub fn object<F>(
-        &mut self,
-        mut choose: impl FnMut(&[u8]) -> Option<F>,
-        mut read: impl FnMut(F, &mut Self) -> Result<(), Damaged>,
-    ) -> Result<(), Damaged> {
-        if self.jiter.peek()? != Peek::Object {
-            return self.skip().map(drop);
-        }
-        self.depth = Some(self.depth + 1).filter(|&depth| depth <= MAX_DEPTH).ok_or(Damaged)?;
-        let mut next = self.jiter.next_object_bytes()?.map(&mut choose);
-        while let Some(field) = next {
-            match field {
-                Some(field) => read(field, self)?,
-                None => _ = self.skip()?,
-            }
-            next = self.jiter.next_key_bytes()?.map(&mut choose);
-        }
-        self.depth -= 1;
-        Ok(())
-    }
-}
-
 /// A value that can be read over its default. A value of another type leaves the default.
 pub trait Field<'a>: Default {
-    fn read(&mut self, parser: &mut Parser<'a>) -> Result<(), Damaged>;
+    /// Reads the value that starts at `at`, inside so many records.
+    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End;
+}
+
+/// Visits an object's members, and passes over any other value.
+#[inline(always)]
+pub fn members(json: &str, at: usize, depth: u8, member: impl FnMut(&[u8], usize) -> End) -> End {
+    match json.as_bytes()[at] {
+        b'{' if depth < MAX_DEPTH => scan::object(json.as_bytes(), at, member),
+        b'{' => Err(Damaged),
+        _ => scan::value(json.as_bytes(), at),
+    }
 }
 
 /// Declares structs by the JSON keys of their fields. Every field may be absent.
@@ -124,18 +65,11 @@ macro_rules! records {
         }
 
         impl<'a> $crate::collect::json::Field<'a> for $name $(<$life>)? {
-            fn read(&mut self, parser: &mut $crate::collect::json::Parser<'a>) -> Result<(), $crate::message::Damaged> {
-                #[allow(non_camel_case_types)]
-                enum Which { $($field),* }
-                parser.object(
-                    |key| match key {
-                        $(_ if $(key == $key.as_bytes())||+ => Some(Which::$field),)*
-                        _ => None,
-                    },
-                    |which, parser| match which {
-                        $(Which::$field => $crate::collect::json::Field::read(&mut self.$field, parser),)*
-                    },
-                )
+            fn read(&mut self, json: &'a str, at: usize, depth: u8) -> $crate::collect::scan::End {
+                $crate::collect::json::members(json, at, depth, #[inline(always)] |key, at| match key {
+                    $(_ if $(key == $key.as_bytes())||+ => $crate::collect::json::Field::read(&mut self.$field, json, at, depth + 1),)*
+                    _ => $crate::collect::scan::value(json.as_bytes(), at),
+                })
             }
         }
     )*};
@@ -144,45 +78,41 @@ pub(crate) use records;
 
 /// An object, or `None` for any other value. Kinds of record often use one key for different things.
 impl<'a, T: Field<'a>> Field<'a> for Option<T> {
-    fn read(&mut self, parser: &mut Parser<'a>) -> Result<(), Damaged> {
-        match parser.jiter.peek()? {
-            Peek::Object => self.get_or_insert_default().read(parser),
-            _ => parser.skip().map(drop),
+    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
+        match json.as_bytes()[at] {
+            b'{' => self.get_or_insert_default().read(json, at, depth),
+            _ => scan::value(json.as_bytes(), at),
         }
     }
 }
 
 impl<'a, T: Field<'a>> Field<'a> for Box<T> {
-    fn read(&mut self, parser: &mut Parser<'a>) -> Result<(), Damaged> {
-        T::read(self, parser)
+    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
+        T::read(self, json, at, depth)
     }
 }
 
-/// The objects in an array, apart from empty ones, which could otherwise take a hundred times their size in memory.
+/// The objects in an array, apart from those too short to hold a count, which would take far more memory than text.
 impl<'a, T: Field<'a>> Field<'a> for Vec<T> {
-    fn read(&mut self, parser: &mut Parser<'a>) -> Result<(), Damaged> {
-        if parser.jiter.peek()? != Peek::Array {
-            return parser.skip().map(drop);
+    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
+        const MIN_BYTES: usize = 24;
+        if json.as_bytes()[at] != b'[' {
+            return scan::value(json.as_bytes(), at);
         }
-        let mut next = parser.jiter.known_array()?;
-        while next.is_some() {
-            let (mut item, start) = (None, parser.jiter.current_index());
-            item.read(parser)?;
-            self.extend(item.filter(|_| parser.jiter.current_index().abs_diff(start) > MIN_ITEM_BYTES));
-            next = parser.jiter.array_step()?;
-        }
-        Ok(())
+        scan::items(json.as_bytes(), at, b']', |start| {
+            let mut item = None;
+            item.read(json, start, depth).inspect(|end| self.extend(item.filter(|_| end - start >= MIN_BYTES)))
+        })
     }
 }
-
-/// No record with a count in it is this short.
-const MIN_ITEM_BYTES: usize = 16;
 
 /// An object whose keys are data, such as model ids.
-impl<'a, T: Field<'a>> Field<'a> for std::collections::BTreeMap<String, T> {
-    fn read(&mut self, parser: &mut Parser<'a>) -> Result<(), Damaged> {
-        let name = |key: &[u8]| Some(Raw(&format!("\"{}\"", decode(key))).text().into_owned());
-        parser.object(name, |key, parser| self.entry(key).or_default().read(parser))
+impl<'a, T: Field<'a>> Field<'a> for BTreeMap<String, T> {
+    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
+        members(json, at, depth, |key, at| {
+            let name = Raw(&format!("\"{}\"", decode(key))).text().into_owned();
+            self.entry(name).or_default().read(json, at, depth + 1)
+        })
     }
 }
 
@@ -191,9 +121,11 @@ impl<'a, T: Field<'a>> Field<'a> for std::collections::BTreeMap<String, T> {
 pub struct Raw<'a>(&'a str);
 
 impl<'a> Field<'a> for Raw<'a> {
-    #[inline]
-    fn read(&mut self, parser: &mut Parser<'a>) -> Result<(), Damaged> {
-        parser.skip().map(|value| self.0 = value)
+    #[inline(always)]
+    fn read(&mut self, json: &'a str, at: usize, _: u8) -> End {
+        let end = scan::value(json.as_bytes(), at)?;
+        self.0 = json.get(at..end).ok_or(Damaged)?;
+        Ok(end)
     }
 }
 
@@ -207,8 +139,7 @@ impl<'a> Raw<'a> {
     #[inline]
     pub fn get(self) -> Option<Cow<'a, str>> {
         let inner = self.inner().filter(|inner| !inner.is_empty())?;
-        // Without an early exit this compiles to a few vector instructions.
-        if !inner.bytes().fold(false, |found, byte| found | (byte == b'\\')) {
+        if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
             return Some(inner.into());
         }
         serde_json::Deserializer::from_str(self.0).deserialize_bytes(LossyText).ok().map(Cow::Owned)
@@ -270,15 +201,12 @@ impl Visitor<'_> for LossyText {
 pub struct Count(pub u64);
 
 impl<'a> Field<'a> for Count {
-    #[inline]
-    fn read(&mut self, parser: &mut Parser<'a>) -> Result<(), Damaged> {
-        let text = parser.skip()?;
-        let whole_float = || text.parse::<f64>().ok().filter(|count| *count >= 0.0 && count.fract() == 0.0);
-        self.0 = text
-            .parse()
-            .ok()
-            .or_else(|| if text == "null" { Some(0) } else { Some(whole_float()? as u64) })
-            .ok_or(Damaged)?;
-        Ok(())
+    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
+        let mut raw = Raw::default();
+        let end = raw.read(json, at, depth)?;
+        let whole_float =
+            || raw.parse::<f64>().filter(|count| *count >= 0.0 && count.fract() == 0.0).map(|count| count as u64);
+        self.0 = if raw.is_set() { raw.0.parse().ok().or_else(whole_float).ok_or(Damaged)? } else { 0 };
+        Ok(end)
     }
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use memchr::arch::all::packedpair::HeuristicFrequencyRank;
 use memchr::memmem::{Finder, FinderBuilder};
-use memchr::{memchr, memchr_iter, memrchr};
+use memchr::{memchr, memchr2_iter, memrchr};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -61,6 +61,10 @@ thread_local! {
 
 pub fn read<R: LineRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
     let now = stamp(path, &path.metadata()?, Medium::Lines);
+    if now == cursor.stamp {
+        batch.appended = true;
+        return Ok(());
+    }
     let mut reader = match Reader::<R>::resume(path, cursor, now.size_bytes, now.identity)? {
         Some(reader) => reader,
         None => {
@@ -236,7 +240,8 @@ fn read_before(stream: &mut Stream, offset: u64) -> Result<Vec<u8>> {
 /// Visits the lines worth parsing, and returns how many of the others are visibly damaged.
 fn candidates<'a, R: LineRule>(block: &'a [u8], mut visit: impl FnMut(Cow<'a, str>)) -> u64 {
     let (mut start, mut torn) = (0, 0);
-    for end in memchr_iter(b'\n', block).chain([block.len()]) {
+    // A crash leaves NUL bytes where lines should be, and what lies on their two sides does not belong together.
+    for end in memchr2_iter(b'\n', 0, block).chain([block.len()]) {
         let line = block[start..end].trim_ascii();
         start = end + 1;
         if R::is_candidate(line) {

@@ -3,7 +3,9 @@
 pub mod discover;
 pub mod json;
 pub mod lines;
+pub mod reading;
 mod salvage;
+pub mod scan;
 pub mod sqlite;
 pub mod stream;
 pub mod watch;

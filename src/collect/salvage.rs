@@ -1,6 +1,6 @@
 //! Finds the whole records on a line that a crash damaged.
 
-use super::json::leading_value;
+use super::scan;
 
 /// The whole JSON objects on a line in order, and how many broken stretches lie between them.
 pub fn records(line: &str) -> (Vec<&str>, u64) {
@@ -23,7 +23,7 @@ pub fn records(line: &str) -> (Vec<&str>, u64) {
 }
 
 fn leading_object(text: &str) -> Option<usize> {
-    text.starts_with('{').then(|| leading_value(text))?
+    text.starts_with('{').then(|| scan::value(text.as_bytes(), 0).ok())?
 }
 
 fn trailing_object(text: &str) -> Option<usize> {
@@ -31,9 +31,7 @@ fn trailing_object(text: &str) -> Option<usize> {
     let (mut depth, mut in_string) = (1usize, false);
     for (index, byte) in bytes.iter().enumerate().rev() {
         match byte {
-            b'"' if bytes[..index].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0 => {
-                in_string ^= true
-            }
+            b'"' if !scan::is_escaped(bytes, index) => in_string ^= true,
             b'}' if !in_string => depth += 1,
             b'{' if !in_string => depth -= 1,
             _ => {}

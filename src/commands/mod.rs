@@ -3,7 +3,6 @@
 mod history;
 
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
-use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -13,7 +12,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::bill::Bill;
 use crate::calendar::{Period, Timestamp, Zone};
 use crate::cli::{Cli, Command, Flags, PricesAction};
-use crate::collect::Home;
+use crate::collect::{Home, Source};
 use crate::demo::Demo;
 use crate::history::transfer::Disclose;
 use crate::prices::update;
@@ -29,11 +28,16 @@ use crate::{live, text, tui};
 
 /// How long to wait for another tallytop to finish writing history.
 const PATIENCE: Duration = Duration::from_secs(10);
+const LONG_READING_BYTES: u64 = 64 << 20;
 const PROGRESS_DELAY: Duration = Duration::from_millis(300);
 
 pub fn run(cli: Cli, home: &Home) -> Result<()> {
     let (Cli { command, flags }, now) = (cli, Timestamp::now());
     check_format(command.as_ref(), &flags)?;
+    if command.is_some() {
+        // A report's own thread would only wait for the pool, so it joins it. Failing that, the default pool serves.
+        let _ = rayon::ThreadPoolBuilder::new().use_current_thread().build_global();
+    }
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout());
     if let Some(Command::Completions { shell }) = command {
         // The generator panics if it cannot write.
@@ -49,6 +53,7 @@ pub fn run(cli: Cli, home: &Home) -> Result<()> {
         && home.variable("TERM").is_none_or(|term| term.as_os_str() != "dumb");
     match command {
         None if can_be_live => {
+            use_small_pages();
             let _writer = demo.map(Demo::keep_growing);
             tui::run(&settings)?;
         }
@@ -147,6 +152,32 @@ pub fn tell(message: &str) {
     let _ = writeln!(io::stderr(), "tallytop: {}", lines.join("\n"));
 }
 
+fn read_with_progress(tracker: &mut Tracker, unread: Vec<Source>) {
+    let total_bytes = unread.iter().map(|source| tracker.unread_bytes(source)).sum();
+    if total_bytes > LONG_READING_BYTES {
+        use_small_pages();
+    }
+    let (started, mut done_bytes, mut bar) = (Instant::now(), 0, None);
+    tracker.read(unread, |bytes| {
+        done_bytes += bytes;
+        // The bar draws on stderr, and only if that is a terminal.
+        if started.elapsed() > PROGRESS_DELAY && done_bytes < total_bytes {
+            let style = || {
+                ProgressStyle::with_template("reading logs {wide_bar} {bytes}/{total_bytes}")
+                    .unwrap_or(ProgressStyle::default_bar())
+            };
+            bar.get_or_insert_with(|| ProgressBar::new(total_bytes).with_style(style())).set_position(done_bytes);
+        }
+    });
+    bar.iter().for_each(ProgressBar::finish_and_clear);
+}
+
+/// Huge pages double the memory in use, which only a run of a few milliseconds gains anything by.
+fn use_small_pages() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
+}
+
 /// History and the logs, brought up to date once.
 struct Survey {
     tracker: Tracker,
@@ -159,21 +190,15 @@ struct Survey {
 impl Survey {
     fn take(settings: &Settings) -> Result<Self> {
         let (mut tracker, (mut camera, price_fault)) = (settings.tracker(PATIENCE), settings.camera()?);
-        let (unread, started, bar) = (tracker.unread(), Instant::now(), OnceLock::new());
-        let total_bytes = unread.iter().map(|source| tracker.unread_bytes(source)).sum();
-        let counter = ProgressBar::hidden();
-        tracker.read(unread, |bytes| {
-            counter.inc(bytes);
-            if started.elapsed() > PROGRESS_DELAY && counter.position() < total_bytes {
-                let style = || {
-                    ProgressStyle::with_template("reading logs {wide_bar} {bytes}/{total_bytes}")
-                        .unwrap_or(ProgressStyle::default_bar())
-                };
-                bar.get_or_init(|| ProgressBar::new(total_bytes).with_style(style())).set_position(counter.position());
+        // Reading and saving can each bring in another process's work, which then has to be caught up with.
+        for round in 0..3 {
+            let unread = tracker.unread();
+            if round > 0 && unread.is_empty() {
+                break;
             }
-        });
-        bar.get().into_iter().for_each(ProgressBar::finish_and_clear);
-        tracker.save();
+            read_with_progress(&mut tracker, unread);
+            tracker.save();
+        }
         tracker.history_fault.iter().chain(&price_fault).for_each(|fault| tell(fault));
         let health = Health { price_fault, ..live::health(&tracker) };
         let snapshot = camera.snapshot(&mut tracker.ledger, Timestamp::now(), health);
