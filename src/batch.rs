@@ -18,6 +18,12 @@ pub struct Origin {
     pub branch: Name,
 }
 
+impl Origin {
+    pub fn place<'a>(&'a self, thread: &'a Thread) -> Place<'a> {
+        Place { thread: &thread.id, model: &self.model, provider: &self.provider, branch: &self.branch }
+    }
+}
+
 /// An origin as a reader finds it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Place<'a> {
@@ -64,6 +70,16 @@ impl Batch {
             Some(known) => combine(known, &message),
             None => self.messages.push(message),
         }
+    }
+
+    /// Takes in another part of the same reading.
+    pub fn join(&mut self, later: &Self) {
+        later.threads.iter().for_each(|thread| self.thread(&thread.id).update(thread));
+        for message in &later.messages {
+            let origin = &later.origins[message.origin as usize];
+            self.add_row(origin.place(&later.threads[origin.thread as usize]), *message);
+        }
+        self.line_traces.iter_mut().for_each(|traces| traces.extend(later.line_traces.iter().flatten()));
     }
 
     pub fn position(&self, key: Key) -> Option<usize> {

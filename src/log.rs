@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::batch::{Batch, Origin, Place};
+use crate::batch::{Batch, Origin};
 use crate::message::{Key, Message};
 use crate::text::Name;
 use crate::thread::{Limit, Thread};
@@ -116,8 +116,8 @@ impl Log {
         }
         self.head.limits.iter().for_each(|limit| limit.update(&mut batch.limits));
         for (_, message) in self.messages().enumerate().filter(|(index, message)| keep(*index, message)) {
-            let Origin { thread, model, provider, branch } = &self.head.origins[message.origin as usize];
-            batch.add_row(Place { thread: &self.head.threads[*thread as usize].id, model, provider, branch }, *message);
+            let origin = &self.head.origins[message.origin as usize];
+            batch.add_row(origin.place(&self.head.threads[origin.thread as usize]), *message);
         }
     }
 

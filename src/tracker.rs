@@ -21,7 +21,7 @@ use crate::text::Name;
 /// A commit can become visible without the file's stamp moving again, so a stamp this young is not relied on.
 const SETTLING_MS: i64 = 2 * SECOND_MS;
 
-const SAVE_EVERY_BYTES: u64 = 256 << 20;
+const SAVE_EVERY_BYTES: u64 = 1 << 30;
 
 pub struct Tracker {
     pub ledger: Ledger,
@@ -227,7 +227,8 @@ impl Tracker {
                 source,
             }
         };
-        let (plans, mut unsaved_bytes): (Vec<Plan>, _) = (sources.into_iter().map(plan).collect(), 0);
+        let plans: Vec<Plan> = sources.into_iter().map(plan).collect();
+        let (mut left_bytes, mut unsaved_bytes) = (plans.iter().map(|plan| plan.size_bytes).sum::<u64>(), 0);
         let mut take = |reading: Reading| {
             let Plan { source, size_bytes, .. } = &reading.plan;
             traces
@@ -235,10 +236,14 @@ impl Tracker {
                 .into_iter()
                 .for_each(|all| all.extend(reading.batch.line_traces.iter().flatten()));
             progress(*size_bytes);
-            unsaved_bytes += size_bytes;
+            (left_bytes, unsaved_bytes) = (left_bytes - size_bytes, unsaved_bytes + size_bytes);
             self.add(reading);
             // A long reading keeps its progress, and waits for the disk while the other threads go on.
-            if unsaved_bytes > SAVE_EVERY_BYTES && traces.is_empty() {
+            // Saves come closer together towards the end, so that little is left for the last.
+            if unsaved_bytes > (4 * left_bytes).min(SAVE_EVERY_BYTES)
+                && left_bytes > SAVE_EVERY_BYTES / 16
+                && traces.is_empty()
+            {
                 unsaved_bytes = 0;
                 self.save();
             }

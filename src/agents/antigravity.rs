@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::batch::{Batch, Place};
 use crate::calendar::Timestamp;
-use crate::collect::sqlite::{self, Database, DatabaseRule, RowState, Table, Tail};
+use crate::collect::sqlite::{self, Database, DatabaseRule, RowState, Table};
 use crate::collect::{Agent, Format, Home, Medium, Root, file_id, json};
 use crate::message::{Damaged, Key, Marks, Message, Tokens};
 use crate::text;
@@ -158,10 +158,8 @@ impl Step {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Conversation {
-    steps: Tail,
-    generations: Tail,
     /// The names that generations gave to model numbers.
     models: BTreeMap<u32, String>,
 }
@@ -187,6 +185,8 @@ struct Sighting<'a> {
 }
 
 impl DatabaseRule for Conversation {
+    const CAN_BE_SPLIT: bool = false;
+
     fn read(&mut self, database: &mut Database, path: &Path, batch: &mut Batch) -> Result<()> {
         database.require_any(&[STEPS.name, GENERATIONS.name])?;
         let id = file_id(path);
@@ -196,7 +196,7 @@ impl DatabaseRule for Conversation {
             batch.thread(id).set_started(instant(&about.created));
         })?;
         let (mut generations, mut steps) = (Vec::new(), Vec::new());
-        database.follow(&GENERATIONS, &mut self.generations, |row| {
+        database.follow(&GENERATIONS, |row| {
             let Generation { call, steps } = Generation::decode(row.bytes(1)).map_err(|_| Damaged)?;
             let call = call.unwrap_or_default();
             if let Some(name) = model_name(&call.model_name) {
@@ -207,7 +207,7 @@ impl DatabaseRule for Conversation {
             checked.map(|()| RowState::Final)
         })?;
         let mut step_times = HashMap::default();
-        database.follow(&STEPS, &mut self.steps, |row| {
+        database.follow(&STEPS, |row| {
             let (index, step) = (row.integer(0).unwrap_or_default(), Step::decode(row.bytes(1)).map_err(|_| Damaged)?);
             if let Ok(Payload { checkpoint: Some(checkpoint) }) = Payload::decode(row.bytes(2)) {
                 batch.thread(id).set_title(Trust::Weak, &checkpoint.title);
@@ -327,7 +327,7 @@ fn describe(batch: &mut Batch, id: &str, workspace_uri: &str, parent: &str) {
     thread.parent = (!parent.is_empty()).then(|| text::name(parent));
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Summaries;
 
 impl DatabaseRule for Summaries {

@@ -136,9 +136,7 @@ impl LineRule for Rollout {
         static KINDS: LazyLock<[Finder; 5]> = LazyLock::new(|| {
             ["token_count\"", "turn_context\"", "session_meta\"", "settings_applied\"", "compacted\""].map(finder)
         });
-        // Codex names a line's kind before its payload. Only a tool that sorts keys puts it last.
-        let ends = [&line[..line.len().min(160)], &line[line.len().saturating_sub(48)..]];
-        USAGE.find(line).is_some() || KINDS.iter().any(|kind| ends.iter().any(|end| kind.find(end).is_some()))
+        lines::names_kind(line, &*KINDS) || USAGE.find(line).is_some()
     }
 
     fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {

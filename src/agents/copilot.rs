@@ -13,7 +13,7 @@ use crate::batch::{Batch, Place};
 use crate::calendar::Timestamp;
 use crate::collect::json::{Count, Raw, records};
 use crate::collect::lines::{self, LineRule, finder};
-use crate::collect::sqlite::{self, Database, DatabaseRule, RowState, Table, Tail};
+use crate::collect::sqlite::{self, Database, DatabaseRule, RowState, Table};
 use crate::collect::{Agent, Format, Home, Medium, Root, folder_name, read_note};
 use crate::log::Cursor;
 use crate::message::{Damaged, Key, Marks, Message, Tokens};
@@ -71,10 +71,8 @@ fn read_title(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()> {
     Ok(())
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Store {
-    calls: Tail,
-}
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Store;
 
 const CALLS: Table = Table {
     name: "assistant_usage_events",
@@ -92,7 +90,7 @@ impl DatabaseRule for Store {
             batch.thread(&row.text(0)).set_folder(Trust::Usual, &row.text(1));
             branches.insert(Key::of(row.bytes(0)), row.text(2).into_owned());
         })?;
-        database.follow(&CALLS, &mut self.calls, |row| {
+        database.follow(&CALLS, |row| {
             let (session, at) = (row.text(1), Timestamp::parse(&row.text(3)).ok_or(Damaged)?);
             let tokens = Tokens::from_whole_prompt(row.count(4)?, row.count(6)?, row.count(7)?, row.count(5)?);
             let key = Key::of(row.bytes(1)).and(row.bytes(3)).and_numbers([row.count(0)?]);
@@ -175,10 +173,9 @@ impl LineRule for Events {
     type Line<'a> = Event<'a>;
 
     fn is_candidate(line: &[u8]) -> bool {
-        static KINDS: LazyLock<[Finder; 5]> = LazyLock::new(|| {
-            ["usage\"", "TokensUsed\"", "assistant.message\"", "session.resume\"", "subagent.started\""].map(finder)
-        });
-        KINDS.iter().any(|kind| kind.find(line).is_some())
+        static KINDS: LazyLock<[Finder; 3]> =
+            LazyLock::new(|| ["\"session.", "assistant.message\"", "subagent.started\""].map(finder));
+        lines::names_kind(line, &*KINDS)
     }
 
     fn take(&mut self, event: &Event, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {

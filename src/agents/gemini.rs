@@ -90,7 +90,7 @@ impl LineRule for Chat {
 
     fn is_candidate(line: &[u8]) -> bool {
         static KEYS: LazyLock<[Finder; 2]> = LazyLock::new(|| ["tokens\"", "summary\""].map(finder));
-        KEYS.iter().any(|key| key.find(line).is_some())
+        KEYS[0].find(line).is_some() || lines::names_kind(line, &KEYS[1..])
     }
 
     fn take(&mut self, line: &Record, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {

@@ -11,7 +11,7 @@ use super::codex;
 use crate::batch::{Batch, Place};
 use crate::collect::json::{self, Count, Raw, records};
 use crate::collect::lines::{self, LineRule, finder};
-use crate::collect::sqlite::{self, Database, DatabaseRule, RowState, Table, Tail};
+use crate::collect::sqlite::{self, Database, DatabaseRule, RowState, Table};
 use crate::collect::stream::Unpacker;
 use crate::collect::{Agent, Format, Home, Medium, Root, file_id};
 use crate::message::{Damaged, Key, Message, Tokens};
@@ -120,7 +120,7 @@ impl LineRule for Transcript {
 
     fn is_candidate(line: &[u8]) -> bool {
         static KEYS: LazyLock<[Finder; 2]> = LazyLock::new(|| ["usage\"", "session\""].map(finder));
-        KEYS[0].find(line).is_some() || KEYS[1].find(&line[..line.len().min(256)]).is_some()
+        KEYS[0].find(line).is_some() || lines::names_kind(line, &KEYS[1..])
     }
 
     fn take(&mut self, event: &Event, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
@@ -132,10 +132,8 @@ impl LineRule for Transcript {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Store {
-    events: Tail,
-}
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Store;
 
 const EVENTS: Table = Table {
     name: "transcript_events",
@@ -160,7 +158,7 @@ impl DatabaseRule for Store {
         subagents.into_iter().for_each(|(session, parent)| batch.thread(&session).parent = parent);
 
         let mut unpacker = Unpacker::new()?;
-        database.follow(&EVENTS, &mut self.events, |row| {
+        database.follow(&EVENTS, |row| {
             let event = if row.bytes(1).is_empty() { unpacker.unpack(row.bytes(2))? } else { row.bytes(1) };
             if Transcript::is_candidate(event) {
                 json::parse::<Event>(&json::decode(event))?.take(&row.text(0), batch, Batch::add_row)?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::batch::{Batch, Place};
 use crate::calendar::Timestamp;
 use crate::collect::json::{self, Count, Raw, records};
-use crate::collect::sqlite::{self, Cells, Database, DatabaseRule, RowState, Table, Tail};
+use crate::collect::sqlite::{self, Cells, Database, DatabaseRule, RowState, Table};
 use crate::collect::{Agent, Format, Home, Medium, Root};
 use crate::log::Cursor;
 use crate::message::{Damaged, Key, Marks, Message, Tokens};
@@ -99,12 +99,8 @@ enum Shape {
     SessionMessage,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Tables {
-    message: Tail,
-    session_message: Tail,
-    event: Tail,
-}
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Tables;
 
 const MESSAGE: Table = Table {
     name: "message",
@@ -128,9 +124,9 @@ impl DatabaseRule for Tables {
         }
         let mut take_row =
             |row: Cells, shape| take(&json::parse(&row.text(2))?, &row.text(0), &row.text(1), shape, batch);
-        database.follow(&MESSAGE, &mut self.message, |row| take_row(row, Shape::Message))?;
-        database.follow(&SESSION_MESSAGE, &mut self.session_message, |row| take_row(row, Shape::SessionMessage))?;
-        database.follow(&EVENT, &mut self.event, |row| {
+        database.follow(&MESSAGE, |row| take_row(row, Shape::Message))?;
+        database.follow(&SESSION_MESSAGE, |row| take_row(row, Shape::SessionMessage))?;
+        database.follow(&EVENT, |row| {
             let text = row.text(0);
             let Event { info } = json::parse(&text)?;
             take(&info, &info.id.text(), &info.session_id.text(), Shape::Message, batch).map(|_| RowState::Final)

@@ -202,11 +202,16 @@ pub struct Count(pub u64);
 
 impl<'a> Field<'a> for Count {
     fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
+        let digits = json.as_bytes()[at..].iter().take(18).take_while(|byte| byte.is_ascii_digit());
+        let (count, end) = digits.fold((0, at), |(count, end), digit| (count * 10 + u64::from(digit - b'0'), end + 1));
+        if end > at && matches!(json.as_bytes().get(end), Some(b',' | b'}')) {
+            self.0 = count;
+            return Ok(end);
+        }
         let mut raw = Raw::default();
         let end = raw.read(json, at, depth)?;
-        let whole_float =
-            || raw.parse::<f64>().filter(|count| *count >= 0.0 && count.fract() == 0.0).map(|count| count as u64);
-        self.0 = if raw.is_set() { raw.0.parse().ok().or_else(whole_float).ok_or(Damaged)? } else { 0 };
+        let whole = raw.parse::<f64>().filter(|count| *count >= 0.0 && count.fract() == 0.0);
+        self.0 = if raw.is_set() { whole.ok_or(Damaged)? as u64 } else { 0 };
         Ok(end)
     }
 }

@@ -55,6 +55,12 @@ pub fn finder(ending: &'static str) -> Finder<'static> {
     FinderBuilder::new().build_forward_with_ranker(QuoteAndLastLetter(last_letter), ending)
 }
 
+/// Whether a line names one of some kinds. Agents put the kind before the data, and a tool that sorts keys puts it last.
+pub fn names_kind(line: &[u8], kinds: &[Finder]) -> bool {
+    let ends = [&line[..line.len().min(160)], &line[line.len().saturating_sub(48)..]];
+    kinds.iter().any(|kind| ends.iter().any(|end| kind.find(end).is_some()))
+}
+
 thread_local! {
     static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
 }
@@ -82,7 +88,7 @@ pub fn read<R: LineRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch) ->
     reader.rule.finish(path, batch);
     cursor.recent_bytes = Key::of(&reader.recent);
     cursor.state = postcard::to_stdvec(&reader.rule)?;
-    outcome
+    outcome.and(reader.stream.fault.map_or(Ok(()), Err).context("it does not decompress to its end"))
 }
 
 struct Reader<'a, R> {

@@ -8,6 +8,7 @@ mod salvage;
 pub mod scan;
 pub mod sqlite;
 pub mod stream;
+mod tail;
 pub mod watch;
 
 use std::collections::HashMap;

@@ -11,6 +11,8 @@ pub const MAX_LINE_BYTES: u64 = 64 << 20;
 pub struct Stream {
     input: Input,
     position: u64,
+    /// Why the bytes ended early. What came before a cut in a compressed log still counts.
+    pub fault: Option<io::Error>,
 }
 
 enum Input {
@@ -27,7 +29,7 @@ impl Stream {
     pub fn open(path: &Path, size_bytes: u64) -> io::Result<Self> {
         let file = File::open(path)?.take(size_bytes);
         let input = if is_compressed(path) { Input::Zstd(zstd::Decoder::new(file)?) } else { Input::Plain(file) };
-        Ok(Self { input, position: 0 })
+        Ok(Self { input, position: 0, fault: None })
     }
 
     pub fn position(&self) -> u64 {
@@ -54,7 +56,10 @@ impl Stream {
         while filled < buffer.len() {
             let count = match &mut self.input {
                 Input::Plain(file) => file.read(&mut buffer[filled..])?,
-                Input::Zstd(decoder) => decoder.read(&mut buffer[filled..])?,
+                Input::Zstd(decoder) => decoder.read(&mut buffer[filled..]).unwrap_or_else(|fault| {
+                    self.fault = Some(fault);
+                    0
+                }),
             };
             if count == 0 {
                 break;
@@ -91,9 +96,12 @@ impl Unpacker {
     }
 
     pub fn unpack(&mut self, frame: &[u8]) -> Result<&[u8], Damaged> {
-        // Only the part that is written to takes up memory, and a frame that outgrows it fails.
+        // A frame that outgrows the room fails. Only the part that is written to takes up memory.
+        let stated_bytes = zstd::zstd_safe::get_frame_content_size(frame).map_err(|_| Damaged)?;
         self.line.clear();
-        self.line.try_reserve_exact(MAX_LINE_BYTES as usize).map_err(|_| Damaged)?;
+        self.line
+            .try_reserve_exact(stated_bytes.unwrap_or(u64::MAX).min(MAX_LINE_BYTES) as usize)
+            .map_err(|_| Damaged)?;
         self.context.decompress_to_buffer(frame, &mut self.line).map_err(|_| Damaged)?;
         Ok(&self.line)
     }

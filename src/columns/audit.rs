@@ -70,9 +70,9 @@ pub fn comparison(sum: &Sum, width: usize) -> Vec<Line> {
 
 /// Bars for all tokens, where a line sum is far too high, and for output, where first lines fall short.
 pub fn bars(sum: &Sum, width: usize) -> Vec<Line> {
-    let measures: [(&str, fn(Tokens) -> u64); 2] = [("tokens", Tokens::total), ("output", |tokens| tokens.output)];
     let mut rows = Vec::new();
-    for (name, measure) in measures {
+    for name in ["tokens", "output"] {
+        let measure = |tokens: Tokens| if name == "output" { tokens.output } else { tokens.total() };
         let longest = ways(sum).iter().map(|way| measure(way.tokens)).max().unwrap_or(0).max(1);
         for (way, tone) in ways(sum).into_iter().zip([Tone::Warning, Tone::Undercount, Tone::Cost]) {
             let count = measure(way.tokens);

@@ -5,6 +5,9 @@ use unicode_width::UnicodeWidthStr;
 use super::{Cell, Line, Tone};
 use crate::text;
 
+/// A column of this rank or above is shown only once the others have the width that they want.
+const EXTRA_RANK: u8 = 10;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
     /// Higher ranks are dropped first.
@@ -36,10 +39,23 @@ impl Layout {
         let mut by_rank: Vec<usize> = (0..shapes.len()).collect();
         by_rank.sort_by_key(|&column| (shapes[column].rank, !shapes[column].is_number));
         let (mut widths, mut left) = (vec![0; shapes.len()], room.saturating_add(gap));
-        // Columns of one rank belong together, such as the four kinds of token.
+        let grow = |widths: &mut [usize], left: &mut usize, limit: fn(&Shape) -> usize| {
+            let mut can_grow = true;
+            while std::mem::take(&mut can_grow) {
+                for &column in &by_rank {
+                    if *left > 0 && (1..limit(&shapes[column])).contains(&widths[column]) {
+                        (widths[column], *left, can_grow) = (widths[column] + 1, *left - 1, true);
+                    }
+                }
+            }
+        };
+        // Columns of one rank belong together, such as the kinds of token.
         for peers in by_rank.chunk_by(|&one, &next| shapes[one].rank == shapes[next].rank) {
-            let needed: usize = peers.iter().map(|&column| shapes[column].least + gap).sum();
-            if shapes[peers[0]].rank > 0 && needed > left {
+            let rank = shapes[peers[0]].rank;
+            if rank >= EXTRA_RANK {
+                grow(&mut widths, &mut left, |shape| shape.wanted);
+            }
+            if rank > 0 && peers.iter().map(|&column| shapes[column].least + gap).sum::<usize>() > left {
                 break;
             }
             for &column in peers {
@@ -49,16 +65,8 @@ impl Layout {
                 left -= if widths[column] > 0 { widths[column] + gap } else { 0 };
             }
         }
-        for limit in [|shape: &Shape| shape.wanted, |shape: &Shape| shape.most] {
-            let mut can_grow = true;
-            while std::mem::take(&mut can_grow) {
-                for &column in &by_rank {
-                    if left > 0 && (1..limit(&shapes[column])).contains(&widths[column]) {
-                        (widths[column], left, can_grow) = (widths[column] + 1, left - 1, true);
-                    }
-                }
-            }
-        }
+        grow(&mut widths, &mut left, |shape| shape.wanted);
+        grow(&mut widths, &mut left, |shape| shape.most);
         Self { widths, is_number: shapes.iter().map(|shape| shape.is_number).collect(), gap }
     }
 

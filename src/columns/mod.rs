@@ -7,9 +7,13 @@ pub mod layout;
 pub mod messages;
 pub mod standing;
 
+use self::layout::Shape;
 use crate::money::Usd;
 use crate::tally::sum::{Pricing, Sum};
 use crate::text;
+
+/// The least room for a row's name.
+pub const NAME_WIDTH: usize = 20;
 
 /// What a piece of text means. The screen gives each tone a style; the words carry the meaning without it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -111,21 +115,27 @@ impl Column {
     }
 
     /// How a column of this kind behaves when its content is `natural` cells wide. `rank` 0 is never dropped.
-    pub fn shape(self, rank: u8, natural: usize) -> layout::Shape {
+    pub fn shape(self, rank: u8, natural: usize) -> Shape {
         let natural = natural.max(self.title().len());
-        let (least, wanted, is_number) = match self {
-            Self::Name("DAY" | "WEEK" | "MONTH" | "BLOCK") | Self::Id | Self::Time | Self::Agent => {
-                (natural, natural, false)
-            }
-            Self::Name(_) => (20, natural, false),
-            Self::Project | Self::Model | Self::Author => (11, natural.min(24), false),
-            Self::Session => (12, natural.min(30), false),
-            Self::Why => (20, natural, false),
-            Self::Sparkline => return layout::Shape { rank, least: 6, wanted: 14, most: 40, is_number: false },
-            Self::Bar => return layout::Shape { rank, least: 4, wanted: 10, most: 20, is_number: false },
-            _ => (natural, natural, true),
+        let name = |least: usize, wanted: usize| Shape {
+            rank,
+            least: least.min(natural),
+            wanted: wanted.min(natural),
+            most: natural,
+            is_number: false,
         };
-        layout::Shape { rank, least: least.min(wanted), wanted, most: wanted, is_number }
+        match self {
+            Self::Name("DAY" | "WEEK" | "MONTH" | "BLOCK") | Self::Id | Self::Time | Self::Agent => {
+                Shape::rigid(rank, natural, false)
+            }
+            Self::Name(_) => name(NAME_WIDTH, 26),
+            Self::Project | Self::Model | Self::Author => name(11, 13),
+            Self::Session => name(12, 22),
+            Self::Why => name(20, 28),
+            Self::Sparkline => Shape { rank, least: 6, wanted: 12, most: 40, is_number: false },
+            Self::Bar => Shape { rank, least: 4, wanted: 7, most: 20, is_number: false },
+            _ => Shape::rigid(rank, natural, true),
+        }
     }
 
     /// The cell of a column that only reads a sum.

@@ -55,7 +55,7 @@ pub fn run(cli: Cli, home: &Home) -> Result<()> {
         None if can_be_live => {
             use_small_pages();
             let _writer = demo.map(Demo::keep_growing);
-            tui::run(&settings)?;
+            return tui::run(&settings);
         }
         Some(Command::Import { file }) => history::import(&settings, &file)?,
         Some(Command::Forget { yes }) => history::forget(&settings, yes)?,

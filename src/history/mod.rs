@@ -175,7 +175,9 @@ fn open(path: &Path, patience: Duration) -> Result<Connection> {
     let connection =
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(patience)?;
-    connection.execute_batch("PRAGMA page_size = 32768; PRAGMA cache_size = 16; PRAGMA trusted_schema = OFF")?;
+    connection.execute_batch(
+        "PRAGMA page_size = 16384; PRAGMA cache_size = 32; PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF",
+    )?;
     Ok(connection)
 }
 

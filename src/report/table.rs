@@ -25,21 +25,20 @@ pub fn write(
         let cells: Vec<Vec<Cell>> =
             columns.iter().map(|&(column, _)| (0..row_count).map(|row| cell(row, column, number)).collect()).collect();
         let shape = |(&(column, rank), cells): (&(Column, u8), &Vec<Cell>)| {
-            let natural = cells.iter().map(|cell| cell.text.width()).max().unwrap_or(0);
-            let shape = column.shape(rank, natural);
-            Shape { most: shape.most.max(natural), ..shape }
+            column.shape(rank, cells.iter().map(|cell| cell.text.width()).max().unwrap_or(0))
         };
         let shapes: Vec<Shape> = columns.iter().zip(&cells).map(shape).collect();
         (Layout::fit(&shapes, width.unwrap_or(usize::MAX), 2), cells)
     };
-    let (layout, mut cells) =
+    let (layout, cells) =
         Some(fit(text::grouped)).filter(|fitted| fitted.0.shows_all()).unwrap_or_else(|| fit(text::compact));
     write_line(out, &layout.line(|column, _| Tone::Plain.of(columns[column].0.title())))?;
+    let mut cells: Vec<_> = cells.into_iter().map(Vec::into_iter).collect();
     for row in 0..row_count {
         if row + 1 == row_count {
             write_line(out, &layout.line(|_, width| Tone::Plain.of("─".repeat(width))))?;
         }
-        write_line(out, &layout.line(|column, _| std::mem::take(&mut cells[column][row])))?;
+        write_line(out, &layout.line(|column, _| cells[column].next().unwrap_or_default()))?;
     }
     Ok(())
 }

@@ -61,7 +61,7 @@ fn show(app: &mut App, snapshot: Snapshot, now: Timestamp) {
     let (height, page) = (view::body(app).height, app.page());
     let shows_end =
         page.subject == Subject::Messages && page.sort == Column::Time && page.offset + height >= page.row_count();
-    let is_in_notes = page.index < page.offset;
+    let is_in_notes = page.index < page.offset && !page.notes.is_empty();
     app.show(snapshot, now);
     // New messages scroll into sight for as long as the cursor stays in sight too.
     if shows_end {
@@ -278,7 +278,7 @@ fn travel(app: &mut App, rows: isize) {
 
 fn scroll_notes(app: &mut App, lines: isize) {
     let (Body { height, line_count, .. }, page) = (view::body(app), app.page_mut().0);
-    if page.detail_offset.is_none() {
+    if !page.notes.is_empty() && page.row_count() > 0 {
         page.offset = page.offset.saturating_add_signed(lines).min(line_count.saturating_sub(height));
     }
 }

@@ -84,6 +84,7 @@ pub fn draw(app: &App, frame: &mut Frame) {
 
     let scrolled = page.detail_offset.unwrap_or(page.offset);
     if body.height > 0
+        && app.width > 1
         && scrolled + body.height < body.line_count
         && (page.detail_offset.is_some() || !page.notes.is_empty())
     {

@@ -9,7 +9,7 @@ use crate::calendar::Period;
 use crate::columns::groups::{self, GONE, Group};
 use crate::columns::layout::{Layout, Shape};
 use crate::columns::messages::{self, Style};
-use crate::columns::{Cell, Column, Line, Tone, audit};
+use crate::columns::{Cell, Column, Line, NAME_WIDTH, Tone, audit};
 use crate::money::Usd;
 use crate::tally::{By, GroupKey, Row};
 use crate::text;
@@ -35,8 +35,8 @@ pub fn lines(app: &App, rows: Range<usize>) -> Vec<Line> {
             natural.max(title(column).text.width()),
         );
         // In a narrow pane, names give way so that the sparkline and the cost both stay.
-        let least = if matches!(column, Column::Name(_)) && shape.least == 20 {
-            20.min(app.width * 2 / 5)
+        let least = if matches!(column, Column::Name(_)) && shape.least == NAME_WIDTH {
+            NAME_WIDTH.min(app.width * 2 / 5)
         } else {
             shape.least
         };
@@ -68,7 +68,7 @@ pub fn lines(app: &App, rows: Range<usize>) -> Vec<Line> {
         }
         [markers(app, Some(row)), line].concat()
     };
-    [heading].into_iter().chain(rows.map(row)).collect()
+    [if rows.is_empty() { Line::new() } else { heading }].into_iter().chain(rows.map(row)).collect()
 }
 
 /// With their ranks: the highest is dropped first.
@@ -84,20 +84,28 @@ fn columns(app: &App) -> Vec<(Column, u8)> {
             [&names[..], &counts(12), &money].concat()
         }
         Subject::Groups(by @ By::Period(_)) => {
-            [&[(groups::heading(by), 0), (Model, 12), (Sessions, 13), (Messages, 8)][..], &counts(11), &money].concat()
+            [&[(groups::heading(by), 0), (Model, 13), (Sessions, 14), (Messages, 12)][..], &counts(11), &money].concat()
         }
         Subject::Groups(by) => {
-            [&[(groups::heading(by), 0), (Sessions, 13), (Last, 12), (Messages, 8)][..], &counts(11), &money].concat()
+            [&[(groups::heading(by), 0), (Sessions, 14), (Last, 13), (Messages, 12)][..], &counts(11), &money].concat()
         }
         Subject::Audit => audit::MODEL_COLUMNS.into(),
         Subject::Messages | Subject::Undercounts => {
             let output = if shows_undercount(app) { 1 } else { 3 };
             // Where there is no cost, the tokens stand in for it.
-            let tokens = if page.totals.has_listed_usage() { 10 } else { 2 };
-            let names = [(Time, 0), (Session, 3), (Author, 4), (Model, 6), (Lines, 9)];
+            let tokens = if page.totals.has_listed_usage() { 14 } else { 2 };
+            let names = [(Time, 0), (Session, 3), (Author, 4), (Model, 10), (Lines, 13)];
             [
                 &names[..],
-                &[(Input, 8), (CacheRead, 7), (CacheWrite, 7), (Output, output), (Tokens, tokens), (Cost, 0), (Why, 2)],
+                &[
+                    (Input, 12),
+                    (CacheRead, 11),
+                    (CacheWrite, 11),
+                    (Output, output),
+                    (Tokens, tokens),
+                    (Cost, 0),
+                    (Why, 2),
+                ],
             ]
             .concat()
         }
@@ -106,10 +114,6 @@ fn columns(app: &App) -> Vec<(Column, u8)> {
         Agent => sessions.iter().any(|session| session.agent != sessions[0].agent),
         Missed => app.shows_undercount || page.subject == Subject::Audit,
         Session => page.subject == Subject::Undercounts,
-        // The cause in full is worth more than a sum of the columns beside it.
-        Tokens if page.subject == Subject::Messages => {
-            !page.totals.has_listed_usage() || app.width >= 140 || page.sort == Tokens
-        }
         Why => page.totals.has_listed_usage(),
         _ => true,
     });

@@ -1,0 +1,132 @@
+//! Repeats the main figures of docs/performance.md on simulated logs.
+//!
+//! `cargo bench` writes a month of 70,000 messages. `cargo bench -- MESSAGES` chooses another size, and
+//! `cargo bench -- FOLDER` uses a home folder of test logs instead. One log is added to it for the time of the run.
+
+use std::fs::{self, OpenOptions};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use crossterm::event::{Event as Input, KeyCode};
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use tallytop::calendar::Timestamp;
+use tallytop::cli::Flags;
+use tallytop::collect::Home;
+use tallytop::live::Live;
+use tallytop::settings::Settings;
+use tallytop::tui::state::App;
+use tallytop::tui::update::{Event, update};
+use tallytop::tui::view;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Every view, every level and every key that tallies again. `\n` is Enter and `\x1b` is Esc.
+const TOUR: &str = "jGd\ndsrn\njh\x1bhuzzsssr/opus\x1bppp[p2j\n\nhh3\nh4j\nh5j\nsd\nhh1??";
+
+fn main() -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or("70000".into());
+    let home = match wanted.parse() {
+        Ok(messages) => {
+            let (home, now) = (scratch.path().join("home"), Timestamp::now());
+            tallytop::demo::write_month(&home, messages, now, now.millis() as u64)?;
+            home
+        }
+        Err(_) => PathBuf::from(wanted),
+    };
+    reports(&home, &scratch.path().join("data"))?;
+    live_view(&home)
+}
+
+fn milliseconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
+    let started = Instant::now();
+    work().map(|()| started.elapsed().as_secs_f64() * 1e3)
+}
+
+fn print(name: &str, mut times: Vec<f64>) {
+    times.sort_by(f64::total_cmp);
+    println!("{name:24} median {:8.1} ms   worst {:8.1} ms", times[times.len() / 2], times[times.len() - 1]);
+}
+
+fn reports(home: &Path, data: &Path) -> Result<()> {
+    let run = |report: &str| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tallytop"));
+        command
+            .args(report.split(' '))
+            .env_clear()
+            .env("HOME", home)
+            .env("USERPROFILE", home)
+            .env("XDG_DATA_HOME", data);
+        milliseconds(|| {
+            ensure!(command.stdout(Stdio::null()).status()?.success(), "{report} failed");
+            Ok(())
+        })
+    };
+    let cold = |_| {
+        fs::create_dir_all(data).and_then(|()| fs::remove_dir_all(data))?;
+        run("daily --json")
+    };
+    print("cold daily --json", (0..5).map(cold).collect::<Result<_>>()?);
+    for report in ["daily --json", "sessions", "models", "projects", "monthly", "blocks", "audit", "status"] {
+        print(&format!("warm {report}"), (0..15).map(|_| run(report)).collect::<Result<_>>()?);
+    }
+    println!("{:24} {:.1} MB", "history", data.join("tallytop/history.db").metadata()?.len() as f64 / 1e6);
+    Ok(())
+}
+
+/// From an event to a finished frame of 120×35, without the terminal's own time.
+fn live_view(home: &Path) -> Result<()> {
+    let log = tempfile::Builder::new().suffix(".jsonl").tempfile_in(home.join(".claude/projects"))?;
+    let settings = Settings::resolve(
+        &Flags { home: vec![home.into()], ..Flags::default() },
+        &Home::at(home),
+        None,
+        Timestamp::now(),
+    )?;
+    let (send, snapshots) = mpsc::channel();
+    let live = Live::start(&settings, move |snapshot| _ = send.send(snapshot))?;
+    let (mut app, mut terminal) =
+        (App::new(settings, Timestamp::now(), (120, 35)), Terminal::new(TestBackend::new(120, 35))?);
+    let mut show = |event| {
+        update(&mut app, event, Timestamp::now());
+        terminal.draw(|frame| view::draw(&app, frame)).map(drop).map_err(Into::into)
+    };
+    let complete = snapshots.iter().find(|snapshot| snapshot.health.reading_percent.is_none());
+    complete.into_iter().try_for_each(|snapshot| show(Event::Snapshot(Box::new(snapshot))))?;
+
+    let mut times = Vec::new();
+    for (step, key) in TOUR.chars().enumerate() {
+        let code = if key == '\n' {
+            KeyCode::Enter
+        } else if key == '\x1b' {
+            KeyCode::Esc
+        } else {
+            KeyCode::Char(key)
+        };
+        times.push(milliseconds(|| show(Event::Input(Input::Key(code.into()))))?);
+        if times[step] > 16.0 {
+            println!("key {step}, {key:?}, took {:.1} ms", times[step]);
+        }
+    }
+    print("key to frame", times);
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    let append = |id| {
+        let message =
+            serde_json::json!({"id": format!("bench_{id}"), "model": "claude-opus-5-5", "usage": {"output_tokens": 9}});
+        let line =
+            serde_json::json!({"type": "assistant", "timestamp": Timestamp::now().to_string(), "message": message});
+        milliseconds(|| {
+            OpenOptions::new().append(true).open(log.path())?.write_all(format!("{line}\n").as_bytes())?;
+            show(Event::Snapshot(Box::new(snapshots.recv()?)))
+        })
+    };
+    print("append to frame", (0..20).map(append).collect::<Result<_>>()?);
+    live.stop();
+    Ok(())
+}

@@ -1,0 +1,43 @@
+//! Gives any bytes to one reader, then takes what it found through the ledger, the prices and a report.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+use tallytop::batch::Batch;
+use tallytop::bill::Bill;
+use tallytop::calendar::{Timestamp, Zone};
+use tallytop::history::transfer::Import;
+use tallytop::ledger::Ledger;
+use tallytop::log::Cursor;
+use tallytop::prices::Prices;
+use tallytop::report::{self, Format, Report};
+use tallytop::tally::snapshot::Camera;
+
+static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let Some((&choice, bytes)) = input.split_first() else { return };
+    let mut formats =
+        tallytop::agents::ALL.iter().flat_map(|agent| agent.formats.iter().map(move |format| (agent, format)));
+    let mut ledger = Ledger::default();
+    match formats.nth(usize::from(choice % 32)) {
+        Some((agent, format)) => {
+            let (path, mut cursor) = (FOLDER.path().join("log"), Cursor::default());
+            for length in [bytes.len() / 2, bytes.len()] {
+                std::fs::write(&path, &bytes[..length]).unwrap();
+                let mut batch = Batch::default();
+                let _ = (format.read)(&path, &mut cursor, &mut batch);
+                ledger.add_reading("log".into(), agent.name, 1, cursor.clone(), batch);
+            }
+        }
+        None if choice % 2 == 0 => Import::read(bytes).into_iter().for_each(|import| import.merge_into(&mut ledger)),
+        None => return drop(Bill::parse(&String::from_utf8_lossy(bytes), None, None)),
+    }
+    let mut camera = Camera::new(Prices::embedded(Default::default()).unwrap(), Zone::utc(), "here".into());
+    let snapshot = camera.snapshot(&mut ledger, Timestamp::default(), Default::default());
+    let (report, mut text) =
+        (Report { snapshot: &snapshot, filter: &Default::default(), format: Format::Table(Some(80)) }, Vec::new());
+    report::messages::write(report, &mut text).and_then(|()| report::audit::write(report, &mut text)).unwrap();
+    assert!(!text.contains(&0x1b));
+});

@@ -1,0 +1,78 @@
+//! Recorded and constructed homes against their true totals.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::{Sandbox, assert_has, cases, files, rows};
+
+fn check(name: &str, truth: &Value, report: &Value) {
+    assert_has(&report["totals"], &truth["totals"], name);
+    assert_eq!(rows(report).len(), truth["models"].as_object().unwrap().len(), "{name}: models");
+    for row in rows(report) {
+        assert_has(row, &truth["models"][row["key"].as_str().unwrap()], name);
+        if let Some(free) = truth["free_models"].as_array() {
+            assert_eq!(
+                row["pricing"] == "free" || row["pricing"] == "local",
+                free.contains(&row["key"]),
+                "{name}: {row}"
+            );
+        }
+    }
+}
+
+#[test]
+fn every_case_gives_its_true_totals_and_keeps_them_without_its_logs() {
+    assert!(cases().len() >= 51);
+    for (name, truth) in cases() {
+        let home = Sandbox::of_case(&name);
+        let logs = || {
+            let kept = |file: &std::path::PathBuf| {
+                !file.iter().any(|part| part == "tallytop") && !file.to_string_lossy().ends_with("-shm")
+            };
+            files(&home.home)
+                .into_iter()
+                .filter(kept)
+                .map(|file| (fs::read(home.home.join(&file)).unwrap(), file))
+                .collect::<Vec<_>>()
+        };
+        let (before, first) = (logs(), home.json(&["models"]));
+        check(&name, &truth, &first);
+        for window in truth["windows"].as_array().into_iter().flatten() {
+            let [since, until, zone] =
+                ["since", "until", "timezone"].map(|field| window[field].as_str().unwrap_or("UTC"));
+            if cfg!(unix) || zone == "UTC" {
+                assert_has(
+                    &home.json(&["models", "-s", since, "-u", until, "-z", zone])["totals"],
+                    &window["totals"],
+                    &name,
+                );
+            }
+        }
+        assert!(logs() == before, "{name}: the logs were changed");
+        home.delete_logs();
+        assert_eq!(home.json(&["models"])["rows"], first["rows"], "{name} from history alone");
+    }
+}
+
+#[test]
+fn every_case_is_recognised_in_a_folder_named_with_dir() {
+    for (name, truth) in cases() {
+        let (logs, elsewhere) = (Sandbox::of_case(&name), Sandbox::new());
+        check(&name, &truth, &elsewhere.json(&["models", "--dir", &logs.arg("")]));
+        assert_eq!(files(&elsewhere.home), [] as [std::path::PathBuf; 0], "--dir keeps no history");
+    }
+}
+
+#[test]
+fn every_case_survives_an_export_and_counts_once_beside_its_own_logs() {
+    for (name, truth) in cases() {
+        let (source, empty, synced) = (Sandbox::of_case(&name), Sandbox::new(), Sandbox::of_case(&name));
+        let export = source.text(&["export"]);
+        for target in [empty, synced] {
+            target.run_with(&["import", "-"], &export).success();
+            check(&name, &truth, &target.json(&["models"]));
+            assert_eq!(target.totals(), source.totals(), "{name}");
+        }
+    }
+}

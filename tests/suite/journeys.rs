@@ -1,0 +1,352 @@
+//! Keys typed into the live view, on a fixed clock, and what the screen then shows.
+
+use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use insta::assert_snapshot;
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use ratatui::buffer::Buffer;
+use ratatui::style::{Color, Modifier};
+use serde_json::json;
+use tallytop::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
+use tallytop::cli::Flags;
+use tallytop::demo::Demo;
+use tallytop::tui::state::App;
+use tallytop::tui::update::{Effect, Event, update};
+use tallytop::tui::view;
+use unicode_width::UnicodeWidthStr;
+
+use crate::support::{CONFIG, Reply, Running, Sandbox, at, files, log_of, reply, title};
+
+const NOW: &str = "2026-10-20T14:32:00Z";
+
+pub struct Pane {
+    pub app: App,
+    pub home: Sandbox,
+    pub now: Timestamp,
+    running: Running,
+}
+
+impl Pane {
+    pub fn on(home: Sandbox, width: u16, height: u16) -> Self {
+        let (settings, now) = (home.settings(Flags::default()), at(NOW));
+        let mut pane =
+            Self { running: Running::new(&settings), app: App::new(settings, now, (width, height)), home, now };
+        pane.read();
+        pane
+    }
+
+    fn demo(width: u16, height: u16) -> Self {
+        let (demo, home) = (Demo::create(at(NOW)).unwrap(), Sandbox::new());
+        files(demo.home()).iter().for_each(|file| home.write(file, std::fs::read(demo.home().join(file)).unwrap()));
+        Self::on(home, width, height)
+    }
+
+    pub fn send(&mut self, event: Event) -> Option<Effect> {
+        update(&mut self.app, event, self.now)
+    }
+
+    pub fn read(&mut self) {
+        let snapshot = self.running.look();
+        self.send(Event::Snapshot(Box::new(snapshot)));
+    }
+
+    pub fn press(&mut self, code: KeyCode) -> Option<Effect> {
+        self.send(Event::Input(Input::Key(code.into())))
+    }
+
+    /// `\n` is Enter and `\x1b` is Esc.
+    fn keys(&mut self, keys: &str) -> &mut Self {
+        for key in keys.chars() {
+            self.press(match key {
+                '\n' => KeyCode::Enter,
+                '\t' => KeyCode::Tab,
+                '\x1b' => KeyCode::Esc,
+                key => KeyCode::Char(key),
+            });
+        }
+        self
+    }
+
+    pub fn point(&mut self, kind: MouseEventKind, column: u16, row: u16) {
+        self.send(Event::Input(Input::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE })));
+    }
+
+    fn buffer(&self) -> Buffer {
+        let mut terminal = Terminal::new(TestBackend::new(self.app.width as u16, self.app.height as u16)).unwrap();
+        terminal.draw(|frame| view::draw(&self.app, frame)).unwrap().buffer.clone()
+    }
+
+    pub fn screen(&self) -> String {
+        let buffer = self.buffer();
+        let line = |cells: &[ratatui::buffer::Cell]| {
+            // A wide character hides the cell after it.
+            let mut is_hidden = false;
+            let shown = cells.iter().filter(|cell| !std::mem::replace(&mut is_hidden, cell.symbol().width() > 1));
+            format!("|{}\n", shown.map(|cell| cell.symbol()).collect::<String>().trim_end())
+        };
+        buffer.content.chunks(self.app.width.max(1)).map(line).collect()
+    }
+
+    fn selected(&self) -> String {
+        self.screen().lines().find(|line| line.starts_with("|>")).unwrap_or_default().into()
+    }
+}
+
+#[track_caller]
+fn assert_shows(text: &str, wanted: &str) {
+    assert!(text.contains(wanted), "{wanted:?} is not in\n{text}");
+}
+
+#[test]
+fn the_first_screen_and_a_session_are_designed_for_each_size() {
+    for (width, height) in [(200, 60), (120, 35), (80, 24), (60, 12), (40, 8)] {
+        let mut pane = Pane::demo(width, height);
+        assert_snapshot!(format!("sessions_{width}x{height}"), pane.screen());
+        assert_snapshot!(format!("session_{width}x{height}"), pane.keys("\nd").screen());
+    }
+}
+
+#[test]
+fn each_view_has_its_key_and_tab_goes_round() {
+    let mut pane = Pane::demo(100, 20);
+    let first = pane.screen();
+    for (key, name) in [("2", "models"), ("3", "projects"), ("4", "days")] {
+        assert_snapshot!(name, pane.keys(key).screen());
+    }
+    assert_eq!(pane.keys("\t\t").screen(), first);
+    assert_snapshot!("audit", Pane::demo(120, 40).keys("5").screen());
+    assert_snapshot!("audit_messages", pane.keys("5\n").screen());
+    assert_snapshot!("audit_end_60x12", Pane::demo(60, 12).keys("5G").screen());
+}
+
+#[test]
+fn three_keys_reach_the_dearest_message_and_esc_leads_back_without_quitting() {
+    let mut pane = Pane::demo(80, 24);
+    let first = pane.screen();
+    assert_snapshot!("dearest", pane.keys("\nd\n").screen());
+    assert_eq!([(); 4].map(|()| pane.press(KeyCode::Esc)), [None, None, None, None]);
+    assert_eq!(pane.screen(), first);
+    assert_shows(&pane.keys("3ll").screen(), "Projects › billing-api › Fix invoice");
+    assert_eq!(pane.keys("hh1").screen(), first);
+}
+
+#[test]
+fn each_cause_is_named_with_what_it_would_have_cost() {
+    let home = Sandbox::new();
+    let (mut clock, mut context, mut id) = (at("2026-10-20T09:00:00Z"), 0, 0);
+    let mut next = |minutes: i64, is_warm: bool, added: u64, change: &dyn Fn(Reply) -> Reply| {
+        (clock, id) = (clock.plus(minutes * MINUTE_MS), id + 1);
+        let (read, write) = if is_warm { (context, added) } else { (0, context + added) };
+        context += added;
+        home.log([change(Reply { at: clock, input: 0, read, write, ..reply("a", id) })]);
+    };
+    let (same, haiku) = (&|reply| reply, &|reply| Reply { model: "claude-haiku-5-5", ..reply });
+    next(0, false, 60_000, same);
+    next(1, true, 500, same);
+    next(1, false, 500, same);
+    next(76, false, 500, same);
+    next(1, true, 30_000, same);
+    next(1, true, 500, &|reply| Reply { output: 9000, ..reply });
+    next(1, true, 500, &|reply| reply.with(json!({"message": {"usage": {"speed": "fast"}}})));
+    next(1, true, 0, &|reply| {
+        Reply { read: 0, write: 20_000, ..reply }.with(json!({"isSidechain": true, "agentId": "x"}))
+    });
+    next(1, false, 500, haiku);
+    next(1, true, 9000, haiku);
+    let call = |part| {
+        format!(
+            "{}\n",
+            json!({"type": "attachment", "sessionId": "a", "uuid": "u", "timestamp": "2026-10-20T10:25:30Z", "attachment": part})
+        )
+    };
+    home.append(
+        log_of("a"),
+        call(json!({"type": "model_call", "source": "compact", "sent": {"model": "claude-opus-5-5"}})),
+    );
+    home.append(
+        log_of("a"),
+        call(json!({"type": "model_call", "source": "compact", "came": {"usage": {"input_tokens": 99_000}}})),
+    );
+    home.append(log_of("a"), "{\"type\":\"system\",\"subtype\":\"compact_boundary\"}\n");
+    next(2, false, 0, &|reply| Reply { write: 15_000, ..reply });
+
+    let mut pane = Pane::on(home, 130, 30);
+    assert_snapshot!("causes", pane.keys("\n").screen());
+    pane.keys("g\n");
+    let mut explanations = String::new();
+    for _ in 0..12 {
+        explanations.extend(
+            pane.screen()
+                .lines()
+                .filter(|line| line.contains("cause") || line.contains("instead"))
+                .map(|line| format!("{line}\n")),
+        );
+        pane.keys("j");
+    }
+    assert_snapshot!("causes_explained", explanations);
+}
+
+#[test]
+fn u_marks_undercounts_and_n_jumps_between_them() {
+    let mut pane = Pane::demo(100, 20);
+    assert_snapshot!("undercount_sessions", pane.keys("u").screen());
+    assert_snapshot!("undercount_messages", pane.keys("\ngn").screen());
+    let first = pane.selected();
+    assert!(first.contains('▲') && first.contains(" → "));
+    assert!(pane.keys("n").selected().contains(" → ") && pane.selected() != first);
+    assert_eq!(pane.keys("N").selected()[..20], first[..20]);
+    assert!(!pane.keys("u").screen().contains('▲'));
+}
+
+#[test]
+fn z_and_the_filter_narrow_the_rows_and_the_totals() {
+    let mut pane = Pane::demo(100, 16);
+    let first = pane.screen();
+    assert_snapshot!("zero_cost", pane.keys("z").screen());
+    assert_snapshot!("filter", pane.keys("z/Opus-5.5 billing").screen());
+    assert_shows(&pane.keys("q").screen(), "Nothing matches");
+    pane.press(KeyCode::Backspace);
+    assert_shows(&pane.keys("\n2").screen(), "/Opus-5.5 billing");
+    assert_eq!(pane.keys("\x1b1g").screen(), first);
+}
+
+#[test]
+fn sorting_periods_and_moving() {
+    let mut pane = Pane::demo(100, 16);
+    assert_snapshot!("sorted_by_cost", pane.keys("sg").screen());
+    assert_shows(&pane.keys("rg").selected(), "?");
+    assert_shows(&pane.keys("d").selected(), "Fix invoice");
+    let mut pane = Pane::demo(100, 16);
+    for (key, period) in [
+        ("p", "today"),
+        ("[", "yesterday"),
+        ("p", "this week"),
+        ("[", "week of 2026-10-12"),
+        ("]]", "this week"),
+        ("p[", "September 2026"),
+        ("p", "all time"),
+    ] {
+        assert_shows(pane.keys(key).screen().lines().next().unwrap(), period);
+    }
+    assert_snapshot!("yesterday", pane.keys("[").screen());
+    let mut pane = Pane::demo(100, 16);
+    let moves = [
+        (KeyCode::Down, 1),
+        (KeyCode::Char('j'), 2),
+        (KeyCode::Up, 1),
+        (KeyCode::PageDown, 11),
+        (KeyCode::Char('G'), 23),
+        (KeyCode::PageUp, 13),
+    ];
+    for (key, row) in moves {
+        pane.press(key);
+        assert_eq!(pane.app.page().index, row, "{key}");
+    }
+}
+
+#[test]
+fn the_mouse_scrolls_selects_opens_and_switches_views() {
+    let (mut pane, click) = (Pane::demo(100, 16), MouseEventKind::Down(MouseButton::Left));
+    pane.point(MouseEventKind::ScrollDown, 0, 0);
+    assert_shows(&pane.selected(), "Tune the embedding");
+    pane.point(click, 9, 6);
+    assert_shows(&pane.selected(), "Translate the docs");
+    pane.point(click, 9, 6);
+    assert_shows(&pane.screen(), "Sessions › Translate the docs");
+    pane.point(click, 26, 0);
+    assert_shows(&pane.selected(), "claude-opus-5-5");
+}
+
+#[test]
+fn the_cursor_stays_on_its_row_and_a_pause_holds_the_screen() {
+    let home = Sandbox::new();
+    home.log([reply("old", 1), reply("new", 2)]);
+    let mut pane = Pane::on(home, 60, 12);
+    pane.home.log([reply("old", 3), reply("newest", 4)]);
+    pane.read();
+    assert_eq!((pane.app.page().index, pane.press(KeyCode::Char('y'))), (2, Some(Effect::Copy("new".into()))));
+    let paused = pane.keys(" ").screen();
+    pane.home.log([reply("later", 5)]);
+    pane.read();
+    assert_eq!(pane.screen(), paused);
+    assert_shows(&paused, "paused");
+    assert_shows(&pane.keys(" ").screen(), "later");
+}
+
+#[test]
+fn ages_rates_and_today_move_on_while_nothing_is_written() {
+    let home = Sandbox::new();
+    home.log([Reply { at: at(NOW), output: 100_000, input: 0, write: 40_000, ..reply("a", 1) }]);
+    home.write(CONFIG, "subscriptions = { claude = 20 }");
+    let mut pane = Pane::on(home, 100, 20);
+    let mut after = |millis, keys, wanted| {
+        pane.now = pane.now.plus(millis);
+        pane.send(Event::Tick);
+        assert_shows(&pane.keys(keys).screen(), wanted);
+    };
+    after(0, "", "today $2.20   now $8.80/h");
+    after(0, "", "Oct $2.20 for $20.00 (0.1×)");
+    after(2 * MINUTE_MS, "\n", "cache warm for 3m");
+    after(20 * MINUTE_MS, "", "cache cold: next message ≥$0.700");
+    after(0, "h", "today $2.20   now $0.00/h");
+    after(0, "", " 22m ");
+    after(10 * HOUR_MS, "", "today $0.00");
+    after(-30 * HOUR_MS, "", "future");
+}
+
+#[test]
+fn help_comes_from_the_keymap_and_control_keys_work_everywhere() {
+    assert_snapshot!("help", Pane::demo(80, 24).keys("?").screen());
+    let mut pane = Pane::demo(40, 8);
+    assert_shows(&pane.keys(&format!("?{}", "j".repeat(40))).screen(), "WHY");
+    for mode in ["\x1b", "?", "/"] {
+        pane.keys("\x1b").keys(mode);
+        for (key, effect) in [('c', Effect::Quit), ('z', Effect::Suspend), ('l', Effect::Repaint)] {
+            assert_eq!(
+                pane.send(Event::Input(Input::Key(KeyEvent::new(KeyCode::Char(key), KeyModifiers::CONTROL)))),
+                Some(effect)
+            );
+        }
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn without_logs_it_says_where_it_looked() {
+    assert_snapshot!("no_logs", Pane::on(Sandbox::new(), 80, 24).screen());
+}
+
+#[test]
+fn wide_titles_keep_columns_straight_and_trouble_is_shown() {
+    let home = Sandbox::new();
+    for (name, id) in
+        ["検索の索引を直すための長い題名です", "🎉 party 👩‍👩‍👧 ❤️ time for everyone", "e\u{301}\u{1b}[31m plain"]
+            .into_iter()
+            .zip(0..)
+    {
+        home.write(
+            log_of(&id.to_string()),
+            title(&id.to_string(), name) + "torn\n" + &reply(&id.to_string(), id).line(),
+        );
+    }
+    let screen = Pane::on(home, 60, 12).screen();
+    let ends: Vec<usize> =
+        screen.lines().skip(2).take(3).map(|line| line[..line.find("<$").unwrap()].width()).collect();
+    assert_eq!(ends, [ends[0]; 3], "{screen}");
+    assert_shows(&screen, "3 lines skipped");
+}
+
+#[test]
+fn free_rows_stand_out_without_colour() {
+    let mut pane = Pane::demo(80, 24);
+    pane.app.settings.uses_colour = false;
+    let buffer = pane.buffer();
+    assert!(buffer.content.iter().all(|cell| cell.fg == Color::Reset && cell.bg == Color::Reset));
+    let reversed: String = buffer
+        .content
+        .iter()
+        .filter(|cell| cell.modifier.contains(Modifier::REVERSED))
+        .map(|cell| cell.symbol())
+        .collect();
+    assert!(reversed.contains("FREE") && reversed.contains("LOCAL"));
+}

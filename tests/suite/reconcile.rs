@@ -1,0 +1,90 @@
+//! The logs against a provider's export.
+
+use serde_json::{Value, json};
+
+use crate::support::{Reply, Sandbox, assert_has, at, column, reply};
+
+const COSTS: &str = "usage_date_utc,model,workspace,token_type,cost_usd,list_price_usd
+2026-10-20,Claude Opus 5.5,Default,output,1.50,9
+2026-10-20,Claude Opus 5.5,Default,input,0.75,9
+2026-10-21,Claude Haiku 4.5,Default,output,1200.25,9
+";
+
+fn home() -> Sandbox {
+    let home = Sandbox::new();
+    let on = |id, time, model| Reply { at: at(time), model, input: 0, output: 100_000, ..reply("a", id) };
+    home.log([
+        on(1, "2026-10-20T23:59:00Z", "claude-opus-5-5[1m]"),
+        on(2, "2026-10-21T00:01:00Z", "claude-sonnet-5-5"),
+        on(3, "2026-10-21T12:00:00Z", "gpt-5.4"),
+        on(4, "2026-10-22T12:00:00Z", "claude-opus-5-5"),
+    ]);
+    home
+}
+
+fn reconcile(home: &Sandbox, bill: impl AsRef<[u8]>) -> Value {
+    home.write("bill.csv", bill);
+    home.json(&["reconcile", &home.arg("bill.csv"), "--timezone", "+09:00"])
+}
+
+#[test]
+fn an_anthropic_export_meets_anthropics_models_by_utc_day() {
+    let home = home();
+    let report = reconcile(&home, COSTS);
+    assert_has(&report, &json!({"since": "2026-10-20", "until": "2026-10-21", "timezone": "UTC"}), "the file's days");
+    assert_eq!(column(&report, "side"), json!(["both", "bill_only", "logs_only"]));
+    assert_eq!(column(&report, "difference_usd"), json!([0.25, 1200.25, -1.0]));
+    assert_has(&report["totals"], &json!({"logged_usd": 3.0, "billed_usd": 1202.5}), "totals");
+    assert!(home.text(&["reconcile", &home.arg("bill.csv")]).contains("not a bill"));
+}
+
+#[test]
+fn a_usage_export_compares_tokens_and_a_plain_file_every_paid_model() {
+    let usage = "usage_date_utc,model_version,usage_input_tokens_no_cache,usage_input_tokens_cache_write_5m,\
+        usage_input_tokens_cache_write_1h,usage_input_tokens_cache_read,usage_output_tokens\n\
+        2026-10-20,claude-opus-5-5-20260901,1,2,3,4,\"100,000\"";
+    assert_has(
+        &reconcile(&home(), usage)["rows"][0],
+        &json!({"side": "both", "difference_tokens": 10, "billed_cache_write": 5}),
+        "usage",
+    );
+    assert_has(
+        &reconcile(&home(), "date,cost_usd\n2026-10-21,2.50")["rows"][0],
+        &json!({"logged_usd": 2.5, "difference_usd": 0.0}),
+        "plain",
+    );
+}
+
+#[test]
+fn a_spreadsheet_changes_nothing() {
+    let home = home();
+    let (clean, semicolons) = (reconcile(&home, COSTS), COSTS.replace(',', ";"));
+    let commas = semicolons.replace("1.50", "1,5").replace("0.75", "0,75").replace("1200.25", "1.200,25");
+    for variant in [
+        format!("\u{feff}{}", COSTS.replace('\n', "\r\n")),
+        format!("Cost report, October\n\n{}Total,,,,1202.50,\n", COSTS.replace('\n', "\n,,,,,\n")),
+        format!("sep=;\n{}", commas.replace("2026-10-20", "20.10.2026").replace("2026-10-21", "21.10.2026")),
+        COSTS.to_uppercase().replace("COST_USD", "Cost (USD)").replace(',', "\t"),
+        COSTS.replace("2026-10-20", "10/20/26").replace("2026-10-21", "10/21/26").replace("1200.25", "\"$1,200.25\""),
+    ] {
+        assert_eq!(reconcile(&home, &variant)["rows"], clean["rows"], "{variant}");
+    }
+}
+
+#[test]
+fn what_is_ambiguous_or_wrong_is_named_with_its_line() {
+    let home = home();
+    for (bill, saying) in [
+        ("date,cost_usd\r\n\r\n01/10/2026,1", "line 3: the date \"01/10/2026\" is ambiguous"),
+        ("date;cost_usd\n2026-10-01;1,234", "line 2: the number \"1,234\" is ambiguous"),
+        ("date,cost_usd\n2026-10-01,1,50", "line 2 has 3 cells"),
+        ("date,cost_usd\n2026-10-01,1\nsoon,2", "line 3: \"soon\" is not a date"),
+        ("when,how much\n2026-10-01,1", "date, model, cost_usd"),
+    ] {
+        home.write("bill.csv", bill);
+        home.run(&["reconcile", &home.arg("bill.csv")]).assert_ends(1, saying);
+    }
+    home.write("bill.csv", "date;cost_usd\n01/10/2026;1,234");
+    let report = home.json(&["reconcile", &home.arg("bill.csv"), "--date-order", "dmy", "--decimal", "comma"]);
+    assert_has(&report["rows"][0], &json!({"date": "2026-10-01", "billed_usd": 1.234}), "told how");
+}
