@@ -261,12 +261,13 @@ impl Window {
                 anyhow!("{flag} {text:?} is not a date; write 2026-10-01, 20261001, 2026-10, today, yesterday or 7d")
             })
         };
+        let (typed_since, typed_until) = (since.unwrap_or_default(), until.unwrap_or_default());
         let since = since.map(|text| days(text, "--since")).transpose()?.map(|days| days.0);
         let until = until.map(|text| days(text, "--until")).transpose()?.map(|days| days.1);
         if let (Some(since), Some(until)) = (since, until)
             && since > until
         {
-            bail!("--since {since} is after --until {until}; write --since {until} --until {since}");
+            bail!("--since {since} is after --until {until}; write --since {typed_until} --until {typed_since}");
         }
         Ok(Self { since, until })
     }

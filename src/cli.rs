@@ -13,6 +13,7 @@ Examples:
   tallytop --demo                                 the same on simulated logs
   tallytop daily --since 7d --breakdown           the last seven days, split by model
   tallytop models -s 2026-10 -u 2026-10 --csv     October by model
+  tallytop messages -s yesterday --dearest 10     the dearest messages, and why
   tallytop audit                                  the same logs counted three ways
   ssh box tallytop export | tallytop import -     add another machine's history";
 
@@ -48,7 +49,11 @@ pub enum Command {
     /// Usage by month, beside any subscription fees in the config
     Monthly,
     /// One row per message
-    Messages,
+    Messages {
+        /// Only so many, dearest first
+        #[arg(long, value_name = "COUNT")]
+        dearest: Option<usize>,
+    },
     /// Usage by Claude's 5-hour windows
     Blocks {
         /// Only the window that is open now

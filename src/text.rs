@@ -151,13 +151,11 @@ pub fn short_model(id: &str) -> String {
     short
 }
 
-/// A bar in eighths of a cell. Anything above zero shows.
+/// A bar in halves of a cell, thin enough to stand apart from those above and below. Anything above zero shows.
 pub fn bar(share: f64, width: usize) -> String {
-    let eighths = match (share.clamp(0.0, 1.0) * width as f64 * 8.0).round() as usize {
-        0 if share > 0.0 && width > 0 => 1,
-        eighths => eighths,
-    };
-    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
+    let halves =
+        ((share.clamp(0.0, 1.0) * width as f64 * 2.0).round() as usize).max(usize::from(share > 0.0 && width > 0));
+    "━".repeat(halves / 2) + &"╸".repeat(halves % 2)
 }
 
 #[cfg(test)]

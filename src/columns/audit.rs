@@ -60,7 +60,7 @@ pub fn comparison(sum: &Sum, width: usize) -> Vec<Line> {
         texts.map(|text| tone.of(text)).collect()
     };
     let rows: Vec<Vec<Cell>> =
-        [heads.map(|head| Tone::Quiet.of(head)).into()].into_iter().chain(ways(sum).map(row)).collect();
+        [heads.map(|head| Tone::Strong.of(head)).into()].into_iter().chain(ways(sum).map(row)).collect();
     layout::grid(
         &[(0, false), (4, true), (2, true), (4, true), (4, true), (1, true), (3, true), (0, true)],
         &rows,

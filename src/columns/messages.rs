@@ -20,7 +20,7 @@ pub fn cell(item: Item, column: Column, style: Style) -> Cell {
     match column {
         Column::Time => {
             let doubt = if message.has(Marks::APPROXIMATE_TIME) { "~" } else { "" };
-            Tone::Quiet.of(format!("{doubt}{}", item.snapshot.zone.format(message.at, style.time)))
+            Tone::Plain.of(format!("{doubt}{}", item.snapshot.zone.format(message.at, style.time)))
         }
         Column::Session => Tone::Plain.of(item.session().label()),
         Column::Author if item.author() == "main" => Tone::Quiet.of("main"),

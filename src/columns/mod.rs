@@ -219,5 +219,6 @@ pub fn chart_tone(sum: &Sum) -> Tone {
 pub fn wrap(sentence: &str, tone: Tone, indent: usize, width: usize) -> Vec<Line> {
     let (first, later) = (" ".repeat(indent), " ".repeat(indent + if indent > 0 { 2 } else { 0 }));
     let options = textwrap::Options::new(width.max(indent + 8)).initial_indent(&first).subsequent_indent(&later);
+    let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::wrap(sentence, options).into_iter().map(|line| vec![tone.of(line)]).collect()
 }

@@ -27,7 +27,11 @@ pub fn outlook(block: Group, start: Timestamp) -> Vec<String> {
         block.snapshot.zone.format(end, "%H:%M"),
         text::duration(end.millis_since(block.now))
     );
-    let projection = blocks::outlook(start, &block.row.sum, block.now);
+    // The rate between the first and last message says little after a short burst, or once work has stopped.
+    let sum = &block.row.sum;
+    let is_steady =
+        sum.last_at.millis_since(sum.first_at) >= 5 * MINUTE_MS && block.now.millis_since(sum.last_at) < 30 * MINUTE_MS;
+    let projection = blocks::outlook(start, sum, block.now).filter(|_| is_steady);
     [reset]
         .into_iter()
         .chain(projection.map(|outlook| format!("heading for {}", text::dollars(outlook.cost_at_end))))

@@ -12,6 +12,7 @@ use crate::calendar::{MINUTE_MS, Timestamp};
 use crate::history::transfer::{self, Disclose, Exported, Import};
 use crate::log::Log;
 use crate::settings::{Keeping, Misuse, Settings};
+use crate::tally::filter::Filter;
 use crate::tally::item::{self, Item};
 use crate::tally::snapshot::{Health, Snapshot};
 use crate::tally::{self, By};
@@ -67,6 +68,9 @@ pub fn import(settings: &Settings, file: &Path) -> Result<()> {
             bail!("there is no history to import into: {} says `history = false`", settings.config_path.display())
         }
         Keeping::On => {}
+    }
+    if settings.filter(Timestamp::now().utc_day()) != Filter::default() {
+        bail!(Misuse("import takes the whole file; give the filters to `tallytop export` instead".into()));
     }
     let read = || {
         let input: Box<dyn Read> =

@@ -122,7 +122,9 @@ fn print(command: Command, flags: &Flags, settings: &Settings, out: &mut dyn Wri
                 out,
             )?;
         }
-        Command::Messages => survey.report(flags, |report| Ok(report::messages::write(report, out)?))?,
+        Command::Messages { dearest } => {
+            survey.report(flags, |report| Ok(report::messages::write(report, dearest, out)?))?
+        }
         Command::Audit => survey.report(flags, |report| Ok(report::audit::write(report, out)?))?,
         _ => survey.report(flags, |report| {
             Ok(Grouped { report, subject, breakdown: flags.breakdown, fees: &settings.subscriptions }.write(out)?)

@@ -30,12 +30,9 @@ pub fn write(
         match by_agent.iter().find(|row| row.key == GroupKey::Agent(agent.name.into())).map(|row| row.sum) {
             Some(sum) => {
                 let (lines, messages) = (text::counted(sum.lines, "line"), text::counted(sum.messages, "message"));
-                writeln!(
-                    out,
-                    "{}: {lines}, {messages}, {:.2} lines a message",
-                    agent.name,
-                    sum.lines as f64 / sum.messages as f64
-                )?;
+                let ratio = sum.lines as f64 / sum.messages as f64;
+                let remark = if ratio < 1.0 { " (some lines total several)" } else { "" };
+                writeln!(out, "{}: {lines}, {messages}, {ratio:.2} lines a message{remark}", agent.name)?;
             }
             None => writeln!(out, "{}: no messages", agent.name)?,
         }

@@ -12,7 +12,6 @@ use crate::money::Usd;
 use crate::tally::subscriptions::{self, Worth};
 use crate::tally::sum::Sum;
 use crate::tally::{self, By, GroupKey, Row, blocks};
-use crate::text;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Subject {
@@ -182,9 +181,7 @@ impl<'a> Grouped<'a> {
         self.report.write_heading(out, title)?;
         table::write(out, &columns, lines.len() + 1, width, |line, column, number| match (lines.get(line), column) {
             (None, column) => totals_cell(totals, column, number),
-            (Some((part, true)), Column::Name(_)) => {
-                Tone::Plain.of(format!("  {}", text::short_model(&part.key.to_string())))
-            }
+            (Some((part, true)), Column::Name(_)) => Tone::Plain.of(format!("  {}", part.key)),
             (Some((part, true)), column) => column.sum_cell(&part.sum, number).unwrap_or_default(),
             (Some((row, _)), Column::Name(_)) if is_gone(row) => {
                 Tone::Plain.of(format!("{GONE} {}", self.group(row).name()))

@@ -7,14 +7,20 @@ use super::{COUNT_COLUMNS, Format, Report, table, totals_cell, totals_field};
 use crate::columns::Column;
 use crate::columns::messages::{self, Style};
 use crate::message::Marks;
-use crate::tally;
 use crate::tally::causes::causes;
 use crate::tally::item::{self, Item};
+use crate::tally::sum::Sum;
 
-pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
+/// Oldest first, or only so many of the dearest.
+pub fn write(report: Report, dearest: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
     let bundles = report.filter.select(report.snapshot);
-    let (totals, ids) = (tally::sum(report.snapshot, &bundles), item::list(report.snapshot, &bundles, |_| true));
+    let ids = match dearest {
+        Some(count) => item::dearest(report.snapshot, &bundles, count, |_| true),
+        None => item::list(report.snapshot, &bundles, |_| true),
+    };
     let item = |id: &item::ItemId| Item::new(report.snapshot, *id);
+    let mut totals = Sum::default();
+    ids.iter().map(item).for_each(|item| _ = totals.add_message(item.message, item.price()));
     let Format::Table(width) = report.format else {
         return report.write_data(out, totals_field(&totals), &row(None), ids.iter().map(|id| row(Some(item(id)))));
     };

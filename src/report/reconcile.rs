@@ -166,14 +166,18 @@ fn row<'a>(day: Option<Day>, pair: &'a Pair, bill: &Bill) -> Fields<'a> {
 fn cells(first: &str, pair: &Pair, bill: &Bill, remark: &str) -> Vec<Cell> {
     let (logged, dollars, tokens) = pair.sides();
     let signed = |amount: f64, plus: &str| {
-        let sign = if amount <= -0.005 {
-            "-"
-        } else if amount >= 0.005 {
-            plus
-        } else {
-            ""
-        };
-        format!("{sign}{}", text::dollars(Usd::from_dollars((amount.abs() * 100.0).round() / 100.0)))
+        let size = Usd::from_dollars((amount.abs() * 1e6).round() / 1e6);
+        format!(
+            "{}{}",
+            if size == Usd::ZERO {
+                ""
+            } else if amount < 0.0 {
+                "-"
+            } else {
+                plus
+            },
+            text::dollars(size)
+        )
     };
     let (ours, theirs) = (logged.tokens.total(), tokens.total());
     let [logged, billed, difference] = match bill.has_dollars {

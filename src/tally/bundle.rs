@@ -39,6 +39,13 @@ pub struct Point {
     slot: u16,
 }
 
+impl Point {
+    /// Sorts as the cost does, like the bits of any float that is not negative.
+    pub fn cost_rank(&self) -> u32 {
+        self.dollars.to_bits()
+    }
+}
+
 impl Bundle {
     /// Sorts a page's messages into bundles. `labels` describes an origin.
     pub fn of_page(page: &Page, zone: &Zone, labels: impl Fn(u32) -> Labels) -> Vec<Arc<Self>> {

@@ -1,5 +1,6 @@
 //! Chooses the bundles that a tally covers.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::GroupKey;
@@ -42,7 +43,9 @@ impl Facet {
     }
 
     fn names(self, snapshot: &Snapshot) -> BTreeSet<&str> {
-        snapshot.bundle_ids().map(|id| self.name_of(snapshot, id)).collect()
+        let mut names = BTreeSet::new();
+        names.extend(snapshot.bundle_ids().map(|id| self.name_of(snapshot, id)));
+        names
     }
 
     /// The names that equal what was typed. Only a model may also be given by a part of its name, such as `opus`.
@@ -84,13 +87,14 @@ impl Filter {
         let mut chosen = Vec::new();
         for session in snapshot.sessions.iter().filter(|session| self.admits(session)) {
             let own = [session.title().unwrap_or_default(), session.project(), &session.thread.id, &session.agent];
-            let words: Vec<&String> =
-                self.words.iter().filter(|word| !own.iter().any(|name| has_word(name, word))).collect();
+            let other_words = LazyCell::new(|| {
+                self.words.iter().filter(|word| !own.iter().any(|name| has_word(name, word))).collect::<Vec<_>>()
+            });
             chosen.extend(session.bundles.clone().filter(|&id| {
                 self.window.contains(snapshot.bundle(id).day)
                     && facets.iter().all(|(facet, names)| names.contains(facet.name_of(snapshot, id)))
                     && self.within.iter().all(|key| key.holds(snapshot, id))
-                    && words.iter().all(|word| bundle_has_word(snapshot, id, word))
+                    && other_words.iter().all(|word| bundle_has_word(snapshot, id, word))
             }));
         }
         chosen
@@ -141,5 +145,6 @@ fn has_word(name: &str, word: &str) -> bool {
         return name.to_lowercase().contains(word);
     }
     let agrees = |(&have, &want): (&u8, &u8)| have.to_ascii_lowercase() == want || (have, want) == (b'-', b'.');
-    name.as_bytes().windows(word.len().max(1)).any(|part| part.iter().zip(word.as_bytes()).all(agrees))
+    let (name, word) = (name.as_bytes(), word.as_bytes());
+    name.windows(word.len().max(1)).any(|part| part.iter().zip(word).all(agrees))
 }

@@ -1,5 +1,7 @@
 //! Single messages in a snapshot.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use super::bundle::Bundle;
@@ -38,6 +40,25 @@ pub fn list(snapshot: &Snapshot, bundles: &[BundleId], wanted: impl Fn(Item) -> 
     found.into_iter().map(|(_, id)| id).collect()
 }
 
+/// So many of the wanted messages of some bundles, dearest first.
+pub fn dearest(snapshot: &Snapshot, bundles: &[BundleId], count: usize, wanted: impl Fn(Item) -> bool) -> Vec<ItemId> {
+    let mut best = BinaryHeap::new();
+    for &bundle in bundles {
+        for (point, rank) in snapshot.bundle(bundle).points().iter().zip(0..) {
+            let entry = Reverse((point.cost_rank(), point.at, bundle, rank));
+            if (best.len() < count || best.peek() > Some(&entry))
+                && wanted(Item::new(snapshot, ItemId { bundle, rank }))
+            {
+                best.push(entry);
+                if best.len() > count {
+                    best.pop();
+                }
+            }
+        }
+    }
+    best.into_sorted_vec().into_iter().map(|Reverse((.., bundle, rank))| ItemId { bundle, rank }).collect()
+}
+
 /// The last message of some bundles before an instant.
 pub fn last_before(snapshot: &Snapshot, bundles: Range<BundleId>, at: Timestamp) -> Option<Item<'_>> {
     let mut last: Option<Item> = None;
@@ -74,9 +95,8 @@ impl<'a> Item<'a> {
         if let Price::Listed(rates) = self.price() { rates.cost(self.message).total() } else { Usd::ZERO }
     }
 
-    /// Exact enough to rank messages by, and quicker.
-    pub fn rough_dollars(self) -> f32 {
-        self.bundle.points()[self.id.rank as usize].dollars
+    pub fn cost_rank(self) -> u32 {
+        self.bundle.points()[self.id.rank as usize].cost_rank()
     }
 
     pub fn sum(self) -> Sum {

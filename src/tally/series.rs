@@ -1,6 +1,7 @@
 //! Values over time, for sparklines and charts.
 
 use super::snapshot::{BundleId, Snapshot};
+use super::sum::Sum;
 use crate::calendar::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,6 +10,13 @@ pub enum Measure {
     Tokens,
     /// The largest prompt, which stays until the next message.
     Context,
+}
+
+impl Measure {
+    /// Usage without a cost is measured by its tokens.
+    pub fn of(sum: &Sum) -> Self {
+        if sum.has_listed_usage() { Self::Cost } else { Self::Tokens }
+    }
 }
 
 /// Divides the time from `first` to `last` into equal steps.

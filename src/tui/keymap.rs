@@ -14,6 +14,7 @@ pub enum Action {
     Open,
     Back,
     Dearest,
+    Messages,
     View(usize),
     NextView(isize),
     Undercount,
@@ -70,7 +71,8 @@ pub const BINDINGS: &[Binding] = &[
         &[(Esc, Action::Back), (Char('h'), Action::Back), (Left, Action::Back), (Backspace, Action::Back)],
     )
     .hinted(2, "esc", "back"),
-    binding("d", "go to the dearest row", &[(Char('d'), Action::Dearest)]).hinted(6, "d", "dearest"),
+    binding("d", "go to the dearest row", &[(Char('d'), Action::Dearest)]).hinted(2, "d", "dearest"),
+    binding("m", "list the dearest messages", &[(Char('m'), Action::Messages)]).hinted(6, "m", "top msgs"),
     binding(
         "1-5 Tab",
         "switch views",
@@ -91,17 +93,17 @@ pub const BINDINGS: &[Binding] = &[
         &[(Char('n'), Action::NextUndercount(1)), (Char('N'), Action::NextUndercount(-1))],
     )
     .hinted(5, "n", "next"),
-    binding("z", "only free and local usage", &[(Char('z'), Action::ZeroCost)]).hinted(4, "z", "zero-cost"),
+    binding("z", "rows with free, local use", &[(Char('z'), Action::ZeroCost)]).hinted(4, "z", "zero-cost"),
     binding("/", "filter as you type", &[(Char('/'), Action::Search)]).hinted(7, "/", "filter"),
     binding("s r", "sort column, reverse", &[(Char('s'), Action::Sort), (Char('r'), Action::Reverse)])
-        .hinted(9, "s", "sort"),
+        .hinted(10, "s", "sort"),
     binding("p", "all, today, week, month", &[(Char('p'), Action::Period)]).hinted(8, "p", "period"),
     binding("[ ]", "previous, next period", &[(Char('['), Action::StepPeriod(-1)), (Char(']'), Action::StepPeriod(1))])
-        .hinted(10, "[ ]", "earlier, later"),
+        .hinted(8, "[ ]", "earlier, later"),
     binding("Space", "pause the screen", &[(Char(' '), Action::Pause)]),
     binding("y", "copy the session's id", &[(Char('y'), Action::Copy)]),
     binding("?", "help", &[(Char('?'), Action::Help)]).hinted(0, "?", "help"),
-    binding("q", "quit (Ctrl-Z suspends)", &[(Char('q'), Action::Quit)]).hinted(11, "q", "quit"),
+    binding("q", "quit (Ctrl-Z suspends)", &[(Char('q'), Action::Quit)]).hinted(9, "q", "quit"),
 ];
 
 /// AltGr, which some keyboards need for `[` and `]`, arrives as Control with Alt.

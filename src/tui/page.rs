@@ -22,7 +22,11 @@ pub enum Subject {
     Messages,
     /// The undercounted messages of one model.
     Undercounts,
+    /// The dearest messages of all sessions.
+    Dearest,
 }
+
+const DEAREST_MESSAGES: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RowKey {
@@ -39,8 +43,9 @@ pub enum Rows {
 #[derive(Debug)]
 pub struct Page {
     pub subject: Subject,
-    /// The row that was opened to get here, and its name.
-    pub opened: Option<(GroupKey, String)>,
+    /// The row that was opened to get here, if one was.
+    pub within: Option<GroupKey>,
+    pub name: String,
     pub search: String,
     pub sort: Column,
     pub is_reversed: bool,
@@ -71,10 +76,11 @@ pub struct Source<'a> {
 }
 
 impl Page {
-    pub fn new(subject: Subject, opened: Option<(GroupKey, String)>) -> Self {
+    pub fn new(subject: Subject, within: Option<GroupKey>, name: String) -> Self {
         Self {
             subject,
-            opened,
+            within,
+            name,
             search: String::new(),
             sort: sorts(subject)[0],
             is_reversed: false,
@@ -145,7 +151,7 @@ impl Page {
                 self.notes = audit::remarks(&found, &snapshot.health, source.width.saturating_sub(2));
                 self.fill_groups(found.models, source);
             }
-            Subject::Messages | Subject::Undercounts => self.fill_messages(bundles, source),
+            Subject::Messages | Subject::Undercounts | Subject::Dearest => self.fill_messages(bundles, source),
         }
         let found = match (&self.rows, &self.cursor) {
             (Rows::Groups(rows), Some(RowKey::Group(key))) => rows.iter().position(|row| row.key == *key),
@@ -190,15 +196,18 @@ impl Page {
 
     fn fill_messages(&mut self, mut bundles: Vec<BundleId>, Source { snapshot, only_zero_cost, .. }: Source) {
         bundles.retain(|&id| !only_zero_cost || snapshot.bundle(id).sum.has_zero_cost_usage());
-        let mut ids = item::list(snapshot, &bundles, |item| {
-            (self.subject == Subject::Messages || item.message.undercount() > 0)
+        let wanted = |item: Item| {
+            (self.subject != Subject::Undercounts || item.message.undercount() > 0)
                 && (!only_zero_cost || matches!(item.price(), Price::Free | Price::Local))
-        });
+        };
+        let mut ids = match self.subject {
+            Subject::Dearest => item::dearest(snapshot, &bundles, DEAREST_MESSAGES, wanted),
+            _ => item::list(snapshot, &bundles, wanted),
+        };
         let value = |column: Column, id: ItemId| {
             let item = Item::new(snapshot, id);
             match column {
-                // The bits of a float that is not negative sort as it does.
-                Column::Cost => (item.rough_dollars().to_bits(), item.message.tokens.total()),
+                Column::Cost => (item.cost_rank(), item.message.tokens.total()),
                 Column::Output if self.subject == Subject::Undercounts => (item.message.undercount(), 0),
                 Column::Output => (item.message.tokens.output, 0),
                 Column::CacheWrite => (item.message.tokens.cache_write, 0),
@@ -233,5 +242,6 @@ fn sorts(subject: Subject) -> Vec<Column> {
         Subject::Audit => vec![Missed, MissedCost, Output, groups::heading(By::Model)],
         Subject::Messages => vec![Time, Cost, Output, CacheWrite, Tokens],
         Subject::Undercounts => vec![Output, Cost, Time],
+        Subject::Dearest => vec![Cost, Output],
     }
 }

@@ -5,6 +5,7 @@ use crate::calendar::{Day, Period, Timestamp, Window};
 use crate::money::Usd;
 use crate::settings::Settings;
 use crate::tally::filter::Filter;
+use crate::tally::series::{Measure, series};
 use crate::tally::snapshot::{BundleId, Snapshot};
 use crate::tally::subscriptions::{self, Worth};
 use crate::tally::sum::Sum;
@@ -59,6 +60,8 @@ pub struct Pause {
 pub struct Overview {
     pub bundles: Vec<BundleId>,
     pub totals: Sum,
+    /// Spending over the period, a value for each column of the screen.
+    pub series: Vec<f64>,
     pub today: Sum,
     pub per_hour: Usd,
     /// For this month, or the month on the screen.
@@ -74,7 +77,7 @@ impl App {
             width: width.into(),
             height: height.into(),
             view: 0,
-            views: VIEWS.map(|(_, subject)| Page::new(subject, None)),
+            views: VIEWS.map(|(name, subject)| Page::new(subject, None, name.into())),
             opened: Vec::new(),
             period: None,
             shows_undercount: false,
@@ -117,7 +120,7 @@ impl App {
         let pages = || [&self.views[self.view]].into_iter().chain(&self.opened[..depth]);
         Filter {
             window: self.window(),
-            within: pages().filter_map(|page| Some(page.opened.as_ref()?.0.clone())).collect(),
+            within: pages().filter_map(|page| page.within.clone()).collect(),
             words: pages().flat_map(|page| page.search.split_whitespace()).map(str::to_lowercase).collect(),
             ..self.settings.filter(self.today())
         }
@@ -142,7 +145,10 @@ impl App {
     /// Works out the figures that move with the clock.
     pub fn refresh_present(&mut self) {
         let (snapshot, today, filter) = (&self.snapshot, self.today(), self.filter(0));
+        let (overview, steps) = (&self.overview, if self.opened.is_empty() { self.width.saturating_sub(2) } else { 0 });
+        self.overview.series = series(snapshot, &overview.bundles, self.span(), steps, Measure::of(&overview.totals));
         let mut recent = filter.over(Window::between(today.plus(-1), today.plus(1))).select(snapshot);
+        recent.retain(|&id| !self.only_zero_cost || snapshot.bundle(id).sum.has_zero_cost_usage());
         self.overview.per_hour = activity::hourly_rate(snapshot, &recent, self.now);
         recent.retain(|&id| snapshot.bundle(id).day == today);
         self.overview.today = tally::sum(snapshot, &recent);

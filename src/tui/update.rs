@@ -178,6 +178,10 @@ fn ask_anew(app: &mut App, action: Action) {
     let page = app.page_mut().0;
     match action {
         Action::Open => open(app),
+        Action::Messages if page.subject != Subject::Dearest => {
+            page.detail_offset = None;
+            app.opened.push(Page::new(Subject::Dearest, None, "Dearest messages".into()));
+        }
         Action::Back if page.detail_offset.is_some() => page.detail_offset = None,
         Action::Back if !page.search.is_empty() => page.search.clear(),
         Action::Back => _ = app.opened.pop(),
@@ -218,13 +222,15 @@ fn open(app: &mut App) {
     // While the first reading fills the table, the cursor belongs to no row until a key says so.
     page.select(snapshot, page.index);
     let subject = match page.subject {
-        Subject::Messages | Subject::Undercounts => return page.detail_offset = (page.row_count() > 0).then_some(0),
+        Subject::Messages | Subject::Undercounts | Subject::Dearest => {
+            return page.detail_offset = (page.row_count() > 0).then_some(0);
+        }
         Subject::Groups(By::Session) => Subject::Messages,
         Subject::Groups(_) => Subject::Groups(By::Session),
         Subject::Audit => Subject::Undercounts,
     };
     let opened = page.group(page.index).map(|row| (row.key.clone(), Group { snapshot, row, now }.name()));
-    app.opened.extend(opened.map(|opened| Page::new(subject, Some(opened))));
+    app.opened.extend(opened.map(|(key, name)| Page::new(subject, Some(key), name)));
 }
 
 fn copy(app: &mut App) -> Option<Effect> {

@@ -38,6 +38,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let snapshot = camera.snapshot(&mut ledger, Timestamp::default(), Default::default());
     let (report, mut text) =
         (Report { snapshot: &snapshot, filter: &Default::default(), format: Format::Table(Some(80)) }, Vec::new());
-    report::messages::write(report, &mut text).and_then(|()| report::audit::write(report, &mut text)).unwrap();
+    report::messages::write(report, None, &mut text).and_then(|()| report::audit::write(report, &mut text)).unwrap();
     assert!(!text.contains(&0x1b));
 });

@@ -15,7 +15,7 @@ use tallytop::tui::update::{Effect, Event, update};
 use tallytop::tui::view;
 use unicode_width::UnicodeWidthStr;
 
-use crate::support::{CONFIG, Reply, Running, Sandbox, at, files, log_of, reply, title};
+use crate::support::{CONFIG, Reply, Running, Sandbox, at, files, log_of, reply, rows, title};
 
 const NOW: &str = "2026-10-20T14:32:00Z";
 
@@ -128,6 +128,16 @@ fn three_keys_reach_the_dearest_message_and_esc_leads_back_without_quitting() {
     assert_eq!(pane.screen(), first);
     assert_shows(&pane.keys("3ll").screen(), "Projects › billing-api › Fix invoice");
     assert_eq!(pane.keys("hh1").screen(), first);
+}
+
+#[test]
+fn m_lists_the_dearest_messages_of_a_period_as_the_report_does() {
+    let mut pane = Pane::demo(100, 16);
+    assert_snapshot!("dearest_yesterday", pane.keys("[m").screen());
+    let day = ["messages", "-s", "2026-10-19", "-u", "2026-10-19"];
+    let most = rows(&pane.home.json(&day)).iter().filter_map(|row| row["cost_usd"].as_f64()).fold(0.0, f64::max);
+    assert_eq!(pane.home.json(&[&day[..], &["--dearest", "1"]].concat())["totals"]["cost_usd"], most);
+    assert_shows(&pane.keys("\n").screen(), &format!("${most:.6}"));
 }
 
 #[test]

@@ -126,6 +126,7 @@ fn mistakes_get_a_message_that_shows_a_right_way() {
         (&["daily", "--json", "--csv"], 2, "cannot be used with"),
         (&["prices", "nova-9"], 2, "claude-opus-5-5"),
         (&["import", "--demo", "-"], 2, "stay out of"),
+        (&["import", "--since", "7d", "-"], 2, "takes the whole file"),
     ] {
         home.run(args).assert_ends(code, saying);
     }
@@ -277,8 +278,9 @@ fn the_examples_in_the_manual_run() {
         assert_eq!(home.run(&["status"]).code, Some(0), "{config}");
     }
     fs::remove_file(home.path(CONFIG)).unwrap();
-    let examples = manual
-        .lines()
+    let scripts = manual.split("```sh\n").skip(1).map(|script| script.split("```").next().unwrap());
+    let examples = scripts
+        .flat_map(str::lines)
         .filter_map(|line| line.strip_prefix("tallytop "))
         .map(|line| line.split(['#', '>', '|']).next().unwrap());
     for example in examples.filter(|example| !example.contains("update") && (cfg!(unix) || !example.contains('/'))) {

@@ -8,7 +8,7 @@ use crate::tally::sum::Sum;
 
 const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 /// Tokens are drawn in dots, so that they never pass for dollars, with or without colour.
-const DOTS: [char; 9] = [' ', '⣀', '⣀', '⣤', '⣤', '⣶', '⣶', '⣿', '⣿'];
+const DOTS: [char; 9] = [' ', '⣀', '⣀', '⣤', '⣤', '⣶', '⣶', '⣶', '⣿'];
 
 pub struct Chart {
     values: Vec<f64>,
@@ -25,8 +25,11 @@ impl Chart {
         span: (Timestamp, Timestamp),
         width: usize,
     ) -> Self {
-        let measure = if sum.has_listed_usage() { Measure::Cost } else { Measure::Tokens };
-        Self { values: series(snapshot, bundles, span, width, measure), measure, tone: chart_tone(sum) }
+        Self::of_spending(series(snapshot, bundles, span, width, Measure::of(sum)), sum)
+    }
+
+    pub fn of_spending(values: Vec<f64>, sum: &Sum) -> Self {
+        Self { values, measure: Measure::of(sum), tone: chart_tone(sum) }
     }
 
     pub fn context(snapshot: &Snapshot, bundles: &[BundleId], span: (Timestamp, Timestamp), width: usize) -> Self {
@@ -44,9 +47,9 @@ impl Chart {
     /// From the top down. Anything above zero shows.
     pub fn rows(&self, height: usize) -> impl Iterator<Item = Cell> {
         let (peak, glyphs) = (self.peak(), if self.measure == Measure::Cost { BLOCKS } else { DOTS });
-        let eighths = move |value: f64| {
-            if value > 0.0 { ((value / peak * 8.0 * height as f64).round() as usize).max(1) } else { 0 }
-        };
+        // The top of a chart stays a little short, so that it does not run into the row above.
+        let full = 8.0 * height as f64 - 2.0;
+        let eighths = move |value: f64| if value > 0.0 { ((value / peak * full).round() as usize).max(1) } else { 0 };
         (0..height).rev().map(move |row| {
             self.tone.of(self
                 .values

@@ -83,6 +83,8 @@ fn keys(app: &App, room: usize) -> Line {
         let (rank, key, word) = binding.hint?;
         let (is_offered, is_on) = match binding.keys[0].1 {
             Action::Open => (page.detail_offset.is_none(), false),
+            Action::Messages => (matches!(page.subject, Subject::Groups(_)), false),
+            Action::Dearest => (page.subject == Subject::Messages, false),
             Action::Back => (!app.opened.is_empty(), false),
             Action::NextUndercount(_) => (app.shows_undercount, false),
             Action::StepPeriod(_) => (app.period.is_some(), false),
@@ -91,22 +93,12 @@ fn keys(app: &App, room: usize) -> Line {
             Action::Search if !page.search.is_empty() => return Some((0, search(""))),
             _ => (true, false),
         };
-        let is_near = binding.keys[0].1 == Action::Dearest && page.subject == Subject::Messages;
         let line = if is_on {
             vec![Tone::Chosen.of(format!("{key} {word}"))]
         } else {
             vec![Tone::Key.of(key), Tone::Quiet.of(format!(" {word}"))]
         };
-        is_offered.then_some((
-            if is_on {
-                0
-            } else if is_near {
-                2
-            } else {
-                rank
-            },
-            line,
-        ))
+        is_offered.then_some((if is_on { 0 } else { rank }, line))
     };
     let hints = pack(BINDINGS.iter().filter_map(hint).collect(), if room >= 100 { "   " } else { "  " }, room);
     let place = vec![Tone::Quiet.of(format!(

@@ -18,14 +18,15 @@ const GAP: &str = "   ";
 pub fn lines(app: &App) -> Vec<Line> {
     let room = app.width.saturating_sub(2);
     if !has_tabs(app) {
-        let figures =
-            vec![(0, standing::spent("today", &app.overview.today)), (2, standing::rate(app.overview.per_hour))];
-        let total = vec![(
+        let total = (
             if app.window() == Window::default() { 3 } else { 1 },
             standing::spent(&period(app), &app.overview.totals),
-        )];
+        );
+        let mut figures =
+            vec![(0, standing::spent("today", &app.overview.today)), (2, standing::rate(app.overview.per_hour))];
+        figures.extend((app.period != Some((Period::Day, 0))).then_some(total));
         let state = state(app, false);
-        let left = pack([figures, total].concat(), "  ", room.saturating_sub(width(&state) + 1));
+        let left = pack(figures, "  ", room.saturating_sub(width(&state) + 1));
         return if app.opened.is_empty() && app.height >= 4 { vec![spread(left, state, room)] } else { Vec::new() };
     }
     let tabs: Line = [Tone::Strong.of(name(app))].into_iter().chain(tabs(app).into_iter().flatten()).collect();
@@ -42,7 +43,7 @@ pub fn lines(app: &App) -> Vec<Line> {
     let is_overview = app.opened.is_empty() && app.view + 1 < VIEWS.len() && app.overview.totals.messages > 0;
     if is_overview && app.height >= 22 {
         let (overview, span) = (&app.overview, app.span());
-        let chart = Chart::spending(&app.snapshot, &overview.bundles, &overview.totals, span, room);
+        let chart = Chart::of_spending(overview.series.clone(), &overview.totals);
         lines.extend(chart.rows((app.height / 16).min(4)).map(|row| vec![row]));
         lines.push(axis(&app.settings.zone, span, room));
     } else {
@@ -117,7 +118,7 @@ fn figures(app: &App) -> Vec<(u8, Line)> {
 fn allowances(app: &App) -> Vec<(u8, Line)> {
     let mut pieces = Vec::new();
     if let Some(row @ crate::tally::Row { key: GroupKey::Block(start), .. }) = &app.block {
-        pieces.push((1, standing::spent("5h block", &row.sum)));
+        pieces.push((1, standing::spent("claude 5h block", &row.sum)));
         let outlook = standing::outlook(Group { snapshot: &app.snapshot, row, now: app.now }, *start);
         pieces.extend([2, 5].into_iter().zip(outlook).map(|(rank, words)| (rank, vec![Tone::Quiet.of(words)])));
     }

@@ -8,7 +8,7 @@ use crate::tui::keymap::BINDINGS;
 
 const COLUMN_WIDTH: usize = 36;
 
-const MARKS: [(Tone, &str, &str); 12] = [
+const MARKS: [(Tone, &str, &str); 18] = [
     (Tone::Active, "●", "active in the last 5 min"),
     (Tone::Active, "$4.20/h", "over the last 15 min"),
     (Tone::Undercount, "▲ 3 → 912", "first line → final output"),
@@ -17,9 +17,15 @@ const MARKS: [(Tone, &str, &str); 12] = [
     (Tone::FreeBadge, "FREE", "a free route"),
     (Tone::FreeBadge, "LOCAL", "a model on your machine"),
     (Tone::Strong, "$4.20*", "part of it cost nothing"),
-    (Tone::Unpriced, "? ≥$4.20", "all, part of it unpriced"),
-    (Tone::Cost, "▂▅█ ⣀⣶⣿", "cost, tokens over time"),
-    (Tone::Quiet, "C.READ", "cache read; C.WRITE, write"),
+    (Tone::Unpriced, "?", "no price is known"),
+    (Tone::Strong, "≥$4.20", "part of it has no price"),
+    (Tone::Plain, "≥7", "no final count was logged"),
+    (Tone::Plain, "~14:02", "not dated exactly"),
+    (Tone::Cost, "▂▄▆ ⣀⣤⣶", "cost, tokens over time"),
+    (Tone::Quiet, "C.READ", "tokens read from cache"),
+    (Tone::Quiet, "C.WRITE", "tokens written to cache"),
+    (Tone::Quiet, "LINES", "log lines for one message"),
+    (Tone::Quiet, "BY", "main thread or subagent"),
     (Tone::Warning, "WHY", "inferred from the counts"),
 ];
 

@@ -7,7 +7,7 @@ use crate::columns::layout::{self, pack};
 use crate::columns::{self, Line, Tone, audit};
 use crate::text;
 use crate::tui::page::Subject;
-use crate::tui::state::{App, VIEWS};
+use crate::tui::state::App;
 
 pub fn lines(app: &App) -> Vec<Line> {
     let (page, room) = (app.page(), app.width.saturating_sub(2));
@@ -50,7 +50,7 @@ pub fn lines(app: &App) -> Vec<Line> {
 /// The pages opened so far, and the last one's totals.
 fn trail(app: &App, room: usize) -> Line {
     let page = app.page();
-    let names: Vec<&str> = app.opened.iter().filter_map(|page| Some(&*page.opened.as_ref()?.1)).collect();
+    let names: Vec<&str> = [&app.views[app.view]].into_iter().chain(&app.opened).map(|page| &*page.name).collect();
     let (last, earlier) = names.split_last().unwrap_or((&"", &[]));
     let mut facts = vec![(0, vec![columns::cost(&page.totals)])];
     if let Some(&bundle) = page.bundles.last().filter(|_| page.subject == Subject::Messages) {
@@ -68,6 +68,7 @@ fn trail(app: &App, room: usize) -> Line {
     }
     let count = match page.subject {
         Subject::Undercounts => format!("{} undercounted", text::grouped(page.row_count() as u64)),
+        Subject::Dearest => format!("{} of {}", page.row_count(), text::grouped(page.totals.messages)),
         _ => text::counted(page.totals.messages, "message"),
     };
     facts.insert(facts.len() - 1, (4, vec![Tone::Plain.of(count)]));
@@ -75,12 +76,8 @@ fn trail(app: &App, room: usize) -> Line {
         facts.extend((app.window() != Window::default()).then(|| (2, vec![Tone::Key.of(header::period(app))])));
         facts.extend(app.pause.as_ref().map(|_| (1, header::state(app, false))));
     }
-    let above: String = [VIEWS[app.view].0]
-        .iter()
-        .chain(earlier)
-        .filter(|_| room >= 76)
-        .map(|name| format!("{} › ", text::shorten(name, 24)))
-        .collect();
+    let above: String =
+        earlier.iter().filter(|_| room >= 76).map(|name| format!("{} › ", text::shorten(name, 24))).collect();
     let mut left = vec![Tone::Quiet.of(above), Tone::Strong.of(*last)];
     let facts = pack(facts, " · ", room.saturating_sub(layout::width(&left).min(room * 3 / 5) + 2));
     left[1].text =
@@ -90,14 +87,15 @@ fn trail(app: &App, room: usize) -> Line {
 
 fn audit_lines(app: &App, room: usize) -> Vec<Line> {
     let totals = &app.page().totals;
-    let mut lines = vec![vec![Tone::Plain.of(audit::headline(totals))]];
+    let mut lines =
+        Vec::from_iter((app.height >= 10).then(|| vec![Tone::Plain.of(text::shorten(&audit::headline(totals), room))]));
     let spacer = || (app.height >= 30).then(Vec::new);
     if app.height >= 22 {
         lines.extend(spacer().into_iter().chain(audit::comparison(totals, room)));
     }
     let bars = match app.height {
-        ..10 => 0,
-        10..18 | 22..24 => 3,
+        ..7 => 0,
+        7..18 | 22..24 => 3,
         _ => 6,
     };
     lines.extend(spacer().into_iter().chain(audit::bars(totals, room).into_iter().take(bars)).chain(spacer()));

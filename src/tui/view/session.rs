@@ -101,23 +101,23 @@ fn charts(app: &App, width: usize, height: usize) -> Vec<Line> {
     let (span, session) = ((page.totals.first_at, page.totals.last_at), snapshot.session_of(page.bundles[0]).id);
     let main: Vec<BundleId> =
         page.bundles.iter().copied().filter(|&id| snapshot.bundle(id).labels.thread == session).collect();
-    let plot = width.saturating_sub(13);
+    let plot = width.saturating_sub(11);
     let (spending, context) = (
         Chart::spending(snapshot, &page.bundles, &page.totals, span, plot),
         Chart::context(snapshot, &main, span, plot),
     );
-    let spent = if spending.measure == Measure::Cost { "cost".into() } else { "tokens".into() };
-    let labelled = |chart: &Chart, label: String| {
-        let labels = [label].into_iter().chain(std::iter::repeat(String::new()));
+    let spent = if spending.measure == Measure::Cost { "cost" } else { "tokens" };
+    let labelled = |chart: &Chart, labels: &[&str]| {
+        let labels = labels.iter().chain(std::iter::repeat(&""));
         chart
             .rows(height / 2)
             .zip(labels)
-            .map(|(row, label)| vec![Tone::Quiet.of(format!("{label:13}")), row])
+            .map(|(row, label)| vec![Tone::Quiet.of(format!("{label:11}")), row])
             .collect::<Vec<Line>>()
     };
-    let peak = format!("context {}", text::compact(context.peak() as u64));
-    let title = [vec![Tone::Quiet.of(format!("{:13}", "Over time"))], axis(&app.settings.zone, span, plot)].concat();
-    [vec![title], labelled(&spending, spent), labelled(&context, peak)].concat()
+    let peak = format!("peak {}", text::compact(context.peak() as u64));
+    let title = [vec![Tone::Quiet.of(format!("{:11}", "Over time"))], axis(&app.settings.zone, span, plot)].concat();
+    [vec![title], labelled(&spending, &[spent]), labelled(&context, &["context", &peak])].concat()
 }
 
 fn cost_by_kind(sum: &Sum) -> impl Iterator<Item = (&'static str, u64, Usd)> {

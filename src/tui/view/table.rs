@@ -23,8 +23,8 @@ const MEASURED_ROWS: usize = 100;
 pub fn lines(app: &App, rows: Range<usize>) -> Vec<Line> {
     let (page, columns) = (app.page(), columns(app));
     let title = |column: Column| match column == page.sort {
-        true => Tone::Strong.of(format!("{}{}", column.title(), if page.is_ascending() { "▴" } else { "▾" })),
-        false => Tone::Quiet.of(column.title()),
+        true => Tone::Key.of(format!("{}{}", column.title(), if page.is_ascending() { "▴" } else { "▾" })),
+        false => Tone::Strong.of(column.title()),
     };
     let measured: Vec<usize> =
         (0..page.row_count().min(MEASURED_ROWS)).chain(rows.clone()).chain(page.dearest).collect();
@@ -45,12 +45,12 @@ pub fn lines(app: &App, rows: Range<usize>) -> Vec<Line> {
     };
     let (columns, shapes): (Vec<Column>, Vec<Shape>) = columns.iter().filter_map(shape).unzip();
     let margin = markers(app, None).iter().map(|marker| marker.text.width()).sum::<usize>();
-    let layout = Layout::fit(&shapes, app.width.saturating_sub(margin + 1), if app.width < 70 { 1 } else { 2 });
+    let layout = Layout::fit(&shapes, app.width.saturating_sub(margin + 1), if app.width < 90 { 1 } else { 2 });
 
     let heading = [
         markers(app, None),
         layout.line(|column, width| match columns[column] {
-            Column::Sparkline if width < Column::Sparkline.title().len() => Tone::Quiet.of("TREND"),
+            Column::Sparkline if width < Column::Sparkline.title().len() => Tone::Strong.of("TREND"),
             column => title(column),
         }),
     ]
@@ -58,6 +58,9 @@ pub fn lines(app: &App, rows: Range<usize>) -> Vec<Line> {
     let row = |row: usize| {
         let mut line = layout.line(|column, width| cell(app, row, columns[column], width));
         if row == page.index {
+            line.iter_mut()
+                .filter(|cell| matches!(cell.tone, Tone::Plain | Tone::Quiet))
+                .for_each(|cell| cell.tone = Tone::Strong);
             // The first column, with the padding that follows it.
             line.iter_mut().take(2).for_each(|cell| cell.tone = Tone::Chosen);
             let rest = layout.widths[0].saturating_sub(crate::columns::layout::width(&line[..line.len().min(2)]));
@@ -76,11 +79,11 @@ fn columns(app: &App) -> Vec<(Column, u8)> {
     use Column::*;
     let (page, sessions) = (app.page(), &app.snapshot.sessions);
     let counts = |kinds| [(Input, kinds), (Output, 10), (CacheRead, kinds), (CacheWrite, kinds), (Tokens, 3)];
-    let money = [(Missed, 1), (Sparkline, 2), (Cost, 0), (Bar, 5)];
+    let money = [(Missed, 1), (Sparkline, 2), (Cost, 0), (Bar, 6)];
     let mut columns = match page.subject {
         Subject::Groups(by @ By::Session) => {
             let names =
-                [(groups::heading(by), 0), (Agent, 8), (Project, 6), (Model, 7), (Last, 4), (Rate, 9), (Messages, 11)];
+                [(groups::heading(by), 0), (Agent, 9), (Project, 7), (Model, 8), (Last, 4), (Rate, 5), (Messages, 11)];
             [&names[..], &counts(12), &money].concat()
         }
         Subject::Groups(by @ By::Period(_)) => {
@@ -90,7 +93,7 @@ fn columns(app: &App) -> Vec<(Column, u8)> {
             [&[(groups::heading(by), 0), (Sessions, 14), (Last, 13), (Messages, 12)][..], &counts(11), &money].concat()
         }
         Subject::Audit => audit::MODEL_COLUMNS.into(),
-        Subject::Messages | Subject::Undercounts => {
+        Subject::Messages | Subject::Undercounts | Subject::Dearest => {
             let output = if shows_undercount(app) { 1 } else { 3 };
             // Where there is no cost, the tokens stand in for it.
             let tokens = if page.totals.has_listed_usage() { 14 } else { 2 };
@@ -113,7 +116,7 @@ fn columns(app: &App) -> Vec<(Column, u8)> {
     columns.retain(|(column, _)| match column {
         Agent => sessions.iter().any(|session| session.agent != sessions[0].agent),
         Missed => app.shows_undercount || page.subject == Subject::Audit,
-        Session => page.subject == Subject::Undercounts,
+        Session => page.subject != Subject::Messages,
         Why => page.totals.has_listed_usage(),
         _ => true,
     });
@@ -177,7 +180,9 @@ fn group_cell(app: &App, page: &Page, row: &Row, column: Column, width: usize) -
         }
         Column::Bar if page.top_cost() == Usd::ZERO => Cell::default(),
         Column::Bar => Tone::Cost.of(text::bar(row.sum.usd().dollars() / page.top_cost().dollars(), width)),
-        Column::Name("MODEL") if app.width < 80 => Tone::Plain.of(text::short_model(&row.key.to_string())),
+        Column::Name("MODEL") if app.width < 80 => {
+            Tone::Plain.of(text::base_name(&row.key.to_string()).replace("claude-", ""))
+        }
         column => Group { snapshot, row, now: app.now }.cell(column, text::compact),
     }
 }
