@@ -100,6 +100,11 @@ impl Log {
         &self.pages[index / PAGE_MESSAGES][index % PAGE_MESSAGES]
     }
 
+    pub fn is_blank(&self) -> bool {
+        let is_unnamed = |thread: &Arc<Thread>| thread.title.is_none() && thread.folder.is_none();
+        self.pages.is_empty() && self.head.limits.is_empty() && self.head.threads.iter().all(is_unnamed)
+    }
+
     /// Such a file is read at each start instead of being stored.
     pub fn says_only_prompts(&self) -> bool {
         let threads = &self.head.threads;

@@ -116,6 +116,8 @@ bitflags! {
 }
 
 impl Marks {
+    pub const SERVICES: Self = Self::FAST.union(Self::ULTRAFAST).union(Self::FLEX).union(Self::BATCH);
+
     /// Marks that a single better record lifts.
     const DOUBTS: Self = Self::UNFINISHED
         .union(Self::ESTIMATED_PROMPT)
@@ -206,11 +208,14 @@ impl Message {
 
     /// Takes in lines that come later in the same log.
     pub fn extend(&mut self, later: &Self) {
-        let (first_line, origin) = (self.first_line, self.origin);
+        let (first_line, origin, alias) = (self.first_line, self.origin, self.alias);
         let (lines, every_line) = (self.lines.saturating_add(later.lines), self.every_line.plus(later.every_line));
         let keeps_origin = !self.has(Marks::INFERRED_MODEL | Marks::COPY);
         self.merge(later);
         (self.first_line, self.lines, self.every_line) = (first_line, lines, every_line);
+        if alias != Key::NONE {
+            self.alias = alias;
+        }
         if keeps_origin {
             self.origin = origin;
         }
@@ -228,7 +233,8 @@ impl Message {
         }
         let dated = |message: &Self| (message.has(Marks::APPROXIMATE_TIME), message.at);
         self.at = dated(self).min(dated(other)).1;
-        if self.alias == Key::NONE {
+        // An alias can be made of the counts, and copies have those of the finished message.
+        if self.alias == Key::NONE || other.alias != Key::NONE && other.tokens.output > self.tokens.output {
             self.alias = other.alias;
         }
         // Counts only grow while a reply streams, so the largest is final. An estimate alone can be too high.
@@ -247,5 +253,9 @@ impl Message {
         self.calls = self.calls.max(other.calls);
         self.lines = self.lines.max(other.lines);
         self.every_line = self.every_line.zip(other.every_line, u64::max);
+        // A row that was updated in place is still one line.
+        if self.lines <= 1 {
+            self.first_line = self.tokens;
+        }
     }
 }

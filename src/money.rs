@@ -12,7 +12,6 @@ pub struct Usd(u128);
 
 impl Usd {
     pub const ZERO: Self = Self(0);
-    pub const CENT: Self = Self(PICOS_PER_DOLLAR / 100);
 
     pub fn from_picos(picos: u128) -> Self {
         Self(picos)

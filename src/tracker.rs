@@ -14,7 +14,7 @@ use crate::collect::reading::{Plan, Reading};
 use crate::collect::{self, Agent, Medium, Problem, Root, Source, sqlite};
 use crate::history::History;
 use crate::ledger::{Entry, Ledger};
-use crate::log::{Cursor, Stamp};
+use crate::log::{Cursor, Head, Stamp};
 use crate::message::Key;
 use crate::text::Name;
 
@@ -75,6 +75,7 @@ impl Tracker {
             has_news: true,
         };
         tracker.take(found);
+        tracker.leave_newer_history();
         tracker
     }
 
@@ -266,13 +267,7 @@ impl Tracker {
 
     /// The agents of which history has logs that an older rule counted, each with room for its lines' traces.
     fn corrected_agents(&self) -> HashMap<&'static str, HashSet<(Timestamp, u64)>> {
-        let counted = || {
-            self.ledger
-                .entries()
-                .iter()
-                .map(|entry| &entry.log)
-                .filter(|log| log.head.machine.is_none() && !log.pages.is_empty())
-        };
+        let counted = || self.ledger.entries().iter().map(|entry| &entry.log).filter(|log| !log.pages.is_empty());
         let is_corrected = |agent: &&&Agent| {
             counted().any(|log| log.head.reader_version < agent.reader_version && *log.head.agent == *agent.name)
         };
@@ -325,6 +320,21 @@ impl Tracker {
         let fault = outcome.as_ref().err().map(ToString::to_string);
         self.has_news |= matches!(outcome, Ok(true)) || fault != self.history_fault;
         self.history_fault = fault;
+        if matches!(outcome, Ok(true)) {
+            self.leave_newer_history();
+        }
+    }
+
+    /// Storing logs under this release's rule would undo a correction that a newer one has made.
+    fn leave_newer_history(&mut self) {
+        let is_newer = |head: &Head| {
+            self.agents.iter().any(|agent| head.reader_version > agent.reader_version && *head.agent == *agent.name)
+        };
+        if self.ledger.entries().iter().any(|entry| entry.log.head.machine.is_none() && is_newer(&entry.log.head)) {
+            self.history = None;
+            self.history_fault =
+                Some("history was counted by a newer tallytop and is left untouched; upgrade to add to it".into());
+        }
     }
 }
 

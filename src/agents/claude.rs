@@ -188,13 +188,9 @@ impl LineRule for Transcript {
         static KINDS: LazyLock<[Finder; 6]> = LazyLock::new(|| {
             ["itle\"", "summary\"", "model_call\"", "-state\"", "CostUSD\"", "boundary\""].map(finder)
         });
-        // Lines name their kind early, which saves searching most of the bytes: the tool results.
-        let (start, end) = (&line[..line.len().min(256)], &line[line.len().saturating_sub(2048)..]);
-        match USER.find(start) {
-            // A crash can fuse a reply to it, whose usage is then near the end.
-            Some(kind) if memchr::memrchr(b'{', &start[..kind]) == Some(0) => USAGE.find(end).is_some(),
-            _ => USAGE.find(line).is_some() || KINDS.iter().any(|kind| kind.find(start).is_some()),
-        }
+        // The other kinds of line name themselves early, which saves searching every tool result six more times.
+        let start = &line[..line.len().min(256)];
+        USAGE.find(line).is_some() || USER.find(start).is_none() && KINDS.iter().any(|kind| kind.find(start).is_some())
     }
 
     fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {

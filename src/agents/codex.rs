@@ -132,11 +132,13 @@ impl LineRule for Rollout {
     type Line<'a> = Line<'a>;
 
     fn is_candidate(line: &[u8]) -> bool {
-        static USAGE: LazyLock<Finder> = LazyLock::new(|| finder("usage\""));
-        static KINDS: LazyLock<[Finder; 5]> = LazyLock::new(|| {
-            ["token_count\"", "turn_context\"", "session_meta\"", "settings_applied\"", "compacted\""].map(finder)
+        static PAYLOAD: LazyLock<Finder> = LazyLock::new(|| finder("payload\""));
+        static KINDS: LazyLock<[Finder; 6]> = LazyLock::new(|| {
+            ["token_count\"", "usage_record\"", "turn_context\"", "session_meta\"", "settings_applied\"", "compacted\""]
+                .map(finder)
         });
-        lines::names_kind(line, &*KINDS) || USAGE.find(line).is_some()
+        // A second payload is a record that a crash fused to this one.
+        lines::names_kind(line, &*KINDS) || PAYLOAD.find_iter(line).nth(1).is_some()
     }
 
     fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {

@@ -173,9 +173,11 @@ impl LineRule for Events {
     type Line<'a> = Event<'a>;
 
     fn is_candidate(line: &[u8]) -> bool {
-        static KINDS: LazyLock<[Finder; 3]> =
-            LazyLock::new(|| ["\"session.", "assistant.message\"", "subagent.started\""].map(finder));
-        lines::names_kind(line, &*KINDS)
+        static SESSION: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"session."));
+        static KINDS: LazyLock<[Finder; 2]> =
+            LazyLock::new(|| ["assistant.message\"", "subagent.started\""].map(finder));
+        // The events with counts are looked for everywhere, because a crash can fuse one to another.
+        SESSION.find(line).is_some() || lines::names_kind(line, &*KINDS)
     }
 
     fn take(&mut self, event: &Event, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {

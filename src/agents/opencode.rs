@@ -174,8 +174,13 @@ fn take(record: &Record, id: &str, session: &str, shape: Shape, batch: &mut Batc
     let model = record.model_id.get().unwrap_or_else(|| nested.id.text());
     let provider = record.provider_id.get().unwrap_or_else(|| nested.provider_id.text());
     let at = times.created.time().ok_or(Damaged)?;
-    let alias =
-        Key::of(&*provider).and(&*model).and_numbers([at.millis() as u64, reasoning]).and_numbers(tokens.kinds());
+    let call = Key::of(&*provider).and(&*model).and_numbers([
+        at.millis() as u64,
+        tokens.input,
+        tokens.cache_read,
+        tokens.cache_write,
+    ]);
+    let (key, alias) = (call.and(id), call.and_numbers([tokens.output, reasoning]));
 
     // Old clients store the provider's own output count, and most providers include reasoning in it.
     let holds_reasoning = match counts.total.parse::<u64>() {
@@ -189,7 +194,7 @@ fn take(record: &Record, id: &str, session: &str, shape: Shape, batch: &mut Batc
     let is_free = shape == Shape::Message && provider == "opencode" && record.cost.parse::<f64>() == Some(0.0);
     let is_compaction = record.agent.is("compaction");
     let marks = Marks::FREE.when(is_free) | Marks::COMPACTION.when(is_compaction);
-    let message = Message { alias, marks, ..Message::new(alias.and(id), at, tokens)? };
+    let message = Message { alias, marks, ..Message::new(key, at, tokens)? };
     batch.add_row(Place { thread: session, model: &model, provider: &provider, branch: "" }, message);
 
     let thread = batch.thread(session);

@@ -202,15 +202,20 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// A database's quoted table names, or the start of a file without white space.
+/// A database's quoted table names, or the start of a file without white space. Empty if it is too early to tell.
 fn sample(path: &Path, medium: Medium) -> anyhow::Result<String> {
     if medium == Medium::Database {
         return Ok(sqlite::table_names(path)?.iter().map(|table| format!("\"{table}\"")).collect());
     }
     let mut start = vec![0; 4096];
     let length = Stream::open(path, u64::MAX)?.fill(&mut start)?;
-    let first_line = memchr::memchr(b'\n', &start[..length]).filter(|_| medium == Medium::Lines);
-    Ok(json::decode(&start[..first_line.map_or(length, |end| end.max(2))]).split_whitespace().collect())
+    // A first line that is still being written could be any agent's.
+    let begun = start[..length].trim_ascii_start();
+    if medium == Medium::Lines && length < start.len() && !begun.contains(&b'\n') && !begun.ends_with(b"}") {
+        return Ok(String::new());
+    }
+    let first_line = memchr::memchr(b'\n', begun).filter(|_| medium == Medium::Lines);
+    Ok(json::decode(&begun[..first_line.unwrap_or(begun.len())]).split_whitespace().collect())
 }
 
 impl Position {

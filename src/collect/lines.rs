@@ -57,7 +57,7 @@ pub fn finder(ending: &'static str) -> Finder<'static> {
 
 /// Whether a line names one of some kinds. Agents put the kind before the data, and a tool that sorts keys puts it last.
 pub fn names_kind(line: &[u8], kinds: &[Finder]) -> bool {
-    let ends = [&line[..line.len().min(160)], &line[line.len().saturating_sub(48)..]];
+    let ends = [&line[..line.len().min(256)], &line[line.len().saturating_sub(48)..]];
     kinds.iter().any(|kind| ends.iter().any(|end| kind.find(end).is_some()))
 }
 

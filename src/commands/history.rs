@@ -31,6 +31,7 @@ pub fn export(settings: &Settings, disclose: Disclose, out: &mut impl Write) -> 
             message: item.message,
             machine: &labels.machine,
             agent: &session.agent,
+            reader_version: labels.reader_version,
             session: &session.thread,
             thread: snapshot.thread(labels.thread),
             family: Some(threads.family(labels.thread))
@@ -112,7 +113,9 @@ pub fn forget(settings: &Settings, is_confirmed: bool) -> Result<()> {
     let (sum, sessions) = (tally::sum(&snapshot, &bundles), tally::group(&snapshot, &bundles, By::Session));
     if sum.messages == 0 {
         tell("nothing to forget");
-        return Ok(());
+        // The names of logs that have gone since an earlier `forget` are dropped all the same.
+        let history = tracker.history.as_mut().filter(|_| settings.history_path.exists());
+        return history.map_or(Ok(()), |history| history.forget(&mut tracker.ledger, |_| HashSet::default()));
     }
     let [first, last] = [sum.first_at, sum.last_at].map(|at| snapshot.zone.day(at));
     let (messages, cost) = (text::counted(sum.messages, "message"), columns::cost(&sum).text);

@@ -86,17 +86,11 @@ impl History {
     pub fn forget(&mut self, ledger: &mut Ledger, remove: impl FnOnce(&mut Ledger) -> HashSet<Key>) -> Result<()> {
         self.transact(ledger, TransactionBehavior::Immediate, |store, ledger, progress| {
             let keys: Vec<Key> = remove(ledger).into_iter().collect();
-            store.execute("INSERT INTO forgotten VALUES (?)", [codec::encode_keys(&keys)?])?;
-            progress.forgettings += 1;
-            write(store, ledger, progress)?;
-            // The path of a log names its project.
-            let is_spent = |entry: &&Entry| entry.is_unsaved && !entry.is_present && entry.log.pages.is_empty();
-            for entry in ledger.entries().iter().filter(is_spent) {
-                if entry.log.head.threads.iter().all(|thread| thread.title.is_none() && thread.folder.is_none()) {
-                    store.execute("DELETE FROM logs WHERE name = ?", [&*entry.log.name])?;
-                }
+            if !keys.is_empty() {
+                store.execute("INSERT INTO forgotten VALUES (?)", [codec::encode_keys(&keys)?])?;
+                progress.forgettings += 1;
             }
-            Ok(())
+            write(store, ledger, progress)
         })?;
         ledger.mark_saved();
         let compacted = self.connection.iter().try_for_each(|store| store.execute_batch("VACUUM"));
@@ -176,7 +170,7 @@ fn open(path: &Path, patience: Duration) -> Result<Connection> {
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(patience)?;
     connection.execute_batch(
-        "PRAGMA page_size = 16384; PRAGMA cache_size = 32; PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF",
+        "PRAGMA page_size = 16384; PRAGMA cache_size = 32; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST; PRAGMA trusted_schema = OFF",
     )?;
     Ok(connection)
 }
@@ -258,6 +252,10 @@ fn write(store: &Connection, ledger: &mut Ledger, progress: &mut Progress) -> Re
         for &number in unsaved_pages {
             put_page.execute(((id << PAGE_BITS) + number as i64, codec::encode_page(&log.pages[number])?))?;
         }
+    }
+    // The path of a log names its project, so it goes once there is neither a file to follow nor anything to keep.
+    for entry in ledger.entries().iter().filter(|entry| !entry.is_present && entry.log.is_blank()) {
+        store.execute("DELETE FROM logs WHERE name = ?", [&*entry.log.name])?;
     }
     Ok(())
 }

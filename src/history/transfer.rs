@@ -26,11 +26,13 @@ struct Record<'a> {
     time: Cow<'a, str>,
     machine: Cow<'a, str>,
     agent: Cow<'a, str>,
+    reader_version: u32,
     session: Cow<'a, str>,
     subagent: Option<Cow<'a, str>>,
     subagent_name: Option<Cow<'a, str>>,
     /// The thread that this one's line of forks began with.
     family: Option<Cow<'a, str>>,
+    listed_from: Option<Cow<'a, str>>,
     title: Option<Cow<'a, str>>,
     project: Option<Cow<'a, str>>,
     branch: Cow<'a, str>,
@@ -54,6 +56,7 @@ pub struct Exported<'a> {
     pub message: &'a Message,
     pub machine: &'a str,
     pub agent: &'a str,
+    pub reader_version: u32,
     pub session: &'a Thread,
     pub thread: &'a Thread,
     pub family: Option<&'a Thread>,
@@ -79,10 +82,12 @@ pub fn write(out: &mut impl Write, exported: &Exported, disclose: Disclose) -> R
         time: message.at.to_string().into(),
         machine: exported.machine.into(),
         agent: exported.agent.into(),
+        reader_version: exported.reader_version,
         session: Cow::Borrowed(&session.id),
         subagent: is_subagent.then_some(Cow::Borrowed(&thread.id)),
         subagent_name: thread.role.as_deref().filter(|_| is_subagent).map(Cow::Borrowed),
         family: exported.family.map(|family| Cow::Borrowed(&*family.id)),
+        listed_from: session.listed_from.map(|at| at.to_string().into()),
         title: title.map(|title| Cow::Borrowed(&*title.text)),
         project: exported.folder.map(|folder| if disclose.paths { folder } else { text::base_name(folder) }.into()),
         branch: place.branch.into(),
@@ -104,10 +109,10 @@ pub fn write(out: &mut impl Write, exported: &Exported, disclose: Disclose) -> R
     Ok(out.write_all(b"\n")?)
 }
 
-/// A whole export that has passed its checks, by machine and agent.
+/// A whole export that has passed its checks, by machine, agent and reader version.
 #[derive(Default)]
 pub struct Import {
-    batches: BTreeMap<(Name, Name), Batch>,
+    batches: BTreeMap<(Name, Name, u32), Batch>,
     pub messages: u64,
 }
 
@@ -147,12 +152,16 @@ impl Import {
         let record =
             record.map_err(|error| anyhow!("{}", error.to_string().replace(" at line 1 column", " at column")))?;
         let message = record.message()?;
-        let batch = self.batches.entry((text::name(&record.machine), text::name(&record.agent))).or_default();
+        let batch = self
+            .batches
+            .entry((text::name(&record.machine), text::name(&record.agent), record.reader_version))
+            .or_default();
         let (session, thread) =
             (text::name(&record.session), text::name(record.subagent.as_ref().unwrap_or(&record.session)));
         let label =
             |text: &Option<Cow<str>>| text.as_ref().map(|text| Label { trust: Trust::Weak, text: text::name(text) });
         prefer(batch.thread(&session), label(&record.title), label(&record.project));
+        batch.thread(&session).set_listed_from(record.listed_from.as_deref().map(time).transpose()?);
         let own = batch.thread(&thread);
         own.parent = (thread != session).then_some(session);
         own.role = record.subagent_name.as_deref().map(text::name).max(own.role.take());
@@ -166,19 +175,22 @@ impl Import {
     }
 
     pub fn machines(&self) -> Vec<&str> {
-        let mut machines: Vec<&str> = self.batches.keys().map(|(machine, _)| &**machine).collect();
+        let mut machines: Vec<&str> = self.batches.keys().map(|(machine, ..)| &**machine).collect();
         machines.dedup();
         machines
     }
 
     pub fn merge_into(self, ledger: &mut Ledger) {
-        for ((machine, agent), mut batch) in self.batches {
-            let name = format!("import:{agent}:{machine}");
+        for ((machine, agent, version), mut batch) in self.batches {
+            let name = format!("import:{agent}:{version}:{machine}");
             for known in ledger.entry(&name).iter().flat_map(|entry| &entry.log.head.threads) {
                 prefer(batch.thread(&known.id), known.title.clone(), known.folder.clone());
             }
-            ledger.add_foreign(Log::new(name.into(), agent, Some(machine)), batch);
+            let mut log = Log::new(name.into(), agent, Some(machine));
+            log.head.reader_version = version;
+            ledger.add_foreign(log, batch);
         }
+        ledger.retire_outdated();
     }
 }
 
@@ -190,6 +202,10 @@ fn prefer(thread: &mut Thread, title: Option<Label>, folder: Option<Label>) {
     };
     thread.title = title.max(thread.title.take());
     thread.folder = folder.map(with_path).max(thread.folder.take());
+}
+
+fn time(text: &str) -> Result<Timestamp> {
+    Timestamp::parse(text).with_context(|| format!("{text:?} is not a time"))
 }
 
 impl Record<'_> {
@@ -207,7 +223,7 @@ impl Record<'_> {
         Ok(Message {
             key: key(&self.id)?,
             alias: self.alias.as_deref().map_or(Ok(Key::NONE), key)?,
-            at: Timestamp::parse(&self.time).with_context(|| format!("{:?} is not a time", self.time))?,
+            at: time(&self.time)?,
             origin: 0,
             marks: self.marks.iter().map(mark).collect::<Result<_>>()?,
             tokens: Tokens {

@@ -209,6 +209,8 @@ fn decide(copies: &[Record], threads: &Threads, verdicts: &mut Vec<(Address, Opt
     let mut merged = *original.message;
     copies.iter().for_each(|copy| merged.merge(copy.message));
     merged.origin = original.message.origin;
+    // A fork stamps its copies with its own settings.
+    merged.marks = (merged.marks - Marks::SERVICES) | (original.message.marks & Marks::SERVICES);
     merged.first_line = rivals
         .iter()
         .map(|rival| rival.message.first_line)

@@ -218,9 +218,11 @@ impl Ledger {
     }
 
     fn absorb(&mut self, index: usize, batch: Batch) -> bool {
+        let is_fork = self.is_fork(index, &batch);
         let entry = &mut self.entries[index];
         let is_imported = entry.log.head.machine.is_some();
-        let changes = entry.log.absorb(batch, |message| is_imported || !self.forgotten.contains(&message.key));
+        let changes =
+            entry.log.absorb(batch, |message| is_imported || !Self::is_forgotten(&self.forgotten, message, is_fork));
         for pages in changes.messages.chunk_by(|one, next| one / PAGE_MESSAGES == next / PAGE_MESSAGES) {
             entry.unsaved_pages.insert(pages[0] / PAGE_MESSAGES);
             entry.stale_pages.insert(pages[0] / PAGE_MESSAGES);

@@ -1,5 +1,7 @@
 //! The two ways in which messages leave a log: the user forgets them, or a corrected rule counts them anew.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashSet;
 
 use super::Ledger;
@@ -7,13 +9,22 @@ use super::threads::ThreadId;
 use crate::batch::Batch;
 use crate::calendar::Timestamp;
 use crate::log::{Head, Log};
-use crate::message::{Key, Message};
+use crate::message::{Key, Marks, Message};
+use crate::text::Name;
 use crate::thread::Thread;
 
 impl Ledger {
     /// Removes messages with all their copies, and all that is known of the given threads. Returns the keys by which
     /// logs are kept from bringing them back.
-    pub fn forget(&mut self, messages: HashSet<Key>, threads: &HashSet<ThreadId>) -> HashSet<Key> {
+    pub fn forget(&mut self, mut messages: HashSet<Key>, threads: &HashSet<ThreadId>) -> HashSet<Key> {
+        // Records that a finer log supersedes are in no tally, so the caller cannot have named them.
+        for entry in &self.entries {
+            let thread_of =
+                |message: &Message| entry.thread_ids[entry.log.head.origins[message.origin as usize].thread as usize];
+            let coarse =
+                entry.log.messages().filter(|one| one.has(Marks::STAND_IN | Marks::SUBTOTAL) && !one.has(Marks::COPY));
+            messages.extend(coarse.filter(|one| threads.contains(&thread_of(one))).map(|one| one.key));
+        }
         let doomed = super::join::with_copies(&self.entries, &self.threads, &messages);
         let mut keys: HashSet<Key> = threads.iter().map(|&id| thread_key(&self.threads[id].thread)).collect();
         keys.extend(doomed.iter().flat_map(|&(log, index)| self.entries[log].log.message(index).keys()));
@@ -39,16 +50,43 @@ impl Ledger {
         self.rebuild(index, |_, old| is_lost(old), |_| false);
     }
 
-    /// Removes from logs that are gone, and that an older rule counted, the lines that were read again elsewhere.
+    /// Removes from gone and imported logs that an older rule counted the lines that were read again elsewhere.
     pub fn retire_copies(&mut self, agent: &str, version: u32, traces: &HashSet<(Timestamp, u64)>) {
         let was_read_again = |old: &Message| traces.contains(&(old.at, old.tokens.prompt()));
         for index in 0..self.entries.len() {
             let (log, head) = (&self.entries[index].log, &self.entries[index].log.head);
-            let is_outdated = *head.agent == *agent && head.machine.is_none() && head.reader_version < version;
+            let is_outdated = *head.agent == *agent && head.reader_version < version;
             if is_outdated && !self.entries[index].is_present && log.messages().any(was_read_again) {
                 self.rebuild(index, |_, old| !was_read_again(old), |_| false);
             }
         }
+    }
+
+    /// The same after an import, which can bring messages counted by an older or a newer rule than those here.
+    pub fn retire_outdated(&mut self) {
+        let logs = || self.entries.iter().map(|entry| &entry.log).filter(|log| !log.pages.is_empty());
+        let rules: BTreeSet<(Name, u32)> =
+            logs().map(|log| (log.head.agent.clone(), log.head.reader_version)).collect();
+        for ((older, _), (agent, version)) in
+            rules.iter().zip(rules.iter().skip(1)).filter(|(one, next)| one.0 == next.0)
+        {
+            let logs = self.entries.iter().map(|entry| &entry.log);
+            let newer = logs.filter(|log| log.head.agent == *agent && log.head.reader_version == *version);
+            let traces = newer.flat_map(Log::messages).map(|message| (message.at, message.tokens.prompt())).collect();
+            self.retire_copies(older, *version, &traces);
+        }
+    }
+
+    /// Whether a message that a log on this machine holds is one that the user removed.
+    pub(super) fn is_forgotten(forgotten: &HashSet<Key>, message: &Message, is_fork: bool) -> bool {
+        let may_be_a_copy = !message.has(Marks::OWN_REQUEST) && (is_fork || !message.has(Marks::FAMILY_KEY));
+        !forgotten.is_empty()
+            && (forgotten.contains(&message.key) || may_be_a_copy && forgotten.contains(&message.alias))
+    }
+
+    pub(super) fn is_fork(&self, log: usize, batch: &Batch) -> bool {
+        let known = self.entries[log].log.head.threads.iter().map(|thread| &**thread);
+        known.chain(&batch.threads).any(|thread| thread.forked_from.is_some())
     }
 
     /// A database lists its sessions at every reading, the forgotten ones too.
@@ -56,7 +94,9 @@ impl Ledger {
         if self.forgotten.is_empty() {
             return;
         }
-        let new_messages = batch.messages.iter().filter(|message| !self.forgotten.contains(&message.key));
+        let is_fork = self.is_fork(log, batch);
+        let new_messages =
+            batch.messages.iter().filter(|message| !Self::is_forgotten(&self.forgotten, message, is_fork));
         let in_use: HashSet<u32> = new_messages.map(|message| batch.origins[message.origin as usize].thread).collect();
         let known: HashSet<&str> =
             self.entries[log].log.head.threads.iter().filter(|t| t.folder.is_some()).map(|t| &*t.id).collect();

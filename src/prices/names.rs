@@ -91,13 +91,17 @@ pub fn route(provider: &str, model: &str) -> Route {
 fn has_ollama_tag(model: &str) -> bool {
     let Some((name, tag)) = model.split_once(':') else { return false };
     let is_size_or_quantisation = tag == "latest" || tag.contains(|c: char| c.is_ascii_digit());
-    let is_hosted =
-        matches!(name, "arn" | "ft" | "hf") || tag.bytes().all(|byte| byte.is_ascii_digit()) || tag.contains('/');
+    let is_hosted = HOST_PREFIXES.contains(&name)
+        || matches!(name, "arn" | "ft" | "hf")
+        || tag.bytes().all(|byte| byte.is_ascii_digit())
+        || tag.contains(['/', ':']);
     !is_hosted
         && (is_size_or_quantisation
             || !name.contains('/') && !name.starts_with("claude") && !ROUTER_VARIANTS.contains(&tag))
 }
 
+const HOST_PREFIXES: [&str; 9] =
+    ["anthropic", "openai", "google", "vertex", "azure", "bedrock", "openrouter", "xai", "groq"];
 const ROUTER_VARIANTS: [&str; 8] = ["nitro", "floor", "online", "thinking", "extended", "exacto", "beta", "batch"];
 
 /// The names to try for an id, most exact first. None of them is a different model.
@@ -106,7 +110,9 @@ pub fn spellings(id: &str) -> Vec<String> {
     let mut name = without_cloud_mark(&lower).map_or_else(|| normal(id), |model| normal(model).replace(':', "-"));
     // These choose among hosts of one model.
     name = [":nitro", ":floor", ":exacto"].iter().fold(&*name, |name, variant| name.trim_end_matches(variant)).into();
-    let bare = name.rsplit('/').next().unwrap_or_default();
+    let unprefixed =
+        name.split_once(':').filter(|(host, _)| HOST_PREFIXES.contains(host)).map_or(&*name, |(_, model)| model);
+    let bare = unprefixed.rsplit('/').next().unwrap_or_default();
     let mut names = vec![name.clone(), bare.into()];
     match bare.split_once("anthropic-") {
         Some(("global-", model)) => names = vec![model.into()],
@@ -137,6 +143,9 @@ mod tests {
             ("", "qwen/qwen3-coder:nitro", Route::Paid),
             ("", "us.anthropic.claude-sonnet-4-5-20250929-v1:0", Route::Paid),
             ("", "arn:aws:bedrock:us-east-1:1:application-inference-profile/x", Route::Paid),
+            ("", "anthropic:claude-sonnet-4-6", Route::Paid),
+            ("", "anthropic.claude-3-5-sonnet-20241022-v2:0:200k", Route::Paid),
+            ("", "mistral:7b", Route::Local),
             ("ollama", "qwen3-coder", Route::Local),
             ("ollama-launch", "gpt-oss:120b-CLOUD", Route::Paid),
             ("ollama-cloud", "gpt-oss:120b", Route::Paid),

@@ -137,7 +137,7 @@ impl Tariff {
             match (self.has_us_rate && marks.contains(Marks::US_ONLY), self.has_weekday_peak && is_weekday_peak(at)) {
                 (true, _) => 11,
                 (_, true) => 20,
-                _ if SERVICES.iter().all(|service| !marks.contains(service.1)) => return step.rates,
+                _ if !marks.intersects(Marks::SERVICES) => return step.rates,
                 _ => 10,
             };
         let mut listed = step.listed;

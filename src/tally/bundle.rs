@@ -19,6 +19,7 @@ pub struct Labels {
     pub model: Arc<Model>,
     pub branch: Name,
     pub machine: Name,
+    pub reader_version: u32,
 }
 
 #[derive(Debug)]

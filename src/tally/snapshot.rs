@@ -225,6 +225,7 @@ impl Camera {
                     model: self.models[&(origin.provider.clone(), origin.model.clone())].clone(),
                     branch: origin.branch.clone(),
                     machine: log.head.machine.as_ref().unwrap_or(&self.machine).clone(),
+                    reader_version: log.head.reader_version,
                 }
             })
         };

@@ -127,12 +127,19 @@ fn a_codex_family_holds_together_without_the_copied_headers() {
         };
         let count = json!({"type": "token_count", "info": {"total_token_usage": usage, "last_token_usage": usage}});
         let meta = json!({"id": id, "forked_from_id": parent});
+        let tier = parent.map(|_| "priority");
+        let settings =
+            json!({"type": "thread_settings_applied", "thread_settings": {"model": "gpt-5.4", "service_tier": tier}});
         home.write(
             format!(".codex/sessions/rollout-{id}.jsonl"),
-            line("session_meta", meta) + &line("event_msg", count),
+            line("session_meta", meta) + &line("event_msg", settings) + &line("event_msg", count),
         );
     }
-    assert_has(&home.totals(), &json!({"messages": 2, "lines": 4}), "a family of three and a stranger");
+    assert_has(
+        &home.totals(),
+        &json!({"messages": 2, "lines": 4, "cost_usd": 0.0004}),
+        "a family at its maker's tier, and a stranger",
+    );
 }
 
 #[test]
@@ -206,4 +213,17 @@ fn linked_folders_count_once_and_loops_end() {
         symlink(home.home.join(target), home.path(format!(".claude/projects/{link}"))).unwrap();
     }
     assert_has(&home.totals(), &json!({"messages": 2, "lines": 2}), "links");
+}
+
+#[test]
+fn a_log_that_is_first_seen_half_written_gets_its_own_agent() {
+    let (source, home) = (Sandbox::of_case("gemini/rewind-compress"), Sandbox::new());
+    let chat = files(&source.home).into_iter().find(|file| file.extension().is_some_and(|end| end == "jsonl")).unwrap();
+    let bytes = fs::read(source.home.join(chat)).unwrap();
+    home.write(CONFIG, "dirs = ['loose']");
+    home.write("loose/chat.jsonl", &bytes[..30]);
+    let mut running = home.start();
+    running.look();
+    home.append("loose/chat.jsonl", &bytes[30..]);
+    assert_eq!(&*running.look().sessions[0].agent, "gemini");
 }

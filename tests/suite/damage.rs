@@ -5,7 +5,7 @@ use std::io::Write;
 use rusqlite::Connection;
 use serde_json::json;
 
-use crate::support::{Reply, Sandbox, assert_has, at, column, log_of, reply, title};
+use crate::support::{Reply, Sandbox, assert_has, at, cases, column, files, log_of, reply, title};
 
 const OPENCODE: &str = ".local/share/opencode/opencode.db";
 
@@ -168,4 +168,20 @@ fn text_from_logs_stays_text() {
         assert!(csv.contains("'=cmd()") && !csv.contains(",=") && !csv.contains("\n="), "{csv}");
     }
     assert_eq!(column(&home.json(&["sessions"]), "title"), json!(["=cmd()�[2J��� #(x)"]));
+}
+
+#[test]
+fn every_line_of_every_case_counts_when_fused_to_a_torn_one() {
+    for (name, truth) in cases().iter().filter(|(name, _)| !name.starts_with("claude-reported")) {
+        let home = Sandbox::of_case(name);
+        for log in files(&home.home).iter().filter(|file| file.extension().is_some_and(|end| end == "jsonl")) {
+            let text = std::fs::read_to_string(home.home.join(log)).unwrap();
+            let torn = format!("{{\"type\":\"user\",\"payload\":{{\"text\":\"{}", "x".repeat(400));
+            let fuse = |line: &str| {
+                if line.contains("assistant.message") { format!("{line}\n") } else { format!("{torn}{line}\n") }
+            };
+            home.write(log, text.lines().map(fuse).collect::<String>());
+        }
+        assert_has(&home.totals(), &truth["totals"], name);
+    }
 }

@@ -166,6 +166,8 @@ fn rows_that_are_filled_in_late_or_take_a_deleted_rows_place_count() {
     assert_eq!(total(&running.look()).messages, 199);
     put(0, 1);
     assert_eq!(total(&running.look()).messages, 200, "the first row, filled in last");
+    put(199, 5);
+    assert_eq!(total(&running.look()), total(&home.fresh()), "a row whose output grew");
     database.execute("DELETE FROM message WHERE rowid > 100", []).unwrap();
     (200..350).for_each(|id| put(id, 1));
     assert_eq!(total(&running.look()).messages, 350, "rows under reused numbers");

@@ -12,7 +12,7 @@ use tallytop::log::Cursor;
 use tallytop::message::{Key, Message, Tokens};
 
 use crate::support::{
-    CONFIG, HISTORY, PATIENCE, Ran, Reply, Sandbox, assert_has, column, files, fixture, log_of, reply, title,
+    CONFIG, HISTORY, PATIENCE, Ran, Reply, Sandbox, assert_has, column, files, fixture, log_of, reply, title, total,
 };
 
 /// Two messages on three lines.
@@ -250,4 +250,37 @@ fn forget_asks_first_and_leaves_no_trace() {
     home.delete_logs();
     home.text(&["forget", "--yes"]);
     assert!(!store_says(&home, "home-dev-shop") && !store_says(&home, "blog"));
+}
+
+#[test]
+fn forgotten_messages_stay_out_of_later_forks_and_of_the_file() {
+    let home = Sandbox::of_case("codex/old-fork");
+    let mut logs = files(&home.home).into_iter().map(|log| (fs::read(home.home.join(&log)).unwrap(), log));
+    let ((parent, name), forks) = (logs.next().unwrap(), logs.collect::<Vec<_>>());
+    let all = total(&home.fresh()).messages;
+    home.delete_logs();
+    home.write(name, parent);
+    let forgotten = home.totals()["messages"].as_u64().unwrap();
+    home.text(&["forget", "--yes"]);
+    forks.into_iter().for_each(|(bytes, name)| home.write(name, bytes));
+    assert_eq!(home.totals()["messages"], all - forgotten);
+
+    let home = Sandbox::of_case("copilot/resume-otel");
+    home.text(&["forget", "--yes"]);
+    assert!(!store_says(&home, "gpt-4.1"), "usage records that the store's rows superseded");
+    home.delete_logs();
+    home.run(&["forget"]).assert_ends(0, "nothing to forget");
+    assert!(!store_says(&home, "session-state"));
+}
+
+#[test]
+fn what_a_newer_reader_counted_is_not_counted_back() {
+    let (home, mut ledger) = (home_with_a_session(), Ledger::default());
+    let name = home.path(log_of("a")).canonicalize().unwrap();
+    ledger.add_reading(name.to_str().unwrap().into(), "claude", u32::MAX, Cursor::default(), Batch::default());
+    History::at(home.path(HISTORY), PATIENCE).save(&mut ledger).unwrap();
+    let before = fs::read(home.path(HISTORY)).unwrap();
+    home.run(&["models"]).assert_ends(0, "newer tallytop");
+    assert_eq!(home.totals()["messages"], 2);
+    assert!(fs::read(home.path(HISTORY)).unwrap() == before);
 }

@@ -51,6 +51,7 @@ fn dates_hours_tiers_and_spellings_choose_the_rate() {
         ("claude-opus-4-5", day, &json!({"inference_geo": "us"}), json!(0.03)),
         ("claude-opus-5-5", day, &json!({"service_tier": "batch"}), json!(0.012)),
         ("us.anthropic.claude-opus-5-5-v1:0", day, &plain, json!(0.0264)),
+        ("anthropic:claude-opus-5-5", day, &plain, json!(0.024)),
         ("gpt-5.6-sol", day, &plain, json!(0.024)),
         ("gpt-5.6-sol", "2026-12-01T00:00:00Z", &plain, json!(0.035)),
         ("gpt-5.4", day, &long, json!(1.5225)),

@@ -64,3 +64,28 @@ fn an_export_that_windows_saved_imports_the_same() {
         Sandbox::new().run_with(&["import", "-"], bytes).assert_ends(0, "2 messages from a; 2 new");
     }
 }
+
+#[test]
+fn imported_store_rows_supersede_the_usage_records_that_were_synced_without_them() {
+    let (source, synced) = (Sandbox::of_case("copilot/resume-otel"), Sandbox::of_case("copilot/resume-otel"));
+    std::fs::remove_file(synced.path(".copilot/session-store.db")).unwrap();
+    send(&source, &synced);
+    assert_eq!(synced.totals(), source.totals());
+}
+
+#[test]
+fn messages_under_an_older_rules_keys_give_way_in_either_order() {
+    let new = machine("a", 1).text(&["export"]);
+    let outdate = |(line, id): (&str, u64)| {
+        let mut record: serde_json::Value = serde_json::from_str(line).unwrap();
+        (record["reader_version"], record["id"], record["alias"]) =
+            (json!(0), json!(format!("{id:016x}")), json!(null));
+        format!("{record}\n")
+    };
+    let old: String = new.lines().zip(1..).map(outdate).collect();
+    for exports in [[&old, &new], [&new, &old]] {
+        let home = Sandbox::new();
+        exports.iter().for_each(|export| _ = home.run_with(&["import", "-"], export).success());
+        assert_eq!(home.totals()["messages"], 2);
+    }
+}
