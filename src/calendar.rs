@@ -31,10 +31,10 @@ impl Timestamp {
         Self::from_millis(seconds.checked_mul(SECOND_MS)?)
     }
 
-    /// RFC 3339, or the same without an offset, which SQLite writes for UTC.
+    /// RFC 3339, also with an offset such as `+0000`, or with none, as SQLite writes UTC.
     pub fn parse(text: &str) -> Option<Self> {
         let zoneless = |format| NaiveDateTime::parse_from_str(text, format).ok();
-        let utc = match DateTime::parse_from_rfc3339(text) {
+        let utc = match DateTime::parse_from_rfc3339(text).or_else(|_| text.parse()) {
             Ok(time) => time.naive_utc(),
             Err(_) => zoneless("%Y-%m-%d %H:%M:%S%.f").or_else(|| zoneless("%Y-%m-%dT%H:%M:%S%.f"))?,
         };
@@ -377,6 +377,13 @@ mod tests {
         assert!(Zone::named("Mars/Olympus").is_err());
         assert!(Zone::named("UTC+2").is_err());
         assert_eq!(Zone::named("+05:30").unwrap().format(Timestamp(0), "%H:%M"), "05:30");
+    }
+
+    #[test]
+    fn every_spelling_of_an_instant_is_the_same_instant() {
+        for text in ["T00:00:01Z", "T00:00:01+0000", "T02:00:01.000+02:00", " 00:00:01 UTC", " 00:00:01", "T00:00:01"] {
+            assert_eq!(Timestamp::parse(&format!("1970-01-01{text}")), Some(Timestamp(1000)), "{text}");
+        }
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::fs;
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use crate::support::{CONFIG, Ran, Reply, Sandbox, assert_has, column, files, log_of, reply, rows, total};
+use crate::support::{CONFIG, Ran, Reply, Sandbox, assert_has, column, files, reply, rows, total};
 
 fn sorted(values: Value) -> Vec<String> {
     let mut texts: Vec<String> =
@@ -208,7 +208,7 @@ fn linked_folders_count_once_and_loops_end() {
         ("elsewhere", "two"),
         (".claude/projects", "loop"),
         ("missing", "dangling"),
-        (&log_of("a"), "a.jsonl"),
+        (&crate::support::log_of("a"), "a.jsonl"),
     ] {
         symlink(home.home.join(target), home.path(format!(".claude/projects/{link}"))).unwrap();
     }

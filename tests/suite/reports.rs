@@ -59,7 +59,7 @@ fn home_across_a_clock_change() -> Sandbox {
 }
 
 #[test]
-#[cfg(unix)]
+#[cfg_attr(not(unix), ignore = "needs the system's zone database")]
 fn every_report_adds_up_and_all_agree_across_a_clock_change() {
     let home = home_across_a_clock_change();
     let zone = ["--timezone", "America/New_York", "--breakdown"];
