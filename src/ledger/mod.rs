@@ -156,9 +156,11 @@ impl Ledger {
         *unsaved_pages =
             (0..log.pages.len()).filter(|&page| stored.pages.get(page) != Some(&log.pages[page])).collect();
         log.head.rewritten |= stored.head.rewritten;
-        if stored.head.identity != Key::NONE {
+        // What was a copy here can have been a move to a process that looked a moment later.
+        if ![Key::NONE, log.head.identity].contains(&stored.head.identity) {
             log.head.identity = stored.head.identity;
             self.by_identity.insert(log.head.identity, index);
+            self.unsettled = Scope::Everything;
         }
         if is_ahead {
             log.head.cursor = stored.head.cursor;

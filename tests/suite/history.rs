@@ -56,6 +56,19 @@ fn nothing_done_to_a_log_lowers_or_doubles_its_messages() {
 }
 
 #[test]
+fn processes_that_saw_a_copy_and_a_move_come_to_agree() {
+    let home = home_with_a_session();
+    home.totals();
+    let mut view = home.start();
+    fs::copy(home.path(log_of("a")), home.path(log_of("moved"))).unwrap();
+    assert_eq!(total(&view.look()).lines, 6);
+    fs::remove_file(home.path(log_of("a"))).unwrap();
+    assert_eq!(home.totals()["lines"], 3);
+    view.save();
+    assert_eq!(total(&view.look()).lines, 3);
+}
+
+#[test]
 fn a_start_reads_only_what_is_new() {
     let home = home_with_a_session();
     home.log((3..20).map(|id| reply("a", id)));
