@@ -54,6 +54,8 @@ pub fn run(cli: Cli, home: &Home) -> Result<()> {
     match command {
         None if can_be_live => {
             use_small_pages();
+            // The allocator returns freed memory only when next called, which in an idle view can be never.
+            mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
             let _writer = demo.map(Demo::keep_growing);
             return tui::run(&settings);
         }
