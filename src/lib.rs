@@ -17,6 +17,7 @@ pub mod history;
 pub mod ledger;
 pub mod live;
 pub mod log;
+pub mod memory;
 pub mod message;
 pub mod money;
 pub mod prices;

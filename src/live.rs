@@ -14,6 +14,7 @@ use foldhash::HashSet;
 use crate::calendar::{HOUR_MS, Timestamp};
 use crate::collect::watch::{Hint, Watcher};
 use crate::collect::{Medium, Source};
+use crate::memory;
 use crate::settings::Settings;
 use crate::tally::snapshot::{Camera, Health, Snapshot};
 use crate::tracker::Tracker;
@@ -56,6 +57,7 @@ impl Live {
                 trusts_events: true,
                 must_sweep: true,
                 must_stop: false,
+                has_freed_memory: false,
                 next_poll: now + POLL,
                 next_sweep: now,
                 next_save: now,
@@ -88,6 +90,7 @@ struct Follower {
     trusts_events: bool,
     must_sweep: bool,
     must_stop: bool,
+    has_freed_memory: bool,
     next_poll: Instant,
     next_sweep: Instant,
     next_save: Instant,
@@ -95,7 +98,7 @@ struct Follower {
 
 impl Follower {
     fn run(&mut self) {
-        self.catch_up();
+        memory::sparingly(|| self.catch_up());
         while !self.must_stop {
             self.wait();
             let now = Instant::now();
@@ -152,6 +155,9 @@ impl Follower {
         self.recent.iter().for_each(|path| self.tracker.look_at(path));
         self.must_sweep |= self.missing_roots.iter().any(|root| root.exists());
         self.next_poll = Instant::now() + POLL;
+        if std::mem::take(&mut self.has_freed_memory) {
+            memory::return_freed();
+        }
     }
 
     fn watch_new_folders(&mut self) -> bool {
@@ -231,6 +237,7 @@ impl Follower {
     }
 
     fn show(&mut self, reading_percent: Option<u8>) {
+        self.has_freed_memory = true;
         let health = Health {
             watch_fault: self.watcher.fault.clone(),
             price_fault: self.price_fault.clone(),

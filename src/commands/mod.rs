@@ -24,7 +24,7 @@ use crate::tally::By;
 use crate::tally::filter::Filter;
 use crate::tally::snapshot::{Camera, Health, Snapshot};
 use crate::tracker::Tracker;
-use crate::{live, text, tui};
+use crate::{live, memory, text, tui};
 
 /// How long to wait for another tallytop to finish writing history.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -53,9 +53,7 @@ pub fn run(cli: Cli, home: &Home) -> Result<()> {
         && home.variable("TERM").is_none_or(|term| term.as_os_str() != "dumb");
     match command {
         None if can_be_live => {
-            use_small_pages();
-            // The allocator returns freed memory only when next called, which in an idle view can be never.
-            mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+            memory::use_small_pages();
             let _writer = demo.map(Demo::keep_growing);
             return tui::run(&settings);
         }
@@ -159,7 +157,7 @@ pub fn tell(message: &str) {
 fn read_with_progress(tracker: &mut Tracker, unread: Vec<Source>) {
     let total_bytes = unread.iter().map(|source| tracker.unread_bytes(source)).sum();
     if total_bytes > LONG_READING_BYTES {
-        use_small_pages();
+        memory::use_small_pages();
     }
     let (started, mut done_bytes, mut bar) = (Instant::now(), 0, None);
     tracker.read(unread, |bytes| {
@@ -174,12 +172,6 @@ fn read_with_progress(tracker: &mut Tracker, unread: Vec<Source>) {
         }
     });
     bar.iter().for_each(ProgressBar::finish_and_clear);
-}
-
-/// Huge pages double the memory in use, which only a run of a few milliseconds gains anything by.
-fn use_small_pages() {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::thread::disable_transparent_huge_pages(true);
 }
 
 /// History and the logs, brought up to date once.

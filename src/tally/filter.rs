@@ -86,10 +86,8 @@ impl Filter {
         let facets: Vec<_> = self.facets().map(|(facet, _, typed)| (facet, facet.matches(snapshot, typed))).collect();
         let mut chosen = Vec::new();
         for session in snapshot.sessions.iter().filter(|session| self.admits(session)) {
-            let own = [session.title().unwrap_or_default(), session.project(), &session.thread.id, &session.agent];
-            let other_words = LazyCell::new(|| {
-                self.words.iter().filter(|word| !own.iter().any(|name| has_word(name, word))).collect::<Vec<_>>()
-            });
+            let other_words =
+                LazyCell::new(|| self.words.iter().filter(|word| !session_has_word(session, word)).collect::<Vec<_>>());
             chosen.extend(session.bundles.clone().filter(|&id| {
                 self.window.contains(snapshot.bundle(id).day)
                     && facets.iter().all(|(facet, names)| names.contains(facet.name_of(snapshot, id)))
@@ -129,6 +127,11 @@ impl Filter {
         let all = agents.into_iter().chain(named).chain(self.session.clone().map(|start| ("session", start)));
         all.map(|(noun, value)| format!("{noun} {}", text::clean(&value))).collect()
     }
+}
+
+fn session_has_word(session: &Session, word: &str) -> bool {
+    let names = [session.title().unwrap_or_default(), session.project(), &session.thread.id, &session.agent];
+    names.iter().any(|name| has_word(name, word))
 }
 
 fn bundle_has_word(snapshot: &Snapshot, id: BundleId, word: &str) -> bool {

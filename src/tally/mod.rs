@@ -144,14 +144,18 @@ impl Row {
 
 /// Sessions come most recent first, periods in order, and everything else dearest first.
 pub fn group(snapshot: &Snapshot, bundles: &[BundleId], by: By) -> Vec<Row> {
-    let (mut rows, mut places) = (Vec::<Row>::new(), HashMap::default());
-    for &id in bundles {
-        let place = *places.entry(by.key(snapshot, id)).or_insert_with_key(|key| {
+    let expected_rows = if by == By::Session { snapshot.sessions.len().min(bundles.len()) } else { 0 };
+    let mut rows = Vec::<Row>::with_capacity(expected_rows);
+    let mut places = HashMap::with_capacity_and_hasher(expected_rows, Default::default());
+    let is_one_session =
+        |&one: &BundleId, &next: &BundleId| snapshot.session_of(one).id == snapshot.session_of(next).id;
+    for alike in bundles.chunk_by(|one, next| by == By::Session && is_one_session(one, next)) {
+        let place = *places.entry(by.key(snapshot, alike[0])).or_insert_with_key(|key| {
             rows.push(Row { key: key.map(|&name| name.into()), sum: Sum::default(), bundles: Vec::new() });
             rows.len() - 1
         });
-        rows[place].sum.add(&snapshot.bundle(id).sum);
-        rows[place].bundles.push(id);
+        alike.iter().for_each(|&id| rows[place].sum.add(&snapshot.bundle(id).sum));
+        rows[place].bundles.extend(alike);
     }
     match by {
         By::Session => rows.sort_by_cached_key(|row| (Reverse(row.sum.last_at), row.key.clone())),

@@ -174,17 +174,13 @@ impl Page {
 
     fn fill_groups(&mut self, mut rows: Vec<Row>, Source { snapshot, now, only_zero_cost, .. }: Source) {
         rows.retain(|row| !only_zero_cost || row.sum.has_zero_cost_usage());
-        let group = |row| Group { snapshot, row, now };
-        let mut order: Vec<usize> = (0..rows.len()).collect();
         match self.sort {
-            Column::Last => order.sort_by_key(|&row| Reverse(rows[row].sum.last_at)),
-            Column::Rate => order.sort_by_cached_key(|&row| Reverse(group(&rows[row]).hourly_rate())),
-            Column::Name(_) if matches!(self.subject, Subject::Groups(By::Period(_))) => order.reverse(),
-            Column::Name(_) => order.sort_by_cached_key(|&row| group(&rows[row]).name().to_lowercase()),
-            column => order.sort_by_cached_key(|&row| Reverse(column.sum_order(&rows[row].sum))),
+            Column::Last => rows.sort_by_cached_key(|row| Reverse(row.sum.last_at)),
+            Column::Rate => rows.sort_by_cached_key(|row| Reverse(Group { snapshot, row, now }.hourly_rate())),
+            Column::Name(_) if matches!(self.subject, Subject::Groups(By::Period(_))) => rows.reverse(),
+            Column::Name(_) => rows.sort_by_cached_key(|row| Group { snapshot, row, now }.name().to_lowercase()),
+            column => rows.sort_by_cached_key(|row| Reverse(column.sum_order(&row.sum))),
         }
-        let mut unsorted: Vec<Option<Row>> = rows.into_iter().map(Some).collect();
-        let mut rows: Vec<Row> = order.into_iter().filter_map(|row| unsorted[row].take()).collect();
         if self.is_reversed {
             rows.reverse();
         }

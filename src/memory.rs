@@ -1,0 +1,23 @@
+//! Tunes the allocator, whose defaults suit a run of a few milliseconds.
+
+use mimalloc::sys::mi_option_purge_delay;
+
+/// Huge pages double the memory in use, which only a short run gains anything by.
+pub fn use_small_pages() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
+}
+
+/// Returns memory as soon as `work` frees it, so that what stays is not spread over all that was once in use.
+/// That would slow down redrawing, which allocates the same again and again.
+pub fn sparingly(work: impl FnOnce()) {
+    let delay = mimalloc::option_get(mi_option_purge_delay);
+    mimalloc::option_set(mi_option_purge_delay, 0);
+    work();
+    mimalloc::option_set(mi_option_purge_delay, delay);
+}
+
+/// The allocator returns freed memory only when it is next called, which in an idle view can be never.
+pub fn return_freed() {
+    mimalloc::collect(true);
+}
