@@ -1,10 +1,11 @@
 //! Plumbing for files, and what differs between systems about them.
 
+use std::borrow::Cow;
 use std::fs::{DirBuilder, Metadata, OpenOptions};
 use std::io;
 #[cfg(unix)]
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Differs when another file takes a file's name.
 #[cfg(unix)]
@@ -49,4 +50,18 @@ pub fn create_private(path: &Path) -> io::Result<()> {
 /// Text as editors and spreadsheets save it: UTF-8, or UTF-16 with a byte order mark.
 pub fn decoded(bytes: impl io::Read) -> impl io::Read {
     encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(bytes)
+}
+
+/// Bytes as text, without a byte order mark. Invalid bytes only ever stand in text that no count depends on.
+pub fn as_text(bytes: &[u8]) -> Cow<'_, str> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    // The strict check is many times faster than the lossy conversion.
+    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
+
+/// The path with more letters at its end.
+pub fn sidecar(file: &Path, ending: &str) -> PathBuf {
+    let mut path = file.as_os_str().to_owned();
+    path.push(ending);
+    path.into()
 }

@@ -10,7 +10,7 @@ use crate::message::{Key, Message};
 use crate::text::Name;
 use crate::thread::{Limit, Thread};
 
-/// Messages are copied, summed and stored a page at a time, so an append costs the same in a log of any size.
+/// Messages are copied, summed and stored a page at a time, so that an append redoes little of a large log.
 pub const PAGE_MESSAGES: usize = 1024;
 
 pub type Page = Arc<Vec<Message>>;
@@ -100,9 +100,10 @@ impl Log {
         &self.pages[index / PAGE_MESSAGES][index % PAGE_MESSAGES]
     }
 
+    /// Percentages are worth keeping for their own sake only where no file ever held them.
     pub fn is_blank(&self) -> bool {
-        let is_unnamed = |thread: &Arc<Thread>| thread.title.is_none() && thread.folder.is_none();
-        self.pages.is_empty() && self.head.limits.is_empty() && self.head.threads.iter().all(is_unnamed)
+        let holds_only_limits = !self.head.limits.is_empty() && self.head.cursor == Cursor::default();
+        self.pages.is_empty() && !holds_only_limits && !self.head.threads.iter().any(|thread| thread.is_named())
     }
 
     /// Such a file is read at each start instead of being stored.

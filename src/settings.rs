@@ -18,6 +18,7 @@ use crate::prices::{Overrides, Prices};
 use crate::tally::filter::Filter;
 use crate::tally::snapshot::Camera;
 use crate::text::{self, Name};
+use crate::thread;
 use crate::tracker::Tracker;
 
 /// A mistake on the command line, which ends the program with status 2.
@@ -177,8 +178,8 @@ impl Settings {
     }
 }
 
-/// `--project .` means the folder that tallytop was started in.
+/// `--project .` means the folder that tallytop was started in, or the repository of which that is a worktree.
 fn project_name(typed: &str) -> String {
     let here = matches!(typed, "." | "..").then(|| std::fs::canonicalize(typed).ok()).flatten();
-    here.map_or_else(|| typed.into(), |folder| folder.to_string_lossy().into())
+    here.map_or_else(|| typed.into(), |folder| thread::repository(&folder.to_string_lossy()))
 }

@@ -9,6 +9,10 @@ use serde::{Deserialize, Serialize};
 use crate::calendar::Timestamp;
 use crate::text::{self, Name};
 
+/// A thread's place in the ledger, which it keeps for as long as the ledger lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadId(pub u32);
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Thread {
     pub id: Name,
@@ -59,6 +63,19 @@ impl Thread {
         Self { id: text::name(id), ..Self::default() }
     }
 
+    /// An empty id says nothing.
+    pub fn set_parent(&mut self, id: &str) {
+        set_name(&mut self.parent, id);
+    }
+
+    pub fn set_forked_from(&mut self, id: &str) {
+        set_name(&mut self.forked_from, id);
+    }
+
+    pub fn set_role(&mut self, role: &str) {
+        set_name(&mut self.role, role);
+    }
+
     /// The latest title wins among those trusted alike.
     pub fn set_title(&mut self, trust: Trust, title: &str) {
         let title = title.trim();
@@ -106,8 +123,18 @@ impl Thread {
         newer.own_totals.iter().for_each(|total| self.add_own_total(*total));
     }
 
+    pub fn is_named(&self) -> bool {
+        self.title.is_some() || self.folder.is_some()
+    }
+
     pub fn title_is_prompt(&self) -> bool {
         self.title.as_ref().is_some_and(|title| title.trust == Trust::Prompt)
+    }
+}
+
+fn set_name(name: &mut Option<Name>, text: &str) {
+    if !text.is_empty() && name.as_deref() != Some(text) {
+        *name = Some(text::name(text));
     }
 }
 
@@ -116,7 +143,7 @@ fn earliest(one: Option<Timestamp>, other: Option<Timestamp>) -> Option<Timestam
 }
 
 /// The repository that a worktree belongs to, or the folder itself. Asked when a log is read, since worktrees go.
-fn repository(folder: &str) -> String {
+pub fn repository(folder: &str) -> String {
     let before = |text: &str, marks: [&str; 2]| marks.iter().find_map(|mark| Some(text.split_once(mark)?.0.to_owned()));
     let linked = || {
         let link = Path::new(folder).join(".git");

@@ -10,8 +10,9 @@ use rayon::prelude::*;
 
 use crate::calendar::{SECOND_MS, Timestamp};
 use crate::collect::discover::{Found, Position, Walk};
-use crate::collect::reading::{Plan, Reading};
+use crate::collect::reading::{OutdatedReading, Plan, Reading};
 use crate::collect::{self, Agent, Medium, Problem, Root, Source, sqlite};
+use crate::files;
 use crate::history::History;
 use crate::ledger::{Entry, Ledger};
 use crate::log::{Cursor, Head, Stamp};
@@ -45,7 +46,7 @@ pub struct Tracker {
 
 /// A log keeps its name when it is compressed.
 fn log_name(path: &Path) -> Name {
-    let path = collect::json::decode(path.as_os_str().as_encoded_bytes());
+    let path = files::as_text(path.as_os_str().as_encoded_bytes());
     path.strip_suffix(".zst").unwrap_or(&path).into()
 }
 
@@ -162,7 +163,7 @@ impl Tracker {
         }
         let positions = path.parent().and_then(|parent| self.folders.get(parent)).cloned().unwrap_or_default();
         // A log that has gone may live on compressed.
-        for path in [path.into(), sqlite::sidecar(path, ".zst")] {
+        for path in [path.into(), files::sidecar(path, ".zst")] {
             let found = self.walk(|walk| {
                 positions.iter().map(|&parent| walk.entry(&path, parent)).fold(Found::default(), Found::join)
             });
@@ -218,7 +219,7 @@ impl Tracker {
     pub fn read(&mut self, mut sources: Vec<Source>, mut progress: impl FnMut(u64) + Send) {
         // Starting the largest last would leave the other cores idle at the end.
         sources.sort_by_key(|source| Reverse(source.stamp.size_bytes));
-        let mut traces = if sources.is_empty() { HashMap::default() } else { self.corrected_agents() };
+        let mut traces = self.corrected_agents(&sources);
         let plan = |source: Source| {
             let known = self.entry(&source).map(|entry| (entry.log.head.cursor.clone(), entry.log.head.reader_version));
             Plan {
@@ -265,11 +266,17 @@ impl Tracker {
         }
     }
 
-    /// The agents of which history has logs that an older rule counted, each with room for its lines' traces.
-    fn corrected_agents(&self) -> HashMap<&'static str, HashSet<(Timestamp, u64)>> {
+    /// The agents of which history has logs that an older rule counted, each with room for its lines' traces. Gone
+    /// logs stay that way for ever, but only a log that is new to this rule can hold their lines.
+    fn corrected_agents(&self, sources: &[Source]) -> HashMap<&'static str, HashSet<(Timestamp, u64)>> {
         let counted = || self.ledger.entries().iter().map(|entry| &entry.log).filter(|log| !log.pages.is_empty());
         let is_corrected = |agent: &&&Agent| {
-            counted().any(|log| log.head.reader_version < agent.reader_version && *log.head.agent == *agent.name)
+            let is_new = |source: &Source| {
+                source.agent.name == agent.name
+                    && self.entry(source).is_none_or(|entry| entry.log.head.reader_version < agent.reader_version)
+            };
+            sources.iter().any(is_new)
+                && counted().any(|log| log.head.reader_version < agent.reader_version && *log.head.agent == *agent.name)
         };
         self.agents.iter().filter(is_corrected).map(|agent| (agent.name, HashSet::default())).collect()
     }
@@ -302,7 +309,7 @@ impl Tracker {
                 cursor.stamp.change = Key::NONE;
             }
         }
-        if let Some(is_intact) = replaces {
+        if let Some(OutdatedReading { is_intact }) = replaces {
             self.ledger.retire_reading(&name, is_intact, &batch);
         }
         self.has_news |= self.ledger.add_reading(name, source.agent.name, source.agent.reader_version, cursor, batch);

@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 use crate::batch::{Batch, Place};
 use crate::calendar::Timestamp;
 use crate::collect::sqlite::{self, Database, DatabaseRule, RowState, Table};
-use crate::collect::{Agent, Format, Home, Medium, Root, file_id, json};
+use crate::collect::{Agent, Format, Home, Medium, Root, file_id};
+use crate::files;
 use crate::message::{Damaged, Key, Marks, Message, Tokens};
 use crate::text;
 use crate::thread::Trust;
@@ -289,7 +290,7 @@ impl Conversation {
 
 /// The model behind a name, without its effort level. The router's label names none.
 fn model_name(name: &[u8]) -> Option<String> {
-    let name = text::name(&json::decode(name));
+    let name = text::name(&files::as_text(name));
     let efforts = ["-high", "-medium", "-low", "-thinking"];
     let model = match efforts.iter().fold(&*name, |name, effort| name.strip_suffix(effort).unwrap_or(name)) {
         "" | "gemini-default" => return None,
@@ -324,7 +325,7 @@ fn describe(batch: &mut Batch, id: &str, workspace_uri: &str, parent: &str) {
     let thread = batch.thread(id);
     thread
         .set_folder(Trust::Usual, &percent_decode_str(workspace_uri.trim_start_matches("file://")).decode_utf8_lossy());
-    thread.parent = (!parent.is_empty()).then(|| text::name(parent));
+    thread.set_parent(parent);
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

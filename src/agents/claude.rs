@@ -18,7 +18,7 @@ use crate::thread::{OwnTotal, Trust};
 
 pub static AGENT: Agent = Agent {
     name: "claude",
-    reader_version: 1,
+    reader_version: 2,
     roots,
     formats: &[Format {
         medium: Medium::Lines,
@@ -223,7 +223,7 @@ impl LineRule for Transcript {
             && let Some(meta) = read_note(&path.with_file_name(format!("{}.meta.json", file_id(path))))
             && let Ok(Note { agent_type, .. }) = json::parse(&meta)
         {
-            batch.thread(thread).role = agent_type.get().map(|name| text::name(&name));
+            batch.thread(thread).set_role(&agent_type.text());
             (self.unnamed, self.is_named) = (None, true);
         }
     }
@@ -237,10 +237,10 @@ impl Transcript {
             return Ok(());
         }
         let (at, mut marks) = self.time_of(line)?;
-        let (key, alias) = self.keys(line, reply, usage.tokens().prompt())?;
+        let (key, alias) = self.keys(line, reply, usage.tokens())?;
         let maker = line.request_session_id.get().filter(|maker| maker != session);
         if let Some(maker) = &maker {
-            batch.thread(session).forked_from = Some(text::name(maker));
+            batch.thread(session).set_forked_from(maker);
         }
         marks |= Marks::COPY.when(maker.is_some()) | Marks::OWN_REQUEST.when(line.request_ref.is_set());
         let session = maker.as_deref().unwrap_or(session);
@@ -260,14 +260,15 @@ impl Transcript {
             let own = |key: Key| if key == Key::NONE { key } else { key.and("advisor").and_numbers([index]) };
             let message = Message { alias: own(alias), ..advice.message(own(key), at, marks)? };
             let thread = add(batch, line, session, Some("advisor"), &advice.model.text(), message);
-            batch.thread(&thread).role = Some("advisor".into());
+            batch.thread(&thread).set_role("advisor");
         }
         self.last_reply_at = Some(at);
         Ok(())
     }
 
     /// Copies lose or change their request id, so the message id with the opening prompt size is a second key.
-    fn keys(&mut self, line: &Line, reply: &Reply, prompt: u64) -> Result<(Key, Key), Damaged> {
+    fn keys(&mut self, line: &Line, reply: &Reply, tokens: Tokens) -> Result<(Key, Key), Damaged> {
+        let (prompt, is_final) = (tokens.prompt(), reply.stop_reason.is_set());
         let (request, reference) = (line.request_id.get(), line.request_ref.get());
         let Some(id) = reply.id.get().map(|id| Key::of(&*id)) else {
             let id = request.or_else(|| line.uuid.get()).ok_or(Damaged)?;
@@ -275,7 +276,11 @@ impl Transcript {
         };
         Ok(match reference.or(request) {
             Some(request) => (id.and(&*request), id.and_numbers([prompt])),
-            None => (id.and_numbers([self.opening_prompt(id, prompt, reply.stop_reason.is_set())]), Key::NONE),
+            // The opening prompt size can be an estimate, which a log that has lost the opening line does not know.
+            None => (
+                id.and_numbers([self.opening_prompt(id, prompt, is_final)]),
+                if is_final { id.and_numbers(tokens.kinds()) } else { Key::NONE },
+            ),
         })
     }
 
@@ -304,7 +309,7 @@ impl Transcript {
             let message = usage.message(key, at, marks | Marks::COMPACTION.when(is_compaction))?;
             let role = if is_compaction { "compaction" } else { "helper" };
             let thread = add(batch, line, session, Some(role), &self.call_model, message);
-            batch.thread(&thread).role = Some(role.into());
+            batch.thread(&thread).set_role(role);
         }
         Ok(())
     }
@@ -343,8 +348,8 @@ fn add<'a>(
     if thread.folder.as_ref().is_none_or(|folder| folder.trust < Trust::Usual) {
         thread.set_folder(if message.has(Marks::COPY) { Trust::Weak } else { Trust::Usual }, &line.cwd.text());
     }
-    if subagent.is_some() && thread.parent.is_none() {
-        thread.parent = Some(text::name(session));
+    if subagent.is_some() {
+        thread.set_parent(session);
     }
     batch.add_line(Place { thread: &id, model, provider: "", branch: &line.git_branch.text() }, message);
     id

@@ -17,7 +17,7 @@ use crate::thread::{Limit, Trust};
 
 pub static AGENT: Agent = Agent {
     name: "codex",
-    reader_version: 1,
+    reader_version: 2,
     roots,
     formats: &[
         Format {
@@ -157,7 +157,7 @@ impl LineRule for Rollout {
             ("session_meta", _) => {
                 // The copies of ancestors' lines keep a family whole when their own logs are gone.
                 if let (Some(id), Some(ancestor)) = (payload.id.get(), payload.forked_from_id.get()) {
-                    batch.thread(&id).forked_from = Some(text::name(&ancestor));
+                    batch.thread(&id).set_forked_from(&ancestor);
                 }
             }
             ("turn_context", _) => {
@@ -194,8 +194,10 @@ impl Rollout {
         thread.set_started(meta.timestamp.time().or_else(|| line.timestamp.time()));
         let (subagent, spawn) = (&source["subagent"], &source["subagent"]["thread_spawn"]);
         let names = [&spawn["agent_role"], &spawn["agent_nickname"], &subagent["other"], subagent];
-        thread.role = names.iter().find_map(|name| name.as_str()).map(text::name);
-        thread.parent = meta.parent_thread_id.get().as_deref().or(spawn["parent_thread_id"].as_str()).map(text::name);
+        thread.set_role(names.iter().find_map(|name| name.as_str()).unwrap_or_default());
+        thread.set_parent(
+            meta.parent_thread_id.get().as_deref().or(spawn["parent_thread_id"].as_str()).unwrap_or_default(),
+        );
     }
 
     fn take_record(&mut self, line: &Line, record: &Payload, batch: &mut Batch) -> Result<(), Damaged> {

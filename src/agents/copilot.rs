@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result};
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
-use yaml_rust2::YamlLoader;
+use yaml_rust2::parser::{Event as Yaml, Parser};
+use yaml_rust2::scanner::TScalarStyle;
 
 use crate::batch::{Batch, Place};
 use crate::calendar::Timestamp;
@@ -28,7 +29,7 @@ pub static AGENT: Agent = Agent {
         Format {
             medium: Medium::Lines,
             is_named: |name, _| name == "events.jsonl",
-            signature: &["\"session.start\""],
+            signature: &["\"session.start\"|\"assistant.turn_start\""],
             read: lines::read::<Events>,
         },
         Format {
@@ -56,19 +57,41 @@ fn thread_id(batch: &mut Batch, session: &str, subagent: &str) -> String {
         return session.into();
     }
     let id = format!("{session}/{subagent}");
-    batch.thread(&id).parent.get_or_insert_with(|| text::name(session));
+    batch.thread(&id).set_parent(session);
     id
 }
 
 fn read_title(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()> {
-    let text = read_note(path).context("not a small text file")?;
-    for workspace in YamlLoader::load_from_str(&text)? {
-        // Until someone names a session, the client calls it by its first prompt.
-        let trust = if workspace["user_named"].as_bool() == Some(true) { Trust::Strong } else { Trust::Prompt };
-        let title = workspace["name"].as_str().or(workspace["summary"].as_str()).unwrap_or_default();
-        batch.thread(workspace["id"].as_str().unwrap_or(folder_name(path, 1))).set_title(trust, title);
+    let workspace = top_level_values(&read_note(path).context("not a small text file")?)?;
+    let value = |key: &str| workspace.get(key).map(String::as_str);
+    // Until someone names a session, the client calls it by its first prompt.
+    let trust = if value("user_named") == Some("true") { Trust::Strong } else { Trust::Prompt };
+    if !workspace.is_empty() {
+        let title = value("name").or(value("summary")).unwrap_or_default();
+        batch.thread(value("id").unwrap_or(folder_name(path, 1))).set_title(trust, title);
     }
     Ok(())
+}
+
+/// Loading a YAML document whole would expand its aliases and recurse as deep as it nests.
+fn top_level_values(yaml: &str) -> Result<BTreeMap<String, String>> {
+    let (mut parser, mut depth, mut items) = (Parser::new_from_str(yaml), 0, Vec::new());
+    loop {
+        let (event, is_top) = (parser.next_token()?.0, depth == 1);
+        match event {
+            Yaml::Scalar(text, style, ..) if is_top => items
+                .push(Some(text).filter(|text| style != TScalarStyle::Plain || !matches!(&**text, "" | "~" | "null"))),
+            Yaml::Alias(_) if is_top => items.push(None),
+            Yaml::MappingStart(..) | Yaml::SequenceStart(..) => {
+                items.extend(is_top.then_some(None));
+                depth += 1;
+            }
+            Yaml::MappingEnd | Yaml::SequenceEnd => depth -= 1,
+            Yaml::DocumentEnd | Yaml::StreamEnd => break,
+            _ => {}
+        }
+    }
+    Ok(items.as_chunks().0.iter().filter_map(|[key, value]| key.clone().zip(value.clone())).collect())
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -200,7 +223,7 @@ impl LineRule for Events {
             "assistant.message" => self.replies_since_resume += 1,
             "subagent.started" => {
                 let thread = thread_id(batch, &self.session, &event.agent_id.text());
-                batch.thread(&thread).role = data.agent_name.get().map(|name| text::name(&name));
+                batch.thread(&thread).set_role(&data.agent_name.text());
             }
             "session.usage_record" => {
                 self.has_records = true;

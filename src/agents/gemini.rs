@@ -26,7 +26,7 @@ pub static AGENT: Agent = Agent {
             medium: Medium::Lines,
             // A chat that the client could not read is set aside under a longer name.
             is_named: |name, _| name.ends_with(".jsonl") || name.contains(".jsonl.unreadable-"),
-            signature: &["\"projectHash\":"],
+            signature: &["\"projectHash\":|\"type\":\"gemini\""],
             read: lines::read::<Chat>,
         },
         Format {
@@ -122,7 +122,7 @@ impl Chat {
         let thread = batch.thread(&self.thread);
         thread.set_started(self.started);
         if header.kind.is("subagent") && folder_name(path, 1) != "chats" {
-            thread.parent = Some(text::name(folder_name(path, 1)));
+            thread.set_parent(folder_name(path, 1));
         }
         let Some(project) = path.ancestors().find(|folder| folder.ends_with("chats")).and_then(Path::parent) else {
             return;

@@ -14,6 +14,7 @@ use crate::collect::lines::{self, LineRule, finder};
 use crate::collect::sqlite::{self, Database, DatabaseRule, RowState, Table};
 use crate::collect::stream::Unpacker;
 use crate::collect::{Agent, Format, Home, Medium, Root, file_id};
+use crate::files;
 use crate::message::{Damaged, Key, Message, Tokens};
 use crate::text;
 use crate::thread::Trust;
@@ -27,7 +28,7 @@ pub static AGENT: Agent = Agent {
             medium: Medium::Lines,
             // Trajectories repeat the usage of transcripts.
             is_named: |name, _| name.contains(".jsonl") && !name.contains(".trajectory") && !name.ends_with(".lock"),
-            signature: &["\"type\":\"session\""],
+            signature: &["\"type\":\"session\"|\"cacheRead\":"],
             read: lines::read::<Transcript>,
         },
         Format {
@@ -150,18 +151,20 @@ impl DatabaseRule for Store {
         let mut subagents = Vec::new();
         database.each_row("session_windows", &["session_id", "display_name", "session_key", "spawned_by"], |row| {
             batch.thread(&row.text(0)).set_title(Trust::Usual, &row.text(1));
-            sessions_by_key.insert(Key::of(row.bytes(2)), text::name(&row.text(0)));
+            sessions_by_key.insert(Key::of(row.bytes(2)), row.text(0).into_owned());
             if !row.bytes(3).is_empty() {
                 subagents.push((row.text(0).into_owned(), sessions_by_key.get(&Key::of(row.bytes(3))).cloned()));
             }
         })?;
-        subagents.into_iter().for_each(|(session, parent)| batch.thread(&session).parent = parent);
+        subagents
+            .into_iter()
+            .for_each(|(session, parent)| batch.thread(&session).set_parent(&parent.unwrap_or_default()));
 
         let mut unpacker = Unpacker::new()?;
         database.follow(&EVENTS, |row| {
             let event = if row.bytes(1).is_empty() { unpacker.unpack(row.bytes(2))? } else { row.bytes(1) };
             if Transcript::is_candidate(event) {
-                json::parse::<Event>(&json::decode(event))?.take(&row.text(0), batch, Batch::add_row)?;
+                json::parse::<Event>(&files::as_text(event))?.take(&row.text(0), batch, Batch::add_row)?;
             }
             Ok(RowState::Final)
         })

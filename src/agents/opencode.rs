@@ -12,7 +12,6 @@ use crate::collect::sqlite::{self, Cells, Database, DatabaseRule, RowState, Tabl
 use crate::collect::{Agent, Format, Home, Medium, Root};
 use crate::log::Cursor;
 use crate::message::{Damaged, Key, Marks, Message, Tokens};
-use crate::text;
 use crate::thread::Trust;
 
 pub static AGENT: Agent = Agent {
@@ -151,7 +150,7 @@ fn read_file(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> 
 
 fn describe(batch: &mut Batch, [id, parent, folder, title]: [std::borrow::Cow<str>; 4], started: Option<Timestamp>) {
     let thread = batch.thread(&id);
-    thread.parent = (!parent.is_empty()).then(|| text::name(&parent));
+    thread.set_parent(&parent);
     thread.set_folder(Trust::Usual, &folder);
     thread.set_started(started);
     if !title.starts_with("New session - ") {
@@ -200,7 +199,7 @@ fn take(record: &Record, id: &str, session: &str, shape: Shape, batch: &mut Batc
     let thread = batch.thread(session);
     thread.set_folder(Trust::Weak, &record.path.unwrap_or_default().cwd.text());
     if thread.role.is_none() && !is_compaction {
-        thread.role = record.agent.get().map(|agent| text::name(&agent));
+        thread.set_role(&record.agent.text());
     }
     Ok(if times.completed.is_set() { RowState::Final } else { RowState::Open })
 }

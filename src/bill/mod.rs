@@ -10,16 +10,18 @@ use anyhow::{Context, Result, bail, ensure};
 use self::values::Located;
 pub use self::values::{DateOrder, DecimalMark};
 use crate::calendar::Day;
-use crate::collect::json;
 use crate::message::Tokens;
 use crate::{files, text};
 
 const MAX_BILL_BYTES: u64 = 256 << 20;
 const MAX_LINES_ABOVE_HEADER: usize = 100;
 
+const NOT_DOLLARS: &str = "is not in US dollars; convert it, in a column named cost_usd";
+
 const DATE: &[&str] = &["usagedateutc", "date", "day", "dateutc", "usagedate"];
 const MODEL: &[&str] = &["modelversion", "model"];
 const COST: &[&str] = &["costusd", "cost"];
+const CURRENCY: &[&str] = &["currency", "currencycode"];
 /// Input, output, cache read, and the two kinds of cache write.
 const TOKENS: [&str; 5] = [
     "usageinputtokensnocache",
@@ -52,14 +54,19 @@ struct Header {
     delimiter: u8,
     records_above: usize,
     names: Vec<String>,
+    cells: csv::StringRecord,
 }
 
 impl Header {
     fn find(text: &str) -> Option<Self> {
         [b',', b';', b'\t', b'|'].into_iter().find_map(|delimiter| {
             let candidates = records(text, delimiter).take(MAX_LINES_ABOVE_HEADER).enumerate();
-            let mut headers =
-                candidates.map(|(records_above, (record, _))| Self { delimiter, records_above, names: names(&record) });
+            let mut headers = candidates.map(|(records_above, (record, _))| Self {
+                delimiter,
+                records_above,
+                names: names(&record),
+                cells: record,
+            });
             headers.find(|header| {
                 header.column(DATE).is_some() && header.column(COST).or(header.column(&TOKENS)).is_some()
             })
@@ -99,7 +106,7 @@ impl Bill {
             files::decoded(std::fs::File::open(path)?).take(MAX_BILL_BYTES + 1).read_to_end(&mut bytes)?;
             ensure!(bytes.len() as u64 <= MAX_BILL_BYTES, "it is larger than {} MiB", MAX_BILL_BYTES >> 20);
             ensure!(!bytes.starts_with(b"PK\x03\x04"), "it is a spreadsheet or an archive; save it as CSV");
-            Self::parse(&json::decode(&bytes), order, mark)
+            Self::parse(&files::as_text(&bytes), order, mark)
         };
         read().with_context(|| format!("cannot read {}", path.display()))
     }
@@ -137,6 +144,15 @@ impl Bill {
                 .map(|(record, line)| (column.and_then(|column| record.get(column)).unwrap_or_default(), *line))
                 .collect()
         };
+        if let Some(cost) = cost.filter(|&cost| !header.names[cost].ends_with("usd")) {
+            // Names are compared without their signs.
+            let name = &header.cells[cost];
+            ensure!(name.chars().all(|c| c.is_ascii() || c.is_whitespace()), "the column {name:?} {NOT_DOLLARS}");
+            let is_dollars = |(currency, _): &Located| matches!(&*currency.to_lowercase(), "" | "usd" | "$" | "us$");
+            if let Some((currency, line)) = cells(header.column(CURRENCY)).into_iter().find(|cell| !is_dollars(cell)) {
+                bail!("line {line}: an amount in {currency:?} {NOT_DOLLARS}");
+            }
+        }
         let days = values::dates(&cells(date), order)?;
         let dollars = values::amounts(&cells(cost), mark, (header.delimiter == b',').then_some(DecimalMark::Point))?;
         let (models, counts) = (cells(model), token_columns.map(cells));

@@ -9,8 +9,9 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 use wildmatch::WildMatch;
 
-use super::stream::{Stream, is_compressed};
-use super::{Agent, Format, Medium, Problem, Root, Source, json, sqlite, stamp};
+use super::sniff::sniff;
+use super::stream::is_compressed;
+use super::{Agent, Format, Problem, Root, Source, stamp};
 
 /// A folder's place within a root's patterns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -165,57 +166,9 @@ impl<'a> Walk<'a> {
         match root.agent {
             Some(agent) if is_chosen => named(agent).or(Some((agent, agent.formats.first()?))),
             Some(agent) => named(agent),
-            None => (self.identified)(path).or_else(|| self.sniff(path, &name, is_chosen)),
+            None => (self.identified)(path).or_else(|| sniff(self.agents, path, is_chosen)),
         }
     }
-
-    /// Identifies a file outside the agents' own folders by its content.
-    fn sniff(&self, path: &Path, name: &str, is_chosen: bool) -> Option<(&'static Agent, &'static Format)> {
-        let folder = path.parent()?;
-        let formats = || self.agents.iter().flat_map(|&agent| agent.formats.iter().map(move |format| (agent, format)));
-        let medium = match path.extension().and_then(|extension| extension.to_str()) {
-            Some("db" | "sqlite" | "sqlite3") => Medium::Database,
-            _ if name.contains(".jsonl") && !name.contains(".trajectory") => Medium::Lines,
-            _ if formats().any(|(_, f)| f.medium == Medium::Document && (f.is_named)(name, folder)) => Medium::Document,
-            Some("json") if is_chosen => Medium::Document,
-            _ if is_chosen => Medium::Lines,
-            _ => return None,
-        };
-        let of_medium = || formats().filter(move |(_, format)| format.medium == medium);
-        let by_name = of_medium().find(|(_, format)| (format.is_named)(name, folder));
-        let sample = match path.is_file().then(|| sample(path, medium)) {
-            Some(Ok(sample)) if sample.is_empty() && !is_chosen => return None,
-            Some(Ok(sample)) => sample,
-            // Reading it will fail too, and say why.
-            _ => return by_name,
-        };
-        let fits = |format: &Format| format.signature.iter().all(|mark| sample.contains(mark));
-        // The longest signature is the most particular, and an empty one takes whatever has a fitting name.
-        of_medium()
-            .filter(|(_, format)| fits(format))
-            .filter(|(_, f)| {
-                !f.signature.is_empty() || (f.is_named)(name, folder) || is_chosen && medium == Medium::Lines
-            })
-            .max_by_key(|(_, format)| {
-                (!format.signature.is_empty(), (format.is_named)(name, folder), format.signature.len())
-            })
-    }
-}
-
-/// A database's quoted table names, or the start of a file without white space. Empty if it is too early to tell.
-fn sample(path: &Path, medium: Medium) -> anyhow::Result<String> {
-    if medium == Medium::Database {
-        return Ok(sqlite::table_names(path)?.iter().map(|table| format!("\"{table}\"")).collect());
-    }
-    let mut start = vec![0; 4096];
-    let length = Stream::open(path, u64::MAX)?.fill(&mut start)?;
-    // A first line that is still being written could be any agent's.
-    let begun = start[..length].trim_ascii_start();
-    if medium == Medium::Lines && length < start.len() && !begun.contains(&b'\n') && !begun.ends_with(b"}") {
-        return Ok(String::new());
-    }
-    let first_line = memchr::memchr(b'\n', begun).filter(|_| medium == Medium::Lines);
-    Ok(json::decode(&begun[..first_line.unwrap_or(begun.len())]).split_whitespace().collect())
 }
 
 impl Position {

@@ -10,17 +10,11 @@ use serde::de::{Deserialize, Deserializer, Visitor};
 
 use super::scan::{self, End};
 use crate::calendar::Timestamp;
+use crate::files;
 use crate::message::Damaged;
 
 /// How deep records may nest. Values that are only passed over have no limit.
 const MAX_DEPTH: u8 = 16;
-
-/// Bytes as text, without a byte order mark. Invalid bytes only ever stand in text that no count depends on.
-pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    // The strict check is many times faster than the lossy conversion.
-    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
-}
 
 /// Reads text that is one JSON object.
 pub fn parse<'a, T: Field<'a>>(text: &'a str) -> Result<T, Damaged> {
@@ -36,7 +30,7 @@ pub fn read_document(path: &Path, take: impl FnOnce(&str) -> Result<(), Damaged>
     if bytes.is_empty() {
         return Ok(());
     }
-    take(&decode(&bytes)).map_err(|Damaged| anyhow!("its JSON is damaged or only half written"))
+    take(&files::as_text(&bytes)).map_err(|Damaged| anyhow!("its JSON is damaged or only half written"))
 }
 
 /// A value that can be read over its default. A value of another type leaves the default.
@@ -110,7 +104,7 @@ impl<'a, T: Field<'a>> Field<'a> for Vec<T> {
 impl<'a, T: Field<'a>> Field<'a> for BTreeMap<String, T> {
     fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
         members(json, at, depth, |key, at| {
-            let name = Raw(&format!("\"{}\"", decode(key))).text().into_owned();
+            let name = Raw(&format!("\"{}\"", files::as_text(key))).text().into_owned();
             self.entry(name).or_default().read(json, at, depth + 1)
         })
     }

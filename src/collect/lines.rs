@@ -15,9 +15,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::json::Field;
-use super::stream::{MAX_LINE_BYTES, Stream, is_compressed};
+use super::stream::{LineEnd, MAX_LINE_BYTES, Stream, is_compressed};
 use super::{Medium, json, salvage, stamp};
 use crate::batch::Batch;
+use crate::files;
 use crate::log::Cursor;
 use crate::message::{Damaged, Key};
 
@@ -57,7 +58,7 @@ pub fn finder(ending: &'static str) -> Finder<'static> {
 
 /// Whether a line names one of some kinds. Agents put the kind before the data, and a tool that sorts keys puts it last.
 pub fn names_kind(line: &[u8], kinds: &[Finder]) -> bool {
-    let ends = [&line[..line.len().min(256)], &line[line.len().saturating_sub(48)..]];
+    let ends = [&line[..line.len().min(256)], &line[line.len().saturating_sub(128)..]];
     kinds.iter().any(|kind| ends.iter().any(|end| kind.find(end).is_some()))
 }
 
@@ -135,7 +136,7 @@ impl<'a, R: LineRule> Reader<'a, R> {
             self.take_block(whole, is_large, cursor, batch);
             if count < wanted {
                 // The last line counts without its newline once it is a whole object.
-                if matches!(salvage::records(&json::decode(rest)), (records, 0) if !records.is_empty()) {
+                if matches!(salvage::records(&files::as_text(rest)), (records, 0) if !records.is_empty()) {
                     self.take_block(rest, false, cursor, batch);
                 }
                 break;
@@ -143,8 +144,7 @@ impl<'a, R: LineRule> Reader<'a, R> {
             (held, wanted) = (held.start + whole.len()..held.end + count, block_bytes);
             if whole.is_empty() {
                 let end = self.find_line_end(cursor)?;
-                let length = end
-                    .map_or_else(|end| end, |end| end - 1)
+                let length = (end.offset_bytes - u64::from(end.has_newline))
                     .saturating_sub(cursor.offset_bytes)
                     .max(held.len() as u64);
                 if length > MAX_LINE_BYTES {
@@ -159,7 +159,7 @@ impl<'a, R: LineRule> Reader<'a, R> {
         Ok(())
     }
 
-    fn find_line_end(&mut self, cursor: &Cursor) -> Result<Result<u64, u64>> {
+    fn find_line_end(&mut self, cursor: &Cursor) -> Result<LineEnd> {
         let scout = match &mut self.scout {
             Some(scout) if scout.position() <= self.stream.position() => scout,
             scout => scout.insert(Stream::open(self.path, cursor.stamp.size_bytes)?),
@@ -168,10 +168,10 @@ impl<'a, R: LineRule> Reader<'a, R> {
         Ok(scout.find_line_end()?)
     }
 
-    fn pass_long_line(&mut self, end: Result<u64, u64>, cursor: &mut Cursor) -> Result<()> {
-        let (Ok(offset) | Err(offset)) = end;
+    fn pass_long_line(&mut self, end: LineEnd, cursor: &mut Cursor) -> Result<()> {
+        let offset = end.offset_bytes;
         self.stream.skip_to(offset)?;
-        (cursor.offset_bytes, cursor.in_long_line) = (offset, end.is_err());
+        (cursor.offset_bytes, cursor.in_long_line) = (offset, !end.has_newline);
         self.recent = match is_compressed(self.path) {
             true => Vec::new(),
             false => read_before(&mut Stream::open(self.path, offset)?, offset)?,
@@ -185,7 +185,7 @@ impl<'a, R: LineRule> Reader<'a, R> {
             let first;
             (first, rest) = block.split_at(memchr(b'\n', block).unwrap_or(block.len()));
             cursor.lineage = Key::of(first.trim_ascii());
-            cursor.skipped.damaged += self.take_text(&json::decode(first), batch);
+            cursor.skipped.damaged += self.take_text(&files::as_text(first), batch);
         }
         if in_parallel {
             let texts: Vec<(Vec<Cow<str>>, u64)> = pieces(rest).into_par_iter().map(collect_candidates::<R>).collect();
@@ -251,9 +251,9 @@ fn candidates<'a, R: LineRule>(block: &'a [u8], mut visit: impl FnMut(Cow<'a, st
         let line = block[start..end].trim_ascii();
         start = end + 1;
         if R::is_candidate(line) {
-            visit(json::decode(line));
+            visit(files::as_text(line));
         } else if !matches!(line, [] | [b'{', .., b'}']) {
-            torn += salvage::records(&json::decode(line)).1;
+            torn += salvage::records(&files::as_text(line)).1;
         }
     }
     torn

@@ -6,6 +6,7 @@ pub mod lines;
 pub mod reading;
 mod salvage;
 pub mod scan;
+mod sniff;
 pub mod sqlite;
 pub mod stream;
 mod tail;
@@ -40,7 +41,8 @@ pub struct Format {
     pub medium: Medium,
     /// Whether a file is of this kind, by its name and the folder that holds it.
     pub is_named: fn(name: &str, folder: &Path) -> bool,
-    /// Recognises a file outside the agent's folders: text near its start, or a database's table names. All must occur.
+    /// Recognises a file outside the agent's folders: text near its start, or a database's table names. All must occur,
+    /// and `|` parts the ways in which one can.
     pub signature: &'static [&'static str],
     /// Adds what lies past the cursor to the batch, and moves the cursor.
     pub read: fn(&Path, &mut Cursor, &mut Batch) -> Result<()>,
@@ -125,7 +127,7 @@ pub struct Problem {
 pub fn stamp(path: &Path, file: &Metadata, medium: Medium) -> Stamp {
     let mut stamp = stamp_file(file);
     if medium == Medium::Database
-        && let Ok(wal) = sqlite::sidecar(path, "-wal").metadata().map(|wal| stamp_file(&wal))
+        && let Ok(wal) = files::sidecar(path, "-wal").metadata().map(|wal| stamp_file(&wal))
     {
         stamp.size_bytes += wal.size_bytes;
         stamp.modified_ms = stamp.modified_ms.max(wal.modified_ms);

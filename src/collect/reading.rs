@@ -22,8 +22,13 @@ pub struct Reading {
     /// After an error, what came before it.
     pub batch: Batch,
     pub outcome: Result<()>,
-    /// Set when another rule counted the log before: whether the file has only grown since.
-    pub replaces: Option<bool>,
+    pub replaces: Option<OutdatedReading>,
+}
+
+/// A reading of the same log under another rule.
+pub struct OutdatedReading {
+    /// Whether the file has only grown since.
+    pub is_intact: bool,
 }
 
 impl Plan {
@@ -32,7 +37,8 @@ impl Plan {
         let (mut cursor, replaces) = match &self.known {
             Some((cursor, version)) if *version == agent.reader_version => (cursor.clone(), None),
             Some((cursor, _)) => {
-                (Cursor::default(), Some(format.medium == Medium::Lines && lines::is_intact(path, cursor)))
+                let is_intact = format.medium == Medium::Lines && lines::is_intact(path, cursor);
+                (Cursor::default(), Some(OutdatedReading { is_intact }))
             }
             None => (Cursor::default(), None),
         };

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -16,8 +16,9 @@ use serde::{Deserialize, Serialize};
 
 pub use super::tail::{RowState, Table};
 use super::tail::{Share, Tail};
-use super::{Medium, json, stamp};
+use super::{Medium, stamp};
 use crate::batch::Batch;
+use crate::files;
 use crate::log::{Cursor, Skipped};
 use crate::message::{Damaged, Key};
 
@@ -43,12 +44,6 @@ pub struct Database<'a> {
 struct Progress {
     tails: BTreeMap<String, Tail>,
     damaged_rows: u64,
-}
-
-pub fn sidecar(database: &Path, ending: &str) -> PathBuf {
-    let mut path = database.as_os_str().to_owned();
-    path.push(ending);
-    path.into()
 }
 
 pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
@@ -108,7 +103,7 @@ fn join<R>((mut batch, earlier): ReadShare<R>, (later_batch, later): ReadShare<R
 }
 
 fn is_live(path: &Path) -> bool {
-    sidecar(path, "-wal").exists() || sidecar(path, "-journal").exists()
+    files::sidecar(path, "-wal").exists() || files::sidecar(path, "-journal").exists()
 }
 
 /// Whether trying again later may succeed although the file is the same.
@@ -195,7 +190,7 @@ impl<'a> Cells<'a> {
     }
 
     pub fn text(self, column: usize) -> Cow<'a, str> {
-        json::decode(self.bytes(column))
+        files::as_text(self.bytes(column))
     }
 
     pub fn integer(self, column: usize) -> Option<i64> {

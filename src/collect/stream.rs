@@ -15,6 +15,13 @@ pub struct Stream {
     pub fault: Option<io::Error>,
 }
 
+/// The place after a line's newline, or the end of a log that has none.
+#[derive(Clone, Copy)]
+pub struct LineEnd {
+    pub offset_bytes: u64,
+    pub has_newline: bool,
+}
+
 enum Input {
     Plain(Take<File>),
     Zstd(zstd::Decoder<'static, BufReader<Take<File>>>),
@@ -70,14 +77,13 @@ impl Stream {
         Ok(filled)
     }
 
-    /// Where the current line ends: after its newline, or as `Err` at the end of a log that has none.
-    pub fn find_line_end(&mut self) -> io::Result<Result<u64, u64>> {
+    pub fn find_line_end(&mut self) -> io::Result<LineEnd> {
         let mut buffer = vec![0; 64 << 10];
         loop {
             let (start, count) = (self.position, self.fill(&mut buffer)?);
             match memchr::memchr(b'\n', &buffer[..count]) {
-                Some(newline) => return Ok(Ok(start + newline as u64 + 1)),
-                None if count < buffer.len() => return Ok(Err(self.position)),
+                Some(newline) => return Ok(LineEnd { offset_bytes: start + newline as u64 + 1, has_newline: true }),
+                None if count < buffer.len() => return Ok(LineEnd { offset_bytes: self.position, has_newline: false }),
                 None => {}
             }
         }

@@ -27,7 +27,11 @@ impl Watcher {
     pub fn new(send: impl Fn(Hint) + Send + 'static) -> Self {
         let handle = move |event: notify::Result<Event>| match event {
             Ok(event) if !event.need_rescan() => {
-                event.paths.into_iter().filter_map(log_path).for_each(|path| send(Hint::Changed(path)));
+                event
+                    .paths
+                    .into_iter()
+                    .flat_map(|path| database_of(&path).into_iter().chain([path]))
+                    .for_each(|path| send(Hint::Changed(path)));
             }
             _ => send(Hint::LookEverywhere),
         };
@@ -80,11 +84,8 @@ pub fn try_it() -> anyhow::Result<()> {
     hints.recv_timeout(std::time::Duration::from_secs(2)).map(drop).map_err(|_| anyhow::anyhow!("no event came"))
 }
 
-/// The log that a changed file belongs to. Merely reading a database changes its `-shm` file.
-fn log_path(path: PathBuf) -> Option<PathBuf> {
-    match path.to_str() {
-        Some(text) if text.ends_with("-shm") => None,
-        Some(text) => Some(text.strip_suffix("-wal").or(text.strip_suffix("-journal")).unwrap_or(text).into()),
-        None => Some(path),
-    }
+/// The database that a changed file may belong to. Not by its `-shm` file, which merely reading it changes.
+fn database_of(path: &Path) -> Option<PathBuf> {
+    let text = path.to_str()?;
+    text.strip_suffix("-wal").or(text.strip_suffix("-journal")).map(Into::into)
 }

@@ -3,6 +3,7 @@
 use super::{Cell, Column, Line, Tone, amount, layout, wrap};
 use crate::message::Tokens;
 use crate::money::Usd;
+use crate::tally::By;
 use crate::tally::audit::Audit;
 use crate::tally::snapshot::Health;
 use crate::tally::sum::{Part, Sum};
@@ -10,7 +11,7 @@ use crate::text;
 
 /// With their ranks.
 pub const MODEL_COLUMNS: [(Column, u8); 6] = [
-    (Column::Name("MODEL"), 0),
+    (Column::name_of(By::Model), 0),
     (Column::Messages, 4),
     (Column::Undercounted, 3),
     (Column::Output, 2),

@@ -1,26 +1,14 @@
 //! The columns of a row that sums several messages.
 
-use super::{Cell, Column, Tone};
+use super::{Cell, Column, Tone, standing};
 use crate::calendar::{Period, Timestamp};
-use crate::money::Usd;
+use crate::tally::activity::Rate;
 use crate::tally::snapshot::{Session, Snapshot};
-use crate::tally::{By, GroupKey, Row, activity, blocks};
+use crate::tally::{GroupKey, Row, activity, blocks};
 use crate::text;
 
 /// Marks a session that only history still holds.
 pub const GONE: &str = "†";
-
-pub fn heading(by: By) -> Column {
-    Column::Name(match by {
-        By::Session => "SESSION",
-        By::Model => "MODEL",
-        By::Project | By::Branch => "PROJECT",
-        By::Agent => "AGENT",
-        By::Period(Period::Day) => "DAY",
-        By::Period(Period::Week) => "WEEK",
-        By::Period(Period::Month) => "MONTH",
-    })
-}
 
 #[derive(Clone, Copy)]
 pub struct Group<'a> {
@@ -36,18 +24,15 @@ impl<'a> Group<'a> {
     }
 
     pub fn session_count(self) -> u64 {
-        self.row
-            .bundles
-            .chunk_by(|&one, &next| self.snapshot.session_of(one).id == self.snapshot.session_of(next).id)
-            .count() as u64
+        self.snapshot.by_session(&self.row.bundles).count() as u64
     }
 
     pub fn is_active(self) -> bool {
         activity::is_active(&self.row.sum, self.now)
     }
 
-    pub fn hourly_rate(self) -> Usd {
-        activity::hourly_rate(self.snapshot, &self.row.bundles, self.now)
+    pub fn rate(self) -> Rate {
+        Rate::of(self.snapshot, &self.row.bundles, self.now)
     }
 
     pub fn name(self) -> String {
@@ -74,8 +59,8 @@ impl<'a> Group<'a> {
             Column::Sessions => Tone::Plain.of(text::grouped(self.session_count())),
             Column::Last => (if self.is_active() { Tone::Active } else { Tone::Quiet })
                 .of(text::age(self.now.millis_since(sum.last_at))),
-            Column::Rate => match self.hourly_rate() {
-                rate if rate > Usd::ZERO && self.is_active() => Tone::Active.of(format!("{}/h", text::dollars(rate))),
+            Column::Rate => match self.rate() {
+                rate if rate.is_spending() && self.is_active() => standing::rate(&rate),
                 _ => Cell::default(),
             },
             column => column.sum_cell(sum, number).unwrap_or_default(),

@@ -8,7 +8,9 @@ pub mod messages;
 pub mod standing;
 
 use self::layout::Shape;
+use crate::calendar::Period;
 use crate::money::Usd;
+use crate::tally::By;
 use crate::tally::sum::{Pricing, Sum};
 use crate::text;
 
@@ -53,8 +55,8 @@ pub type Line = Vec<Cell>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Column {
-    /// What the row is about, under this heading.
-    Name(&'static str),
+    /// What the row is about.
+    Name(Heading),
     Id,
     Agent,
     Project,
@@ -82,10 +84,27 @@ pub enum Column {
     Fee,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Heading {
+    Group(By),
+    Block,
+}
+
 impl Column {
+    pub const fn name_of(by: By) -> Self {
+        Self::Name(Heading::Group(by))
+    }
+
     pub fn title(self) -> &'static str {
         match self {
-            Self::Name(title) => title,
+            Self::Name(Heading::Group(By::Session)) => "SESSION",
+            Self::Name(Heading::Group(By::Model)) => "MODEL",
+            Self::Name(Heading::Group(By::Project | By::Branch)) => "PROJECT",
+            Self::Name(Heading::Group(By::Agent)) => "AGENT",
+            Self::Name(Heading::Group(By::Period(Period::Day))) => "DAY",
+            Self::Name(Heading::Group(By::Period(Period::Week))) => "WEEK",
+            Self::Name(Heading::Group(By::Period(Period::Month))) => "MONTH",
+            Self::Name(Heading::Block) => "BLOCK",
             Self::Id => "ID",
             Self::Agent => "AGENT",
             Self::Project => "PROJECT",
@@ -125,7 +144,7 @@ impl Column {
             is_number: false,
         };
         match self {
-            Self::Name("DAY" | "WEEK" | "MONTH" | "BLOCK") | Self::Id | Self::Time | Self::Agent => {
+            Self::Name(Heading::Group(By::Period(_)) | Heading::Block) | Self::Id | Self::Time | Self::Agent => {
                 Shape::rigid(rank, natural, false)
             }
             Self::Name(_) => name(NAME_WIDTH, 26),
@@ -187,21 +206,27 @@ pub fn cost(sum: &Sum) -> Cell {
 
 /// An amount that stems from a sum. Listed, free, local and unpriced never look alike.
 pub fn amount(sum: &Sum, usd: Usd, spell: fn(Usd) -> String) -> Cell {
-    match sum.pricing() {
-        Pricing::Listed => Tone::Strong.of(spell(usd)),
-        Pricing::Free => Tone::FreeBadge.of("FREE"),
-        Pricing::Local => Tone::FreeBadge.of("LOCAL"),
-        Pricing::Unpriced => Tone::Unpriced.of("?"),
-        Pricing::Mixed => {
-            let spelled = match sum.unpriced.messages {
-                0 => spell(usd),
-                _ => format!(
-                    "≥{}",
-                    Some(spell(usd)).filter(|spelled| !spelled.starts_with('<')).unwrap_or_else(|| spell(Usd::ZERO))
-                ),
-            };
-            Tone::Strong.of(if sum.has_zero_cost_usage() { format!("{spelled}*") } else { spelled })
-        }
+    let mark = if sum.has_zero_cost_usage() { "*" } else { "" };
+    without_price(sum.pricing()).unwrap_or_else(|| Tone::Strong.of(at_least(sum, usd, spell) + mark))
+}
+
+/// What stands in place of an amount, if anything does.
+pub fn without_price(pricing: Pricing) -> Option<Cell> {
+    match pricing {
+        Pricing::Free => Some(Tone::FreeBadge.of("FREE")),
+        Pricing::Local => Some(Tone::FreeBadge.of("LOCAL")),
+        Pricing::Unpriced => Some(Tone::Unpriced.of("?")),
+        Pricing::Listed | Pricing::Mixed => None,
+    }
+}
+
+/// An amount that stems from a sum, as a number even where it is free, but never as if unpriced usage were.
+pub fn at_least(sum: &Sum, usd: Usd, spell: fn(Usd) -> String) -> String {
+    match spell(usd) {
+        spelled if sum.unpriced.messages == 0 => spelled,
+        _ if sum.pricing() == Pricing::Unpriced => "?".into(),
+        spelled if spelled.starts_with('<') => format!("≥{}", spell(Usd::ZERO)),
+        spelled => format!("≥{spelled}"),
     }
 }
 

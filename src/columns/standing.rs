@@ -1,12 +1,14 @@
 //! Phrases for where things stand now, which the header and the status lines share.
 
 use super::groups::Group;
-use super::{Line, Tone, cost};
+use super::{Cell, Line, Tone, at_least, cost};
 use crate::calendar::{MINUTE_MS, Timestamp};
 use crate::money::Usd;
+use crate::tally::activity::Rate;
 use crate::tally::blocks;
 use crate::tally::snapshot::{Health, Snapshot};
-use crate::tally::sum::Sum;
+use crate::tally::subscriptions::Worth;
+use crate::tally::sum::{Pricing, Sum};
 use crate::text;
 use crate::thread::Limit;
 
@@ -15,8 +17,20 @@ pub fn spent(label: &str, sum: &Sum) -> Line {
     vec![Tone::Quiet.of(format!("{label} ")), cost(sum)]
 }
 
-pub fn rate(per_hour: Usd) -> Line {
-    vec![(if per_hour > Usd::ZERO { Tone::Active } else { Tone::Quiet }).of(format!("{}/h", text::dollars(per_hour)))]
+/// `$11.20/h`
+pub fn rate(rate: &Rate) -> Cell {
+    let tone = if rate.is_spending() { Tone::Active } else { Tone::Quiet };
+    tone.of(at_least(&rate.recent, rate.per_hour(), text::dollars) + "/h")
+}
+
+/// `$1,240.00 for $200.00 (6.2×)`
+pub fn worth(Worth { fee, usage }: &Worth) -> String {
+    let words = format!("{} for {}", at_least(usage, usage.usd(), text::dollars), text::dollars(*fee));
+    if *fee == Usd::ZERO || usage.pricing() == Pricing::Unpriced {
+        return words;
+    }
+    let bound = if usage.unpriced.messages > 0 { "≥" } else { "" };
+    format!("{words} ({bound}{:.1}×)", usage.usd().dollars() / fee.dollars())
 }
 
 /// When an open block resets and, once there is a rate, what it is heading for.
@@ -31,10 +45,10 @@ pub fn outlook(block: Group, start: Timestamp) -> Vec<String> {
     let sum = &block.row.sum;
     let is_steady =
         sum.last_at.millis_since(sum.first_at) >= 5 * MINUTE_MS && block.now.millis_since(sum.last_at) < 30 * MINUTE_MS;
-    let projection = blocks::outlook(start, sum, block.now).filter(|_| is_steady);
+    let projection = blocks::outlook(start, sum, block.now).filter(|_| is_steady && sum.pricing() != Pricing::Unpriced);
     [reset]
         .into_iter()
-        .chain(projection.map(|outlook| format!("heading for {}", text::dollars(outlook.cost_at_end))))
+        .chain(projection.map(|outlook| format!("heading for {}", at_least(sum, outlook.cost_at_end, text::dollars))))
         .collect()
 }
 

@@ -1,12 +1,11 @@
-//! The commands that move messages into and out of history.
+//! The commands that export from history and add to it.
 
-use std::io::{self, BufReader, IsTerminal, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
-use foldhash::HashSet;
 
-use super::{Survey, tell};
+use super::survey::{Survey, tell};
 use crate::batch::{Batch, Place};
 use crate::calendar::{MINUTE_MS, Timestamp};
 use crate::history::transfer::{self, Disclose, Exported, Import};
@@ -15,10 +14,9 @@ use crate::settings::{Keeping, Misuse, Settings};
 use crate::tally::filter::Filter;
 use crate::tally::item::{self, Item};
 use crate::tally::snapshot::{Health, Snapshot};
-use crate::tally::{self, By};
 use crate::thread::Limit;
 use crate::tracker::Tracker;
-use crate::{agents, columns, files, text};
+use crate::{agents, files, text};
 
 pub fn export(settings: &Settings, disclose: Disclose, out: &mut impl Write) -> Result<()> {
     let survey = Survey::take(settings)?;
@@ -51,15 +49,6 @@ pub fn export(settings: &Settings, disclose: Disclose, out: &mut impl Write) -> 
     Ok(())
 }
 
-/// The commands that change history need one that works.
-fn survey_with_history(settings: &Settings) -> Result<Survey> {
-    let survey = Survey::take(settings)?;
-    if survey.tracker.history_fault.is_some() {
-        bail!("nothing was changed");
-    }
-    Ok(survey)
-}
-
 pub fn import(settings: &Settings, file: &Path) -> Result<()> {
     match settings.history {
         Keeping::OffForTheseLogs => {
@@ -81,7 +70,7 @@ pub fn import(settings: &Settings, file: &Path) -> Result<()> {
     let import = read().with_context(|| {
         format!("nothing was imported from {}", if file == "-" { "stdin".as_ref() } else { file }.display())
     })?;
-    let Survey { mut tracker, mut camera, snapshot, .. } = survey_with_history(settings)?;
+    let Survey { mut tracker, mut camera, snapshot, .. } = Survey::with_history(settings)?;
     let count = |snapshot: &Snapshot| snapshot.bundle_ids().map(|id| snapshot.bundle(id).sum.messages).sum::<u64>();
     let summary = format!(
         "{} from {}",
@@ -96,70 +85,6 @@ pub fn import(settings: &Settings, file: &Path) -> Result<()> {
     let after = camera.snapshot(&mut tracker.ledger, Timestamp::now(), Health::default());
     tell(&format!("imported {summary}; {} new", text::grouped(count(&after).saturating_sub(count(&snapshot)))));
     Ok(())
-}
-
-pub fn forget(settings: &Settings, is_confirmed: bool) -> Result<()> {
-    let settings = match settings.history {
-        Keeping::OffForTheseLogs => {
-            bail!(Misuse("forget changes history, which --dir, --home and --demo stay out of".into()))
-        }
-        // What was kept before history was turned off can still be forgotten, without adding to it.
-        Keeping::OffInConfig => &Settings::without_logs(settings),
-        Keeping::On => settings,
-    };
-    let Survey { mut tracker, mut camera, snapshot, filter, .. } = survey_with_history(settings)?;
-    filter.unknown_names(&snapshot).iter().for_each(|sentence| tell(sentence));
-    let bundles = filter.select(&snapshot);
-    let (sum, sessions) = (tally::sum(&snapshot, &bundles), tally::group(&snapshot, &bundles, By::Session));
-    if sum.messages == 0 {
-        tell("nothing to forget");
-        // The names of logs that have gone since an earlier `forget` are dropped all the same.
-        let history = tracker.history.as_mut().filter(|_| settings.history_path.exists());
-        return history.map_or(Ok(()), |history| history.forget(&mut tracker.ledger, |_| HashSet::default()));
-    }
-    let [first, last] = [sum.first_at, sum.last_at].map(|at| snapshot.zone.day(at));
-    let (messages, cost) = (text::counted(sum.messages, "message"), columns::cost(&sum).text);
-    tell(&format!(
-        "this removes {messages} ({cost}) in {}, from {first} to {last}, from history.\n\
-         The agents' logs are not touched, but these messages will not be counted from them again.",
-        text::counted(sessions.len() as u64, "session"),
-    ));
-    if !is_confirmed && !ask()? {
-        bail!(
-            "nothing was removed{}",
-            if io::stdin().is_terminal() { "" } else { "; add --yes to go ahead without being asked" }
-        );
-    }
-    let keys: HashSet<_> =
-        bundles.iter().flat_map(|&id| snapshot.bundle(id).messages().map(|message| message.key)).collect();
-    let history = tracker.history.as_mut().context("there is no history")?;
-    history.forget(&mut tracker.ledger, |ledger| {
-        // Sessions may have grown while the question was open. Only those with nothing left lose their names.
-        let now = camera.snapshot(ledger, Timestamp::now(), Health::default());
-        let keeps_some = |id| now.bundle(id).messages().any(|message| !keys.contains(&message.key));
-        let (staying, going): (Vec<_>, Vec<_>) =
-            now.sessions.iter().partition(|session| session.bundles.clone().any(keeps_some));
-        let ids = |sessions: Vec<&tally::snapshot::Session>| {
-            sessions.iter().map(|session| session.id).collect::<HashSet<_>>()
-        };
-        let (staying, going, threads) = (ids(staying), ids(going), ledger.threads());
-        // Forgetting everything takes the sessions that never had a message too.
-        let is_going = |id: &_| going.contains(&threads.session(*id)) || staying.is_empty();
-        let gone = now.threads().map(|(id, _)| id).filter(is_going).collect();
-        ledger.forget(keys, &gone)
-    })?;
-    tell(&format!("removed {messages}"));
-    Ok(())
-}
-
-fn ask() -> Result<bool> {
-    write!(io::stderr(), "Remove them? [y/N] ")?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    if !io::stdin().is_terminal() {
-        writeln!(io::stderr())?;
-    }
-    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
 }
 
 /// Stores the percentages that Claude Code gave its status line, which no log holds.

@@ -4,27 +4,14 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Entry;
-use super::threads::{ThreadId, Threads};
+use super::entry::{Entry, Verdict};
+use super::threads::Threads;
 use crate::calendar::Timestamp;
 use crate::message::{Key, Marks, Message, Tokens};
+use crate::thread::ThreadId;
 
 /// A log's index in the ledger, and a message's index in that log.
 pub type Address = (usize, usize);
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Verdict {
-    /// The merged message on the original, and `None` on a copy.
-    merged: Option<Box<Message>>,
-    /// The original was chosen by how the logs end, so an append can change the choice.
-    pub is_close: bool,
-}
-
-impl Verdict {
-    pub fn counts_as(&self) -> Option<Message> {
-        self.merged.as_deref().copied()
-    }
-}
 
 #[derive(Default)]
 pub enum Scope {
@@ -55,7 +42,7 @@ struct Record<'a> {
 
 impl Record<'_> {
     fn thread(&self) -> ThreadId {
-        self.entry.thread_ids[self.entry.log.head.origins[self.message.origin as usize].thread as usize]
+        self.entry.thread_of(self.message)
     }
 }
 

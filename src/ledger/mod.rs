@@ -2,19 +2,18 @@
 //!
 //! What the ledger holds does not depend on the order in which logs arrive, and taking one in twice changes nothing.
 
+mod entry;
 mod join;
-mod rewrite;
+pub mod rewrite;
 pub mod threads;
-
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use self::join::{Scope, Verdict};
-use self::threads::{ThreadId, Threads};
+pub use self::entry::Entry;
+use self::join::Scope;
+use self::threads::Threads;
 use crate::batch::Batch;
-use crate::log::{Cursor, Log, PAGE_MESSAGES, Page};
+use crate::log::{Cursor, Log, PAGE_MESSAGES};
 use crate::message::Key;
 use crate::text::Name;
 
@@ -28,52 +27,6 @@ pub struct Ledger {
     unsettled: Scope,
     /// The messages and threads that the user removed, which logs must not bring back.
     forgotten: HashSet<Key>,
-}
-
-#[derive(Default)]
-pub struct Entry {
-    pub log: Log,
-    /// Whether the file is on disk.
-    pub is_present: bool,
-    /// The ledger's id for each of the log's threads.
-    pub thread_ids: Vec<ThreadId>,
-    /// Whether history lacks something that is here.
-    pub is_unsaved: bool,
-    /// The pages that differ from history's.
-    pub unsaved_pages: BTreeSet<usize>,
-    /// For each message that has copies, by index.
-    verdicts: BTreeMap<usize, Verdict>,
-    /// The pages with verdicts, as they count.
-    edited_pages: BTreeMap<usize, Page>,
-    stale_pages: BTreeSet<usize>,
-}
-
-impl Entry {
-    /// The log's pages without the messages that count in another log.
-    pub fn counted_pages(&self) -> impl Iterator<Item = &Page> {
-        self.log.pages.iter().enumerate().map(|(number, page)| self.edited_pages.get(&number).unwrap_or(page))
-    }
-
-    fn mark_unsaved(&mut self) {
-        (self.is_unsaved, self.unsaved_pages) = (!self.log.says_only_prompts(), (0..self.log.pages.len()).collect());
-    }
-
-    fn apply_verdicts(&mut self) {
-        for number in std::mem::take(&mut self.stale_pages) {
-            let first = number * PAGE_MESSAGES;
-            let mut verdicts = self.verdicts.range(first..first + PAGE_MESSAGES).peekable();
-            if verdicts.peek().is_none() {
-                self.edited_pages.remove(&number);
-                continue;
-            }
-            let counted = self.log.pages[number].iter().zip(first..).filter_map(|(message, index)| {
-                verdicts
-                    .next_if(|verdict| *verdict.0 == index)
-                    .map_or(Some(*message), |(_, verdict)| verdict.counts_as())
-            });
-            self.edited_pages.insert(number, Arc::new(counted.collect()));
-        }
-    }
 }
 
 impl Ledger {

@@ -5,36 +5,43 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 
 use super::Ledger;
-use super::threads::ThreadId;
 use crate::batch::Batch;
 use crate::calendar::Timestamp;
 use crate::log::{Head, Log};
 use crate::message::{Key, Marks, Message};
 use crate::text::Name;
-use crate::thread::Thread;
+use crate::thread::{Thread, ThreadId};
+
+pub struct Forgetting {
+    /// They go with all their copies.
+    pub messages: HashSet<Key>,
+    /// All that is known of them goes.
+    pub threads: HashSet<ThreadId>,
+    /// The sessions that lose only some messages, which their agent's own totals go on including.
+    pub shortened: HashSet<ThreadId>,
+}
 
 impl Ledger {
-    /// Removes messages with all their copies, and all that is known of the given threads. Returns the keys by which
-    /// logs are kept from bringing them back.
-    pub fn forget(&mut self, mut messages: HashSet<Key>, threads: &HashSet<ThreadId>) -> HashSet<Key> {
+    /// Returns the keys by which logs are kept from bringing back what is removed.
+    pub fn forget(&mut self, Forgetting { mut messages, threads, shortened }: Forgetting) -> HashSet<Key> {
         // Records that a finer log supersedes are in no tally, so the caller cannot have named them.
         for entry in &self.entries {
-            let thread_of =
-                |message: &Message| entry.thread_ids[entry.log.head.origins[message.origin as usize].thread as usize];
             let coarse =
                 entry.log.messages().filter(|one| one.has(Marks::STAND_IN | Marks::SUBTOTAL) && !one.has(Marks::COPY));
-            messages.extend(coarse.filter(|one| threads.contains(&thread_of(one))).map(|one| one.key));
+            messages.extend(coarse.filter(|one| threads.contains(&entry.thread_of(one))).map(|one| one.key));
         }
         let doomed = super::join::with_copies(&self.entries, &self.threads, &messages);
         let mut keys: HashSet<Key> = threads.iter().map(|&id| thread_key(&self.threads[id].thread)).collect();
+        keys.extend(shortened.iter().map(|&id| own_totals_key(&self.threads[id].thread)));
         keys.extend(doomed.iter().flat_map(|&(log, index)| self.entries[log].log.message(index).keys()));
         let mut logs: HashSet<usize> = doomed.iter().map(|doomed| doomed.0).collect();
-        logs.extend(
-            (0..self.entries.len()).filter(|&log| self.entries[log].thread_ids.iter().any(|id| threads.contains(id))),
-        );
+        logs.extend((0..self.entries.len()).filter(|&log| {
+            self.entries[log].thread_ids.iter().any(|id| threads.contains(id) || shortened.contains(id))
+        }));
         for log in logs {
-            let blank = |thread: &Thread| keys.contains(&thread_key(thread));
-            self.rebuild(log, |index, _| !doomed.contains(&(log, index)), blank);
+            self.rebuild(log, |index, _| !doomed.contains(&(log, index)), &keys);
+            // A reader remembers names too. Without its state it starts over, if the log ever changes.
+            self.entries[log].log.head.cursor.state.clear();
         }
         self.forgotten.extend(&keys);
         keys
@@ -47,7 +54,7 @@ impl Ledger {
         let is_intact = is_intact && !self.entries[index].log.head.rewritten;
         let times: HashSet<Timestamp> = new.line_traces.iter().flatten().map(|trace| trace.0).collect();
         let is_lost = |old: &Message| !is_intact && !times.contains(&old.at) && new.position(old.key).is_none();
-        self.rebuild(index, |_, old| is_lost(old), |_| false);
+        self.rebuild(index, |_, old| is_lost(old), &HashSet::default());
     }
 
     /// Removes from gone and imported logs that an older rule counted the lines that were read again elsewhere.
@@ -57,7 +64,7 @@ impl Ledger {
             let (log, head) = (&self.entries[index].log, &self.entries[index].log.head);
             let is_outdated = *head.agent == *agent && head.reader_version < version;
             if is_outdated && !self.entries[index].is_present && log.messages().any(was_read_again) {
-                self.rebuild(index, |_, old| !was_read_again(old), |_| false);
+                self.rebuild(index, |_, old| !was_read_again(old), &HashSet::default());
             }
         }
     }
@@ -101,18 +108,15 @@ impl Ledger {
         let known: HashSet<&str> =
             self.entries[log].log.head.threads.iter().filter(|t| t.folder.is_some()).map(|t| &*t.id).collect();
         for (thread, index) in batch.threads.iter_mut().zip(0..) {
-            if self.forgotten.contains(&thread_key(thread)) && !in_use.contains(&index) && !known.contains(&*thread.id)
-            {
-                *thread = blanked(thread);
-            }
+            hide(thread, &self.forgotten, in_use.contains(&index) || known.contains(&*thread.id));
         }
     }
 
-    fn rebuild(&mut self, index: usize, keep: impl FnMut(usize, &Message) -> bool, blank: impl Fn(&Thread) -> bool) {
+    fn rebuild(&mut self, index: usize, keep: impl FnMut(usize, &Message) -> bool, forgotten: &HashSet<Key>) {
         let old = &self.entries[index].log;
         let mut batch = Batch::default();
         old.copy_into(&mut batch, keep);
-        batch.threads.iter_mut().filter(|thread| blank(thread)).for_each(|thread| *thread = blanked(thread));
+        batch.threads.iter_mut().for_each(|thread| hide(thread, forgotten, false));
         let head = Head { origins: Vec::new(), threads: Vec::new(), ..old.head.clone() };
         let mut log = Log { name: old.name.clone(), head, pages: Vec::new() };
         log.absorb(batch, |_| true);
@@ -125,7 +129,17 @@ fn thread_key(thread: &Thread) -> Key {
     Key::of("thread").and(&*thread.id)
 }
 
-/// Keeps only what other threads' messages are counted by.
-fn blanked(thread: &Thread) -> Thread {
-    Thread { title: None, folder: None, own_totals: Vec::new(), ..thread.clone() }
+fn own_totals_key(thread: &Thread) -> Key {
+    thread_key(thread).and("own totals")
+}
+
+/// Of a forgotten thread, only what other threads' messages are counted by is kept, until it is used again.
+fn hide(thread: &mut Thread, forgotten: &HashSet<Key>, is_in_use: bool) {
+    let is_forgotten = forgotten.contains(&thread_key(thread));
+    if is_forgotten && !is_in_use {
+        (thread.title, thread.folder) = (None, None);
+    }
+    if is_forgotten || forgotten.contains(&own_totals_key(thread)) {
+        thread.own_totals.clear();
+    }
 }

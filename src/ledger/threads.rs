@@ -5,13 +5,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::Entry;
+use super::entry::Entry;
 use crate::text::Name;
-use crate::thread::Thread;
-
-/// Stays the same for as long as the ledger lives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ThreadId(pub u32);
+use crate::thread::{Thread, ThreadId};
 
 #[derive(Clone, Debug)]
 pub struct Known {

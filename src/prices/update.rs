@@ -12,7 +12,6 @@ use serde_json::Value;
 use super::catalog::{Header, LIST_VERSION, Listing, MAX_RATE, Offer, RATE_NAMES, Rate};
 use super::names::{self, MAKERS};
 use crate::calendar::Day;
-use crate::collect::json;
 use crate::files;
 
 pub const DEFAULT_URL: &str =
@@ -50,7 +49,8 @@ struct Conditional {
 
 /// Replaces the list at `target` once the new one has passed every check. Returns the number of models in it.
 pub fn update(from: &str, target: &Path, today: Day) -> Result<usize> {
-    let listings = convert(&json::decode(&fetch(from)?)).with_context(|| format!("{from} is not genai-prices data"))?;
+    let listings =
+        convert(&files::as_text(&fetch(from)?)).with_context(|| format!("{from} is not genai-prices data"))?;
     let header = Header { version: LIST_VERSION, source: "genai-prices, fetched".into(), date: today.to_string() };
     let mut text = serde_json::to_string(&header)? + "\n";
     for listing in &listings {

@@ -54,7 +54,7 @@ pub fn shown<'a>(value: Option<impl Display>) -> Value<'a> {
 }
 
 /// An amount that stems from a sum, or null when nothing in the sum has a price.
-pub fn priced<'a>(sum: &Sum, amount: Usd) -> Value<'a> {
+pub fn priced<'a>(sum: &Sum, amount: impl Into<Value<'a>>) -> Value<'a> {
     (sum.pricing() != Pricing::Unpriced).then_some(amount).into()
 }
 

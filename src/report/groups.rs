@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::fields::{self, Fields, Value, fields, shown};
+use super::fields::{self, Fields, Value, fields, priced, shown};
 use super::{COUNT_COLUMNS, Format, Report, table, totals_cell, totals_field};
 use crate::calendar::Period;
-use crate::columns::groups::{self, GONE, Group};
-use crate::columns::{Column, Tone};
+use crate::columns::groups::{GONE, Group};
+use crate::columns::{Column, Heading, Tone, standing};
 use crate::money::Usd;
 use crate::tally::subscriptions::{self, Worth};
 use crate::tally::sum::Sum;
@@ -47,10 +47,14 @@ impl<'a> Grouped<'a> {
                 rows.iter().map(|row| self.json_row(row)),
             ),
             Format::Csv => {
-                let sample = self.csv_row(None, None);
+                let sample = self.csv_row(None, None, true);
                 let lines = |row| match self.parts(row) {
-                    parts if parts.is_empty() => vec![self.csv_row(Some(row), None)],
-                    parts => parts.iter().map(|part| self.csv_row(Some(row), Some(part))).collect(),
+                    parts if parts.is_empty() => vec![self.csv_row(Some(row), None, true)],
+                    parts => parts
+                        .iter()
+                        .zip(0..)
+                        .map(|(part, place)| self.csv_row(Some(row), Some(part), place == 0))
+                        .collect(),
                 };
                 self.report.write_data(out, Vec::new(), &sample, rows.iter().flat_map(lines))
             }
@@ -80,25 +84,28 @@ impl<'a> Grouped<'a> {
     fn json_row<'r>(&'r self, row: &'r Row) -> Fields<'r> {
         let part = |part: &Row| [fields! { key: part.key.to_string() }, fields::of_sum(&part.sum)].concat();
         let mut all =
-            [fields! { key: row.key.to_string() }, fields::of_sum(&row.sum), self.own_fields(Some(row))].concat();
+            [fields! { key: row.key.to_string() }, fields::of_sum(&row.sum), self.own_fields(Some(row), None, true)]
+                .concat();
         if self.splits_rows() {
             all.push(("models", Value::List(self.parts(row).iter().map(part).collect())));
         }
         all
     }
 
-    fn csv_row<'r>(&'r self, row: Option<&'r Row>, part: Option<&Row>) -> Fields<'r> {
+    fn csv_row<'r>(&'r self, row: Option<&'r Row>, part: Option<&Row>, is_first: bool) -> Fields<'r> {
         let mut all = fields! { key: shown(row.map(|row| &row.key)) };
         if self.splits_rows() {
             all.push(("model", shown(part.map(|part| &part.key))));
         }
         all.extend(fields::of_sum(&part.or(row).map(|row| row.sum).unwrap_or_default()));
-        all.extend(self.own_fields(row));
+        all.extend(self.own_fields(row, part, is_first));
         all
     }
 
-    /// Without a row, the names alone.
-    fn own_fields<'r>(&'r self, row: Option<&'r Row>) -> Fields<'r> {
+    /// Without a row, the names alone. Amounts that cannot be split go with the first part, so that columns add up.
+    fn own_fields<'r>(&'r self, row: Option<&'r Row>, part: Option<&Row>, is_first: bool) -> Fields<'r> {
+        let (counted, whole) = (part.or(row), row.filter(|_| is_first));
+        let sessions = counted.map(|counted| self.group(counted).session_count());
         let (snapshot, group) = (self.report.snapshot, row.map(|row| self.group(row)));
         let (session, key) = (group.map(Group::session), row.map(|row| &row.key));
         let labels = row.map(|row| &snapshot.bundle(row.bundles[0]).labels);
@@ -116,30 +123,31 @@ impl<'a> Grouped<'a> {
             Subject::By(By::Branch) => fields! {
                 project: session.map(|session| session.project()),
                 branch: labels.map(|labels| &*labels.branch).filter(|branch| !branch.is_empty()),
-                sessions: group.map(Group::session_count),
+                sessions: sessions,
             },
-            Subject::By(_) => fields! { sessions: group.map(Group::session_count) },
+            Subject::By(_) => fields! { sessions: sessions },
             Subject::Blocks { .. } => {
                 let start = if let Some(GroupKey::Block(start)) = key { Some(*start) } else { None };
                 let outlook =
-                    start.zip(row).and_then(|(start, row)| blocks::outlook(start, &row.sum, snapshot.taken_at));
+                    start.zip(whole).and_then(|(start, row)| blocks::outlook(start, &row.sum, snapshot.taken_at));
+                let amount = |usd: Option<Usd>| whole.zip(usd).map(|(row, usd)| priced(&row.sum, usd));
                 fields! {
                     resets_at: shown(start.map(blocks::end)),
                     active: start.map(|start| blocks::is_open(start, snapshot.taken_at)),
-                    cost_per_hour_usd: outlook.as_ref().map(|outlook| outlook.per_hour),
-                    projected_cost_usd: outlook.as_ref().map(|outlook| outlook.cost_at_end),
+                    cost_per_hour_usd: amount(outlook.as_ref().map(|outlook| outlook.per_hour)),
+                    projected_cost_usd: amount(outlook.as_ref().map(|outlook| outlook.cost_at_end)),
                 }
             }
         };
         all.extend(fields! {
-            first_at: shown(row.map(|row| row.sum.first_at)),
-            last_at: shown(row.map(|row| row.sum.last_at)),
+            first_at: shown(counted.map(|counted| counted.sum.first_at)),
+            last_at: shown(counted.map(|counted| counted.sum.last_at)),
         });
         if self.shows_fees() {
-            let worth = row.and_then(|row| self.worth(row));
+            let worth = whole.and_then(|row| self.worth(row));
             all.extend(fields! {
                 subscription_usd: worth.map(|worth| worth.fee),
-                subscription_value_usd: worth.map(|worth| worth.value),
+                subscription_value_usd: worth.map(|worth| priced(&worth.usage, worth.usage.usd())),
             });
         }
         all
@@ -162,7 +170,7 @@ impl<'a> Grouped<'a> {
         columns.retain(|(column, _)| *column != Agent || has_several_agents);
         columns.insert(
             0,
-            (if let Subject::By(by) = self.subject { groups::heading(by) } else { Column::Name("BLOCK") }, 0),
+            (if let Subject::By(by) = self.subject { Column::name_of(by) } else { Column::Name(Heading::Block) }, 0),
         );
         columns.extend([(Messages, 6)].into_iter().chain(COUNT_COLUMNS));
         columns.extend(self.shows_fees().then_some((Fee, 1)));
@@ -187,15 +195,14 @@ impl<'a> Grouped<'a> {
                 Tone::Plain.of(format!("{GONE} {}", self.group(row).name()))
             }
             (Some((row, _)), Column::Fee) => {
-                Tone::Plain.of(self.worth(row).map(|worth| worth.to_string()).unwrap_or_default())
+                Tone::Plain.of(self.worth(row).map(|worth| standing::worth(&worth)).unwrap_or_default())
             }
             (Some((row, _)), column) => self.group(row).cell(column, number),
         })?;
         let open_block = rows.iter().find_map(|row| match row.key {
-            GroupKey::Block(start) if blocks::is_open(start, self.report.snapshot.taken_at) => Some(format!(
-                "The open block {}.",
-                crate::columns::standing::outlook(self.group(row), start).join(", ")
-            )),
+            GroupKey::Block(start) if blocks::is_open(start, self.report.snapshot.taken_at) => {
+                Some(format!("The open block {}.", standing::outlook(self.group(row), start).join(", ")))
+            }
             _ => None,
         });
         let gone = rows.iter().any(is_gone).then(|| format!("{GONE} its log is gone; history keeps its counts"));

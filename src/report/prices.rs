@@ -10,12 +10,13 @@ use super::fields::{Fields, fields, shown};
 use super::{Format, Report, write_lines};
 use crate::calendar::Timestamp;
 use crate::columns::detail::per_million;
-use crate::columns::{Cell, Tone, layout};
+use crate::columns::{self, Cell, Tone, layout};
 use crate::message::Marks;
 use crate::prices::names::{self, MAKERS, Route};
 use crate::prices::rates::{Rates, charge};
 use crate::prices::{Model, Prices};
 use crate::settings::Misuse;
+use crate::tally::sum::Pricing;
 use crate::text;
 
 struct Line<'a> {
@@ -48,13 +49,14 @@ pub fn write(report: Report, prices: &Prices, name: Option<&str>, out: &mut dyn 
 
 fn in_use(Report { snapshot, filter, .. }: Report) -> Vec<Arc<Model>> {
     let models = filter.select(snapshot).into_iter().map(|id| &snapshot.bundle(id).labels.model);
-    let distinct: BTreeMap<_, _> = models.map(|model| ((&*model.id, pricing(model)), model)).collect();
+    let distinct: BTreeMap<_, _> = models.map(|model| ((&*model.id, pricing(model).name()), model)).collect();
     distinct.into_values().cloned().collect()
 }
 
 fn named(prices: &Prices, name: &str) -> Result<Vec<Arc<Model>>> {
     let model = |id: &str| Arc::new(prices.model(&"".into(), &text::name(id)));
-    let whole = [name, &names::canonical(name)].map(model).into_iter().find(|model| pricing(model) != "unpriced");
+    let whole =
+        [name, &names::canonical(name)].map(model).into_iter().find(|model| pricing(model) != Pricing::Unpriced);
     if let Some(model) = whole {
         return Ok(vec![model]);
     }
@@ -73,12 +75,12 @@ fn named(prices: &Prices, name: &str) -> Result<Vec<Arc<Model>>> {
     Ok(ids.iter().map(|(_, id)| model(id)).collect())
 }
 
-fn pricing(model: &Model) -> &'static str {
+fn pricing(model: &Model) -> Pricing {
     match (model.route(), &model.listed) {
-        (Route::Free, _) => "free",
-        (Route::Local, _) => "local",
-        (Route::Paid, Some(_)) => "listed",
-        (Route::Paid, None) => "unpriced",
+        (Route::Free, _) => Pricing::Free,
+        (Route::Local, _) => Pricing::Local,
+        (Route::Paid, Some(_)) => Pricing::Listed,
+        (Route::Paid, None) => Pricing::Unpriced,
     }
 }
 
@@ -113,7 +115,7 @@ fn row<'a>(line: Option<&'a Line>) -> Fields<'a> {
         [0, 1, 2, 3, 4].map(|kind| rates.map(|rates| charge(1_000_000, kinds(rates)[kind])));
     fields! {
         key: line.map(|line| &*line.model.id),
-        pricing: line.map(|line| pricing(line.model)),
+        pricing: line.map(|line| pricing(line.model).name()),
         when: shown(line.and_then(|line| line.condition.as_ref())),
         input: input,
         output: output,
@@ -139,15 +141,8 @@ fn write_table(report: Report, lines: &[Line], out: &mut dyn Write) -> io::Resul
             .chain(line.condition.as_deref())
             .collect::<Vec<_>>()
             .join(" ");
-        let unrated = || {
-            [
-                pricing(line.model).to_uppercase().replace("UNPRICED", "?"),
-                String::new(),
-                String::new(),
-                String::new(),
-                String::new(),
-            ]
-        };
+        let label = columns::without_price(pricing(line.model)).unwrap_or_default();
+        let unrated = || [&*label.text, "", "", "", ""].map(String::from);
         let rates = line.rates.map_or_else(unrated, |rates| kinds(rates).map(per_million));
         let source = line.model.listed.as_ref().filter(|_| is_first).map(|listed| listed.source.clone());
         rows.push([name].into_iter().chain(rates).chain(source).map(|text| Tone::Plain.of(text)).collect());

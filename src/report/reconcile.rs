@@ -11,7 +11,7 @@ use crate::columns::{self, Cell, Tone, layout};
 use crate::message::Tokens;
 use crate::money::Usd;
 use crate::prices::names::{self, Route};
-use crate::tally::sum::Sum;
+use crate::tally::sum::{Pricing, Sum};
 use crate::text;
 
 const CAVEAT: &str = "Logged dollars are the value at public list prices, which is not a bill. The usual reasons for a \
@@ -25,6 +25,31 @@ struct Pair {
     billed: Option<(f64, Tokens)>,
     /// The id as logged, or else the name on the bill.
     model: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    Both,
+    LogsOnly,
+    BillOnly,
+}
+
+impl Side {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Both => "both",
+            Self::LogsOnly => "logs_only",
+            Self::BillOnly => "bill_only",
+        }
+    }
+
+    fn remark(self) -> &'static str {
+        match self {
+            Self::Both => "",
+            Self::LogsOnly => "logs only",
+            Self::BillOnly => "bill only",
+        }
+    }
 }
 
 impl Pair {
@@ -43,11 +68,11 @@ impl Pair {
         (self.logged.unwrap_or_default(), dollars, tokens)
     }
 
-    fn side(&self) -> &'static str {
+    fn side(&self) -> Side {
         match (self.logged, self.billed) {
-            (Some(_), None) => "logs_only",
-            (None, Some(_)) => "bill_only",
-            _ => "both",
+            (Some(_), None) => Side::LogsOnly,
+            (None, Some(_)) => Side::BillOnly,
+            _ => Side::Both,
         }
     }
 }
@@ -59,7 +84,7 @@ pub fn write(report: Report, bill: &Bill, out: &mut dyn Write) -> io::Result<()>
         Window { since: days.clone().min().max(asked.since), until: days.max().into_iter().chain(asked.until).min() };
     let report = Report { filter: &report.filter.over(window), ..report };
     let pairs = pairs(report, bill);
-    let total_of = |side: Option<&str>| {
+    let total_of = |side: Option<Side>| {
         let mut total = Pair::default();
         for pair in pairs.values().filter(|pair| side.is_none_or(|side| side == pair.side())) {
             pair.logged.iter().for_each(|sum| total.add_logged(sum));
@@ -67,7 +92,7 @@ pub fn write(report: Report, bill: &Bill, out: &mut dyn Write) -> io::Result<()>
         }
         total
     };
-    let [total, logs_only, bill_only] = [None, Some("logs_only"), Some("bill_only")].map(total_of);
+    let [total, logs_only, bill_only] = [None, Some(Side::LogsOnly), Some(Side::BillOnly)].map(total_of);
     if !matches!(report.format, Format::Table(_)) {
         let [totals, logs_only, bill_only] =
             [total, logs_only, bill_only].map(|pair| Value::Object(amounts(&pair, bill)));
@@ -77,12 +102,10 @@ pub fn write(report: Report, bill: &Bill, out: &mut dyn Write) -> io::Result<()>
     }
     let heads = ["DAY", "MODEL", "LOGGED", "BILLED", "DIFFERENCE", ""].map(|head| Tone::Plain.of(head));
     let mut rows = vec![heads.to_vec()];
-    rows.extend(pairs.iter().map(|((day, _), pair)| {
-        cells(&day.to_string(), pair, bill, &pair.side().replace("both", "").replace('_', " "))
-    }));
+    rows.extend(pairs.iter().map(|((day, _), pair)| cells(&day.to_string(), pair, bill, pair.side().remark())));
     rows.extend([Vec::new(), cells("Total", &total, bill, "")]);
     let one_sided =
-        [("Logs only", logs_only), ("Bill only", bill_only)].into_iter().filter(|(_, pair)| pair.side() != "both");
+        [("Logs only", logs_only), ("Bill only", bill_only)].into_iter().filter(|(_, pair)| pair.side() != Side::Both);
     rows.extend(one_sided.map(|(name, pair)| cells(name, &pair, bill, "")));
     let scope = if bill.is_anthropic { "Anthropic's models" } else { "Paid models" };
     report.write_heading(
@@ -138,7 +161,7 @@ fn amounts<'a>(pair: &Pair, bill: &Bill) -> Fields<'a> {
         true => fields! {
             logged_usd: priced(&logged, logged.usd()),
             billed_usd: dollars,
-            difference_usd: dollars - logged.usd().dollars(),
+            difference_usd: priced(&logged, dollars - logged.usd().dollars()),
         },
         false => fields! {
             logged_tokens: logged.tokens.total(),
@@ -159,8 +182,11 @@ fn amounts<'a>(pair: &Pair, bill: &Bill) -> Fields<'a> {
 
 fn row<'a>(day: Option<Day>, pair: &'a Pair, bill: &Bill) -> Fields<'a> {
     let key = day.iter().map(Day::to_string).chain(pair.model.clone()).collect::<Vec<_>>().join(" ");
-    [fields! { key: key, date: shown(day), model: pair.model.as_deref(), side: pair.side() }, amounts(pair, bill)]
-        .concat()
+    [
+        fields! { key: key, date: shown(day), model: pair.model.as_deref(), side: pair.side().name() },
+        amounts(pair, bill),
+    ]
+    .concat()
 }
 
 fn cells(first: &str, pair: &Pair, bill: &Bill, remark: &str) -> Vec<Cell> {
@@ -181,7 +207,14 @@ fn cells(first: &str, pair: &Pair, bill: &Bill, remark: &str) -> Vec<Cell> {
     };
     let (ours, theirs) = (logged.tokens.total(), tokens.total());
     let [logged, billed, difference] = match bill.has_dollars {
-        true => [columns::cost(&logged).text, signed(dollars, ""), signed(dollars - logged.usd().dollars(), "+")],
+        true => {
+            let difference = match signed(dollars - logged.usd().dollars(), "+") {
+                _ if logged.pricing() == Pricing::Unpriced => "?".into(),
+                most if logged.unpriced.messages > 0 => format!("≤{most}"),
+                exact => exact,
+            };
+            [columns::cost(&logged).text, signed(dollars, ""), difference]
+        }
         false => {
             let sign = ["-", "", "+"][(theirs.cmp(&ours) as i8 + 1) as usize];
             [text::grouped(ours), text::grouped(theirs), format!("{sign}{}", text::grouped(ours.abs_diff(theirs)))]

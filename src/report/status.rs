@@ -4,9 +4,10 @@ use serde_json::Value;
 
 use crate::calendar::{Timestamp, Window};
 use crate::columns::{Line, Tone, standing};
+use crate::tally::activity::Rate;
 use crate::tally::filter::Filter;
 use crate::tally::snapshot::Snapshot;
-use crate::tally::{self, GroupKey, activity, blocks};
+use crate::tally::{self, GroupKey, blocks};
 use crate::text;
 use crate::thread::Limit;
 
@@ -58,16 +59,12 @@ fn spending(snapshot: &Snapshot, filter: &Filter) -> Vec<Line> {
     } else {
         (filter.window.to_string(), filter.window)
     };
-    let rate = activity::hourly_rate(
-        snapshot,
-        &filter.over(Window::between(today.plus(-1), today.plus(1))).select(snapshot),
-        now,
-    );
+    let rate = Rate::of(snapshot, &filter.over(Window::between(today.plus(-1), today.plus(1))).select(snapshot), now);
     let mut parts = vec![
         standing::spent(&label, &tally::sum(snapshot, &filter.over(window).select(snapshot))),
-        standing::rate(rate),
+        vec![standing::rate(&rate)],
     ];
-    if let Some(block @ tally::Row { key: GroupKey::Block(start), .. }) = &blocks::current(snapshot, now) {
+    if let Some(block @ tally::Row { key: GroupKey::Block(start), .. }) = &blocks::current(snapshot, filter, now) {
         let left = Tone::Quiet.of(format!(" ({} left)", text::duration(blocks::end(*start).millis_since(now))));
         parts.push([standing::spent("block", &block.sum), vec![left]].concat());
     }

@@ -17,9 +17,24 @@ pub fn is_active(sum: &Sum, now: Timestamp) -> bool {
     (-CLOCK_SLACK_MS..ACTIVE_MS).contains(&now.millis_since(sum.last_at))
 }
 
-/// The spending of the last quarter of an hour, per hour.
-pub fn hourly_rate(snapshot: &Snapshot, bundles: &[BundleId], now: Timestamp) -> Usd {
-    super::sum_within(snapshot, bundles, &(now.plus(-RATE_MS)..now.plus(CLOCK_SLACK_MS))).usd().scaled(HOUR_MS, RATE_MS)
+/// The usage of the last quarter of an hour.
+#[derive(Default)]
+pub struct Rate {
+    pub recent: Sum,
+}
+
+impl Rate {
+    pub fn of(snapshot: &Snapshot, bundles: &[BundleId], now: Timestamp) -> Self {
+        Self { recent: super::sum_within(snapshot, bundles, &(now.plus(-RATE_MS)..now.plus(CLOCK_SLACK_MS))) }
+    }
+
+    pub fn per_hour(&self) -> Usd {
+        self.recent.usd().scaled(HOUR_MS, RATE_MS)
+    }
+
+    pub fn is_spending(&self) -> bool {
+        self.recent.usd() > Usd::ZERO || self.recent.unpriced.messages > 0
+    }
 }
 
 /// How long the cache lasts after a message: an hour if the latest write asked for that, else five minutes.

@@ -30,7 +30,7 @@ pub fn audit(snapshot: &Snapshot, bundles: &[BundleId]) -> Audit {
     let mut models = super::group(snapshot, bundles, By::Model);
     models.sort_by_key(|row| Reverse(row.sum.undercounted.tokens));
     let mut unlogged = Unlogged::default();
-    for own in bundles.chunk_by(|&one, &next| snapshot.session_of(one).id == snapshot.session_of(next).id) {
+    for own in snapshot.by_session(bundles) {
         let session = snapshot.session_of(own[0]);
         // An own total cannot be split by day or model.
         if let Some((total, logged)) = compare(snapshot, session, own).filter(|_| own.len() == session.bundles.len()) {

@@ -50,10 +50,10 @@ pub fn rows(snapshot: &Snapshot, filter: &Filter) -> Vec<Row> {
     rows_at(snapshot, filter, |start| filter.window.contains(snapshot.zone.day(start)))
 }
 
-pub fn current(snapshot: &Snapshot, now: Timestamp) -> Option<Row> {
+pub fn current(snapshot: &Snapshot, filter: &Filter, now: Timestamp) -> Option<Row> {
     let recent = |id: BundleId| snapshot.bundle(id).sum.last_at > now.plus(-BLOCK_MS);
     snapshot.bundle_ids().find(|&id| recent(id))?;
-    rows_at(snapshot, &Filter::default(), |start| is_open(start, now)).pop()
+    rows_at(snapshot, filter, |start| is_open(start, now)).pop()
 }
 
 fn rows_at(snapshot: &Snapshot, filter: &Filter, wanted: impl Fn(Timestamp) -> bool) -> Vec<Row> {

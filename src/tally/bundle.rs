@@ -7,11 +7,11 @@ use foldhash::HashMap;
 
 use super::sum::Sum;
 use crate::calendar::{Day, Timestamp, Zone};
-use crate::ledger::threads::ThreadId;
 use crate::log::Page;
 use crate::message::{Marks, Message};
 use crate::prices::Model;
 use crate::text::Name;
+use crate::thread::ThreadId;
 
 #[derive(Clone, Debug)]
 pub struct Labels {
@@ -54,8 +54,11 @@ impl Bundle {
         let (mut bundles, mut places) = (Vec::<Self>::new(), HashMap::default());
         let mut last = None;
         for (message, slot) in page.iter().zip(0u16..) {
-            // Whether a stand-in or a subtotal counts is decided for a whole bundle.
-            let apart = (message.has(Marks::STAND_IN), message.has(Marks::SUBTOTAL).then_some(slot));
+            // Whether a stand-in or a subtotal counts, or usage cost nothing, is decided for a whole bundle.
+            let apart = (
+                (message.marks & (Marks::STAND_IN | Marks::FREE)).bits(),
+                message.has(Marks::SUBTOTAL).then_some(slot),
+            );
             let key = (message.origin, day_of(message.at), apart);
             let place = match last {
                 Some((same, place)) if same == key => place,

@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 
 use super::GroupKey;
 use super::snapshot::{BundleId, Session, Snapshot};
-use crate::calendar::Window;
+use crate::calendar::{Window, Zone};
+use crate::ledger::threads::Known;
 use crate::prices::names;
 use crate::text;
+use crate::thread::Thread;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
@@ -23,6 +25,10 @@ pub struct Filter {
     pub within: Vec<GroupKey>,
     /// In lower case. Each must occur in one of a bundle's names.
     pub words: Vec<String>,
+    /// Only free and local usage.
+    pub only_zero_cost: bool,
+    /// Whether a name that nothing goes by selects nothing, rather than those that resemble it.
+    pub takes_whole_names: bool,
 }
 
 /// A filter that takes a name.
@@ -49,7 +55,7 @@ impl Facet {
     }
 
     /// The names that equal what was typed. Only a model may also be given by a part of its name, such as `opus`.
-    fn matches<'a>(self, snapshot: &'a Snapshot, typed: &str) -> BTreeSet<&'a str> {
+    fn matches<'a>(self, snapshot: &'a Snapshot, typed: &str, is_whole: bool) -> BTreeSet<&'a str> {
         let all = self.names(snapshot);
         let those = |test: &dyn Fn(&str) -> bool| {
             Some(all.iter().copied().filter(|name| test(name)).collect()).filter(|set: &BTreeSet<_>| !set.is_empty())
@@ -58,11 +64,12 @@ impl Facet {
             Self::Machine => those(&|name| name.eq_ignore_ascii_case(typed)),
             Self::Project => {
                 let typed = text::base_name(typed);
-                those(&|name| name == typed).or_else(|| those(&|name| name.to_lowercase() == typed.to_lowercase()))
+                those(&|name| name == typed)
+                    .or_else(|| those(&|name| !is_whole && name.to_lowercase() == typed.to_lowercase()))
             }
             Self::Model => those(&|name| name == typed)
                 .or_else(|| those(&|name| names::canonical(name) == names::canonical(typed)))
-                .or_else(|| those(&|name| names::normal(name).contains(&names::normal(typed)))),
+                .or_else(|| those(&|name| !is_whole && names::normal(name).contains(&names::normal(typed)))),
         };
         chosen.unwrap_or_default()
     }
@@ -83,13 +90,17 @@ impl Filter {
     }
 
     pub fn select(&self, snapshot: &Snapshot) -> Vec<BundleId> {
-        let facets: Vec<_> = self.facets().map(|(facet, _, typed)| (facet, facet.matches(snapshot, typed))).collect();
+        let facets: Vec<_> = self
+            .facets()
+            .map(|(facet, _, typed)| (facet, facet.matches(snapshot, typed, self.takes_whole_names)))
+            .collect();
         let mut chosen = Vec::new();
-        for session in snapshot.sessions.iter().filter(|session| self.admits(session)) {
+        for session in snapshot.sessions.iter().filter(|session| self.admits(&session.agent, &session.thread)) {
             let other_words =
                 LazyCell::new(|| self.words.iter().filter(|word| !session_has_word(session, word)).collect::<Vec<_>>());
             chosen.extend(session.bundles.clone().filter(|&id| {
                 self.window.contains(snapshot.bundle(id).day)
+                    && (!self.only_zero_cost || snapshot.bundle(id).sum.has_zero_cost_usage())
                     && facets.iter().all(|(facet, names)| names.contains(facet.name_of(snapshot, id)))
                     && self.within.iter().all(|key| key.holds(snapshot, id))
                     && other_words.iter().all(|word| bundle_has_word(snapshot, id, word))
@@ -98,9 +109,18 @@ impl Filter {
         chosen
     }
 
-    fn admits(&self, session: &Session) -> bool {
-        (self.agents.is_empty() || self.agents.iter().any(|agent| **agent == *session.agent))
-            && self.session.as_ref().is_none_or(|start| session.thread.id.starts_with(start))
+    fn admits(&self, agent: &str, session: &Thread) -> bool {
+        (self.agents.is_empty() || self.agents.iter().any(|wanted| wanted == agent))
+            && self.session.as_ref().is_none_or(|start| session.id.starts_with(start))
+    }
+
+    /// Whether a session without messages is selected. It has no model, and is dated by its start.
+    pub fn admits_unused(&self, Known { agent, thread, .. }: &Known, zone: &Zone) -> bool {
+        let project = thread.folder.as_ref().map(|folder| text::base_name(&folder.text));
+        self.admits(agent, thread)
+            && (&self.model, &self.machine) == (&None, &None)
+            && self.project.as_deref().is_none_or(|typed| Some(text::base_name(typed)) == project)
+            && thread.started.map_or(self.window == Window::default(), |start| self.window.contains(zone.day(start)))
     }
 
     /// For each name that nothing goes by, a sentence that offers the ones in use.
@@ -109,7 +129,8 @@ impl Filter {
             let more = if known.len() > 12 { ", …" } else { "" };
             format!("no {noun} matches {typed:?}; try one of: {}{more}", known[..known.len().min(12)].join(", "))
         };
-        let unknown = self.facets().filter(|(facet, _, typed)| facet.matches(snapshot, typed).is_empty());
+        let unknown =
+            self.facets().filter(|(facet, _, typed)| facet.matches(snapshot, typed, self.takes_whole_names).is_empty());
         let mut sentences: Vec<String> = unknown
             .map(|(facet, noun, typed)| sentence(noun, typed, facet.names(snapshot).into_iter().collect()))
             .collect();

@@ -147,9 +147,8 @@ pub fn group(snapshot: &Snapshot, bundles: &[BundleId], by: By) -> Vec<Row> {
     let expected_rows = if by == By::Session { snapshot.sessions.len().min(bundles.len()) } else { 0 };
     let mut rows = Vec::<Row>::with_capacity(expected_rows);
     let mut places = HashMap::with_capacity_and_hasher(expected_rows, Default::default());
-    let is_one_session =
-        |&one: &BundleId, &next: &BundleId| snapshot.session_of(one).id == snapshot.session_of(next).id;
-    for alike in bundles.chunk_by(|one, next| by == By::Session && is_one_session(one, next)) {
+    let is_per_session = matches!(by, By::Session | By::Project | By::Agent);
+    for alike in snapshot.by_session(bundles).flat_map(|own| own.chunks(if is_per_session { own.len() } else { 1 })) {
         let place = *places.entry(by.key(snapshot, alike[0])).or_insert_with_key(|key| {
             rows.push(Row { key: key.map(|&name| name.into()), sum: Sum::default(), bundles: Vec::new() });
             rows.len() - 1

@@ -9,12 +9,12 @@ use rayon::prelude::*;
 
 use super::bundle::{Bundle, Labels};
 use crate::calendar::{Timestamp, Zone};
-use crate::ledger::threads::{Known, ThreadId};
+use crate::ledger::threads::Known;
 use crate::ledger::{Entry, Ledger};
 use crate::log::Page;
 use crate::prices::{Model, Prices};
 use crate::text::{self, Name};
-use crate::thread::{Limit, Thread};
+use crate::thread::{Limit, Thread, ThreadId};
 
 /// A bundle's index in its snapshot.
 pub type BundleId = u32;
@@ -90,6 +90,11 @@ impl Snapshot {
 
     pub fn session_of(&self, id: BundleId) -> &Session {
         &self.sessions[self.bundles[id as usize].0 as usize]
+    }
+
+    /// Parts bundles that are in the snapshot's order into those of each session.
+    pub fn by_session<'a>(&self, bundles: &'a [BundleId]) -> impl Iterator<Item = &'a [BundleId]> {
+        bundles.chunk_by(|&one, &next| self.bundles[one as usize].0 == self.bundles[next as usize].0)
     }
 
     pub fn bundle_ids(&self) -> Range<BundleId> {

@@ -3,11 +3,10 @@
 use std::cmp::Reverse;
 
 use crate::calendar::Timestamp;
-use crate::columns::groups::{self, Group};
+use crate::columns::groups::Group;
 use crate::columns::{Column, Line, audit};
 use crate::message::Key;
 use crate::money::Usd;
-use crate::prices::Price;
 use crate::tally::filter::Filter;
 use crate::tally::item::{self, Item, ItemId};
 use crate::tally::snapshot::{BundleId, Snapshot};
@@ -70,7 +69,6 @@ pub struct Page {
 pub struct Source<'a> {
     pub snapshot: &'a Snapshot,
     pub filter: &'a Filter,
-    pub only_zero_cost: bool,
     pub now: Timestamp,
     pub width: usize,
 }
@@ -146,12 +144,11 @@ impl Page {
         match self.subject {
             Subject::Groups(by) => self.fill_groups(tally::group(snapshot, &bundles, by), source),
             Subject::Audit => {
-                let is_shown = |id: &BundleId| !source.only_zero_cost || snapshot.bundle(*id).sum.has_zero_cost_usage();
-                let found = tally::audit::audit(snapshot, &bundles.into_iter().filter(is_shown).collect::<Vec<_>>());
+                let found = tally::audit::audit(snapshot, &bundles);
                 self.notes = audit::remarks(&found, &snapshot.health, source.width.saturating_sub(2));
                 self.fill_groups(found.models, source);
             }
-            Subject::Messages | Subject::Undercounts | Subject::Dearest => self.fill_messages(bundles, source),
+            Subject::Messages | Subject::Undercounts | Subject::Dearest => self.fill_messages(bundles, snapshot),
         }
         let found = match (&self.rows, &self.cursor) {
             (Rows::Groups(rows), Some(RowKey::Group(key))) => rows.iter().position(|row| row.key == *key),
@@ -172,11 +169,10 @@ impl Page {
         }
     }
 
-    fn fill_groups(&mut self, mut rows: Vec<Row>, Source { snapshot, now, only_zero_cost, .. }: Source) {
-        rows.retain(|row| !only_zero_cost || row.sum.has_zero_cost_usage());
+    fn fill_groups(&mut self, mut rows: Vec<Row>, Source { snapshot, now, .. }: Source) {
         match self.sort {
             Column::Last => rows.sort_by_cached_key(|row| Reverse(row.sum.last_at)),
-            Column::Rate => rows.sort_by_cached_key(|row| Reverse(Group { snapshot, row, now }.hourly_rate())),
+            Column::Rate => rows.sort_by_cached_key(|row| Reverse(Group { snapshot, row, now }.rate().per_hour())),
             Column::Name(_) if matches!(self.subject, Subject::Groups(By::Period(_))) => rows.reverse(),
             Column::Name(_) => rows.sort_by_cached_key(|row| Group { snapshot, row, now }.name().to_lowercase()),
             column => rows.sort_by_cached_key(|row| Reverse(column.sum_order(&row.sum))),
@@ -190,12 +186,8 @@ impl Page {
         self.rows = Rows::Groups(rows);
     }
 
-    fn fill_messages(&mut self, mut bundles: Vec<BundleId>, Source { snapshot, only_zero_cost, .. }: Source) {
-        bundles.retain(|&id| !only_zero_cost || snapshot.bundle(id).sum.has_zero_cost_usage());
-        let wanted = |item: Item| {
-            (self.subject != Subject::Undercounts || item.message.undercount() > 0)
-                && (!only_zero_cost || matches!(item.price(), Price::Free | Price::Local))
-        };
+    fn fill_messages(&mut self, bundles: Vec<BundleId>, snapshot: &Snapshot) {
+        let wanted = |item: Item| self.subject != Subject::Undercounts || item.message.undercount() > 0;
         let mut ids = match self.subject {
             Subject::Dearest => item::dearest(snapshot, &bundles, DEAREST_MESSAGES, wanted),
             _ => item::list(snapshot, &bundles, wanted),
@@ -231,11 +223,11 @@ fn sorts(subject: Subject) -> Vec<Column> {
     use Column::{CacheWrite, Cost, Last, Messages, Missed, MissedCost, Output, Rate, Time, Tokens};
     match subject {
         Subject::Groups(by @ By::Session) => {
-            vec![Last, Cost, Rate, Tokens, Output, Messages, Missed, groups::heading(by)]
+            vec![Last, Cost, Rate, Tokens, Output, Messages, Missed, Column::name_of(by)]
         }
-        Subject::Groups(by @ By::Period(_)) => vec![groups::heading(by), Cost, Tokens, Output, Messages, Missed],
-        Subject::Groups(by) => vec![Cost, Tokens, Output, Messages, Missed, Last, groups::heading(by)],
-        Subject::Audit => vec![Missed, MissedCost, Output, groups::heading(By::Model)],
+        Subject::Groups(by @ By::Period(_)) => vec![Column::name_of(by), Cost, Tokens, Output, Messages, Missed],
+        Subject::Groups(by) => vec![Cost, Tokens, Output, Messages, Missed, Last, Column::name_of(by)],
+        Subject::Audit => vec![Missed, MissedCost, Output, Column::name_of(By::Model)],
         Subject::Messages => vec![Time, Cost, Output, CacheWrite, Tokens],
         Subject::Undercounts => vec![Output, Cost, Time],
         Subject::Dearest => vec![Cost, Output],

@@ -2,14 +2,14 @@
 
 use super::page::{Page, Source, Subject};
 use crate::calendar::{Day, Period, Timestamp, Window};
-use crate::money::Usd;
 use crate::settings::Settings;
+use crate::tally::activity::Rate;
 use crate::tally::filter::Filter;
 use crate::tally::series::{Measure, series};
 use crate::tally::snapshot::{BundleId, Snapshot};
 use crate::tally::subscriptions::{self, Worth};
 use crate::tally::sum::Sum;
-use crate::tally::{self, By, Row, activity, blocks};
+use crate::tally::{self, By, Row, blocks};
 
 pub const VIEWS: [(&str, Subject); 5] = [
     ("Sessions", Subject::Groups(By::Session)),
@@ -63,7 +63,7 @@ pub struct Overview {
     /// Spending over the period, a value for each column of the screen.
     pub series: Vec<f64>,
     pub today: Sum,
-    pub per_hour: Usd,
+    pub rate: Rate,
     /// For this month, or the month on the screen.
     pub worth: Option<(Day, Worth)>,
 }
@@ -122,21 +122,20 @@ impl App {
             window: self.window(),
             within: pages().filter_map(|page| page.within.clone()).collect(),
             words: pages().flat_map(|page| page.search.split_whitespace()).map(str::to_lowercase).collect(),
+            only_zero_cost: self.only_zero_cost,
             ..self.settings.filter(self.today())
         }
     }
 
     /// Tallies again, after a change to the data or to what is asked of it.
     pub fn refresh(&mut self) {
-        let (filter, only_zero_cost, now, width) =
-            (self.filter(self.opened.len()), self.only_zero_cost, self.now, self.width);
+        let (filter, now, width) = (self.filter(self.opened.len()), self.now, self.width);
         let (page, snapshot) = self.page_mut();
-        page.refresh(Source { snapshot, filter: &filter, only_zero_cost, now, width });
+        page.refresh(Source { snapshot, filter: &filter, now, width });
         if self.opened.is_empty() {
             (self.overview.bundles, self.overview.totals) = (self.page().bundles.clone(), self.page().totals);
         } else {
-            let shown = |id: &BundleId| !only_zero_cost || self.snapshot.bundle(*id).sum.has_zero_cost_usage();
-            self.overview.bundles = self.filter(0).select(&self.snapshot).into_iter().filter(shown).collect();
+            self.overview.bundles = self.filter(0).select(&self.snapshot);
             self.overview.totals = tally::sum(&self.snapshot, &self.overview.bundles);
         }
         self.refresh_present();
@@ -148,20 +147,32 @@ impl App {
         let (overview, steps) = (&self.overview, if self.opened.is_empty() { self.width.saturating_sub(2) } else { 0 });
         self.overview.series = series(snapshot, &overview.bundles, self.span(), steps, Measure::of(&overview.totals));
         let mut recent = filter.over(Window::between(today.plus(-1), today.plus(1))).select(snapshot);
-        recent.retain(|&id| !self.only_zero_cost || snapshot.bundle(id).sum.has_zero_cost_usage());
-        self.overview.per_hour = activity::hourly_rate(snapshot, &recent, self.now);
+        self.overview.rate = Rate::of(snapshot, &recent, self.now);
         recent.retain(|&id| snapshot.bundle(id).day == today);
         self.overview.today = tally::sum(snapshot, &recent);
         let month = Period::Month.window(today, if let Some((Period::Month, steps)) = self.period { steps } else { 0 });
         let fees = &self.settings.subscriptions;
         self.overview.worth = month.since.filter(|_| !fees.is_empty()).and_then(|first| {
-            Some((first, subscriptions::worth(snapshot, &filter.over(month).select(snapshot), fees, &filter.agents)?))
+            Some((
+                first,
+                subscriptions::worth(
+                    snapshot,
+                    &Filter { only_zero_cost: false, ..filter.over(month) }.select(snapshot),
+                    fees,
+                    &filter.agents,
+                )?,
+            ))
         });
     }
 
     pub fn show(&mut self, snapshot: Snapshot, now: Timestamp) {
         (self.snapshot, self.now) = (snapshot, now);
-        self.block = blocks::current(&self.snapshot, now);
+        self.refresh_block();
         self.refresh();
+    }
+
+    /// The block is a matter of the allowance, so it follows the flags but not what is typed or opened.
+    pub fn refresh_block(&mut self) {
+        self.block = blocks::current(&self.snapshot, &self.settings.filter(self.today()), self.now);
     }
 }

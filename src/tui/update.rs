@@ -81,7 +81,7 @@ fn pass_time(app: &mut App, now: Timestamp) {
     let is_over =
         |block: &crate::tally::Row| matches!(block.key, GroupKey::Block(start) if !blocks::is_open(start, now));
     if app.block.as_ref().is_some_and(is_over) || now < before {
-        app.block = blocks::current(&app.snapshot, now);
+        app.refresh_block();
     }
     if app.today() != day_before || app.page().sort == Column::Rate {
         app.refresh();

@@ -107,6 +107,8 @@ fn worktrees_fold_into_their_repository() {
     home.write("shop-hotfix/.git", "gitdir: /home/dev/shop/.git/worktrees/shop-hotfix\n");
     home.log([reply("a", 1), reply("b", 2).with(json!({"cwd": home.arg("shop-hotfix")}))]);
     assert_eq!(column(&home.json(&["projects"]), "key"), json!(["shop"]));
+    let mut command = home.command(&["projects", "--project", ".", "--csv"]);
+    assert!(Ran::from(command.current_dir(home.path("shop-hotfix")).output().unwrap()).success().contains("\nshop,2,"));
 }
 
 #[test]

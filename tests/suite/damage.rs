@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use rusqlite::Connection;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Reply, Sandbox, assert_has, at, cases, column, files, log_of, reply, title};
 
@@ -183,5 +183,57 @@ fn every_line_of_every_case_counts_when_fused_to_a_torn_one() {
             home.write(log, text.lines().map(fuse).collect::<String>());
         }
         assert_has(&home.totals(), &truth["totals"], name);
+    }
+}
+
+#[test]
+fn a_log_with_a_torn_first_line_is_still_known_by_its_content() {
+    for case in ["claude/subagents", "codex/turns", "gemini/turns", "copilot/shutdown-only", "openclaw/legacy-jsonl"] {
+        let home = Sandbox::of_case(case);
+        for log in files(&home.home).iter().filter(|file| file.extension().is_some_and(|end| end == "jsonl")) {
+            let text = std::fs::read_to_string(home.path(log)).unwrap();
+            home.write(
+                log,
+                text.split_once('\n').map_or(String::new(), |(first, rest)| format!("{}\n{rest}", &first[..9])),
+            );
+        }
+        let (own, loose) =
+            (home.json(&["agents", "--home", &home.arg("")]), home.json(&["agents", "--dir", &home.arg("")]));
+        assert!(own["totals"]["messages"].as_u64() > Some(0), "{case}");
+        assert_eq!(
+            [column(&loose, "key"), column(&loose, "tokens")],
+            [column(&own, "key"), column(&own, "tokens")],
+            "{case}"
+        );
+    }
+}
+
+#[test]
+fn yaml_that_nests_deeply_or_multiplies_itself_costs_no_more_than_its_size() {
+    let home = Sandbox::of_case("copilot/killed");
+    let workspace = files(&home.home).into_iter().find(|file| file.ends_with("workspace.yaml")).unwrap();
+    let doubling: String = (1..60).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1)).collect();
+    for filler in [format!("deep:\n{}x\n", "- ".repeat(100_000)), format!("a0: &a0 x\n{doubling}")] {
+        home.write(&workspace, format!("summary: ~\n{filler}name: 'Still named'\nuser_named: true\n"));
+        assert!(home.text(&["sessions"]).contains("Still named"));
+    }
+}
+
+#[test]
+fn logs_count_the_same_after_a_tool_has_sorted_their_keys() {
+    let sort = |line: &str| serde_json::from_str::<Value>(line).map_or(line.into(), |record| record.to_string()) + "\n";
+    for (case, _) in cases().iter().filter(|(case, _)| !case.ends_with("unfinished-last-line")) {
+        let home = Sandbox::of_case(case);
+        let report = |name| home.json(&[name, "--home", &home.arg("")])["rows"].take();
+        let before = ["models", "sessions"].map(report);
+        for log in files(&home.home)
+            .iter()
+            .filter(|file| file.extension().is_some_and(|end| end == "jsonl" || end == "record"))
+        {
+            if let Ok(text) = std::fs::read_to_string(home.path(log)) {
+                home.write(log, text.lines().map(sort).collect::<String>());
+            }
+        }
+        assert_eq!(["models", "sessions"].map(report), before, "{case}");
     }
 }

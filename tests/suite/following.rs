@@ -5,8 +5,9 @@ use std::path::Path;
 
 use rusqlite::Connection;
 use serde_json::json;
+use tallytop::collect::watch::{Hint, Watcher};
 
-use crate::support::{Reply, Sandbox, assert_has, cases, files, log_of, reply, title, total};
+use crate::support::{PATIENCE, Reply, Sandbox, assert_has, cases, files, log_of, reply, title, total};
 
 #[test]
 fn it_notices_every_way_in_which_logs_change() {
@@ -171,4 +172,16 @@ fn rows_that_are_filled_in_late_or_take_a_deleted_rows_place_count() {
     database.execute("DELETE FROM message WHERE rowid > 100", []).unwrap();
     (200..350).for_each(|id| put(id, 1));
     assert_eq!(total(&running.look()).messages, 350, "rows under reused numbers");
+}
+
+#[test]
+fn a_change_is_announced_under_its_own_name_even_if_that_ends_like_a_databases_journal() {
+    let (home, (send, hints)) = (Sandbox::new(), std::sync::mpsc::channel());
+    let (mut watcher, folder) = (Watcher::new(move |hint| _ = send.send(hint)), home.home.canonicalize().unwrap());
+    watcher.watch(&folder);
+    for name in ["my-journal", "my-wal", "my-shm"] {
+        fs::create_dir(folder.join(name)).unwrap();
+        let mut all = std::iter::from_fn(|| hints.recv_timeout(PATIENCE).ok());
+        assert!(all.any(|hint| matches!(hint, Hint::Changed(path) if path.ends_with(name))), "{name}");
+    }
 }

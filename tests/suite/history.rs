@@ -12,20 +12,9 @@ use tallytop::log::Cursor;
 use tallytop::message::{Key, Message, Tokens};
 
 use crate::support::{
-    CONFIG, HISTORY, PATIENCE, Ran, Reply, Sandbox, assert_has, column, files, fixture, log_of, reply, title, total,
+    CONFIG, HISTORY, PATIENCE, Ran, Reply, Sandbox, assert_has, column, files, fixture, home_with_a_session, log_of,
+    reply, store_says, total,
 };
-
-/// Two messages on three lines.
-fn home_with_a_session() -> Sandbox {
-    let home = Sandbox::new();
-    home.append(log_of("a"), title("a", "Secret plan"));
-    home.log([Reply { output: 1, ..reply("a", 1) }, reply("a", 1), reply("a", 2)]);
-    home
-}
-
-fn store_says(home: &Sandbox, text: &str) -> bool {
-    String::from_utf8_lossy(&fs::read(home.path(HISTORY)).unwrap()).contains(text)
-}
 
 #[test]
 fn nothing_done_to_a_log_lowers_or_doubles_its_messages() {
@@ -53,6 +42,23 @@ fn nothing_done_to_a_log_lowers_or_doubles_its_messages() {
     let home = home_with_a_session();
     fs::copy(home.path(&log), home.path(log_of("copy"))).unwrap();
     assert_has(&home.totals(), &json!({"messages": 2, "tokens": 400, "lines": 6}), "copied");
+}
+
+#[test]
+fn a_reply_whose_estimated_opening_line_is_lost_still_counts_once() {
+    let line = |input, output, stop: Value| {
+        Reply { input, output, ..reply("a", 1) }
+            .with(json!({"requestId": null, "message": {"stop_reason": stop}}))
+            .line()
+    };
+    let (opening, last) = (line(900, 0, Value::Null), line(800, 50, json!("end_turn")));
+    for place in ["a", "copy"] {
+        let home = Sandbox::new();
+        home.write(log_of("a"), opening.clone() + &last);
+        home.totals();
+        home.write(log_of(place), &last);
+        assert_has(&home.totals(), &json!({"messages": 1, "input": 800, "output": 50, "first_line_output": 0}), place);
+    }
 }
 
 #[test]
@@ -240,50 +246,6 @@ fn history_is_private_and_can_be_turned_off() {
     home.run_with(&["statusline"], json!({"rate_limits": {"five_hour": {"used_percentage": 1}}}).to_string()).success();
     assert_eq!(home.totals()["messages"], 2);
     assert_eq!(files(&home.home).len(), 2, "the log and the config");
-}
-
-#[test]
-fn forget_asks_first_and_leaves_no_trace() {
-    let home = home_with_a_session();
-    home.log([reply("b", 3).with(json!({"cwd": "/home/dev/blog"}))]);
-    for refusal in ["", "n\n"] {
-        home.run_with(&["forget", "--project", "shop"], refusal)
-            .assert_ends(1, "removes 2 messages (<$0.01) in 1 session");
-    }
-    assert!(store_says(&home, "Secret plan"));
-    home.run_with(&["forget", "--project", "shop"], "y\n").assert_ends(0, "removed 2 messages");
-    assert_eq!(column(&home.json(&["sessions"]), "key"), json!(["b"]));
-
-    home.write(log_of("a"), fs::read(home.path(log_of("a"))).unwrap());
-    assert_eq!(home.totals()["messages"], 1, "the log does not bring them back");
-    assert!(!store_says(&home, "Secret plan") && !store_says(&home, "/home/dev/shop"));
-    home.log([reply("a", 4)]);
-    assert_eq!(home.totals()["messages"], 2, "a later message counts");
-
-    home.delete_logs();
-    home.text(&["forget", "--yes"]);
-    assert!(!store_says(&home, "home-dev-shop") && !store_says(&home, "blog"));
-}
-
-#[test]
-fn forgotten_messages_stay_out_of_later_forks_and_of_the_file() {
-    let home = Sandbox::of_case("codex/old-fork");
-    let mut logs = files(&home.home).into_iter().map(|log| (fs::read(home.home.join(&log)).unwrap(), log));
-    let ((parent, name), forks) = (logs.next().unwrap(), logs.collect::<Vec<_>>());
-    let all = total(&home.fresh()).messages;
-    home.delete_logs();
-    home.write(name, parent);
-    let forgotten = home.totals()["messages"].as_u64().unwrap();
-    home.text(&["forget", "--yes"]);
-    forks.into_iter().for_each(|(bytes, name)| home.write(name, bytes));
-    assert_eq!(home.totals()["messages"], all - forgotten);
-
-    let home = Sandbox::of_case("copilot/resume-otel");
-    home.text(&["forget", "--yes"]);
-    assert!(!store_says(&home, "gpt-4.1"), "usage records that the store's rows superseded");
-    home.delete_logs();
-    home.run(&["forget"]).assert_ends(0, "nothing to forget");
-    assert!(!store_says(&home, "session-state"));
 }
 
 #[test]

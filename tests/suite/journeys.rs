@@ -221,6 +221,18 @@ fn z_and_the_filter_narrow_the_rows_and_the_totals() {
 }
 
 #[test]
+fn with_z_every_figure_is_of_the_usage_that_cost_nothing() {
+    let home = Sandbox::new();
+    home.log([Reply { output: 1_000_000, ..reply("a", 150) }, Reply { model: "qwen3:8b", ..reply("a", 151) }]);
+    let mut pane = Pane::on(home, 120, 16);
+    for keys in ["z", "\n"] {
+        let screen = pane.keys(keys).screen();
+        assert_shows(&screen, "today LOCAL   now $0.00/h   total LOCAL   200 tokens");
+        assert!(!screen.lines().any(|line| line.contains("$20") && !line.contains("block")), "{screen}");
+    }
+}
+
+#[test]
 fn sorting_periods_and_moving() {
     let mut pane = Pane::demo(100, 16);
     assert_snapshot!("sorted_by_cost", pane.keys("sg").screen());

@@ -4,6 +4,7 @@ mod agents;
 mod cases;
 mod damage;
 mod following;
+mod forget;
 mod history;
 mod journeys;
 mod prices;

@@ -79,6 +79,8 @@ fn what_is_ambiguous_or_wrong_is_named_with_its_line() {
         ("date;cost_usd\n2026-10-01;1,234", "line 2: the number \"1,234\" is ambiguous"),
         ("date,cost_usd\n2026-10-01,1,50", "line 2 has 3 cells"),
         ("date,cost_usd\n2026-10-01,1\nsoon,2", "line 3: \"soon\" is not a date"),
+        ("date,Cost (€)\n2026-10-01,1", "\"Cost (€)\" is not in US dollars"),
+        ("date,cost,currency\n2026-10-01,1,USD\n2026-10-01,1500,JPY", "line 3: an amount in \"JPY\""),
         ("when,how much\n2026-10-01,1", "date, model, cost_usd"),
     ] {
         home.write("bill.csv", bill);

@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::collections::BTreeMap;
 use std::fs;
 
 use serde_json::{Value, json};
@@ -291,4 +292,54 @@ fn the_examples_in_the_manual_run() {
         count += 1;
     }
     assert!(count >= 10);
+}
+
+#[test]
+fn unpriced_usage_is_never_zero_dollars_in_a_rate_a_projection_or_a_comparison() {
+    let home = Sandbox::new();
+    let ago = |minutes: i64, model| Reply {
+        at: Timestamp::now().plus(-minutes * MINUTE_MS),
+        model,
+        ..reply("a", minutes as u64)
+    };
+    home.log([ago(9, "claude-opus-9"), ago(1, "claude-opus-9")]);
+    home.write(CONFIG, "[subscriptions]\nclaude = 200");
+    home.write("bill.csv", "date,cost_usd\n2020-01-01,0\n2200-01-01,0");
+    let reconcile = ["reconcile", &home.arg("bill.csv")];
+    assert!(home.text(&["status"]).contains(" · ?/h · block ?"));
+    assert!(!home.text(&["blocks"]).contains("heading") && home.text(&["monthly"]).contains("? for $200.00\n"));
+    assert_has(
+        &home.json(&["blocks"])["rows"][0],
+        &json!({"cost_per_hour_usd": null, "projected_cost_usd": null}),
+        "block",
+    );
+    assert_eq!(home.json(&["monthly"])["rows"][0]["subscription_value_usd"], Value::Null);
+    assert_eq!(home.json(&reconcile)["totals"]["difference_usd"], Value::Null);
+
+    home.log([Reply { input: 0, output: 100_000, ..ago(2, "claude-opus-5-5") }]);
+    assert!(home.text(&["status"]).contains(" · ≥$8.00/h · block ≥$2.00"));
+    assert!(home.text(&["blocks"]).contains("heading for ≥$") && home.text(&reconcile).contains("≤-$2.00"));
+}
+
+#[test]
+fn the_block_in_the_status_line_follows_the_filters() {
+    let home = Sandbox::new();
+    let now = |session, id| Reply { at: Timestamp::now(), input: 0, output: 100_000, ..reply(session, id) };
+    home.log([now("a", 1), now("b", 2).with(json!({"cwd": "/home/dev/blog"}))]);
+    assert!(home.text(&["status"]).contains("block $4.00"));
+    assert!(home.text(&["status", "--project", "blog"]).contains("block $2.00"));
+    assert!(!home.text(&["status", "--agent", "codex"]).contains("block"));
+}
+
+#[test]
+fn the_columns_of_a_breakdown_in_csv_add_up() {
+    let home = Sandbox::new();
+    home.log([reply("a", 1), Reply { model: "claude-haiku-4-5", ..reply("b", 2) }]);
+    home.write(CONFIG, "[subscriptions]\nclaude = 200");
+    let text = home.text(&["monthly", "-b", "--csv"]);
+    let lines: Vec<BTreeMap<String, String>> =
+        csv::Reader::from_reader(text.as_bytes()).deserialize().flatten().collect();
+    let cells = |name: &str| lines.iter().map(|line| &*line[name]).collect::<Vec<_>>();
+    assert_eq!([cells("sessions"), cells("subscription_usd")], [["1", "1"], ["200.000000", ""]]);
+    assert_eq!(cells("first_at"), cells("last_at"));
 }

@@ -319,3 +319,15 @@ fn merge(base: &mut Value, over: &Value) {
 pub fn title(session: &str, title: &str) -> String {
     format!("{}\n", json!({"type": "custom-title", "customTitle": title, "sessionId": session}))
 }
+
+/// Two messages on three lines.
+pub fn home_with_a_session() -> Sandbox {
+    let home = Sandbox::new();
+    home.append(log_of("a"), title("a", "Secret plan"));
+    home.log([Reply { output: 1, ..reply("a", 1) }, reply("a", 1), reply("a", 2)]);
+    home
+}
+
+pub fn store_says(home: &Sandbox, text: &str) -> bool {
+    String::from_utf8_lossy(&fs::read(home.path(HISTORY)).unwrap()).contains(text)
+}

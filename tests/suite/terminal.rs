@@ -124,6 +124,18 @@ fn it_follows_a_log_and_every_way_out_restores_the_terminal_and_saves_history() 
 }
 
 #[test]
+fn a_signal_ends_it_even_while_the_terminal_takes_no_output() {
+    let home = Sandbox::new();
+    home.log([reply("a", 1)]);
+    let mut terminal = Terminal::start(&home, &[], 80);
+    terminal.until_shown("shop");
+    let device = std::fs::File::open(terminal.master.tty_name().unwrap()).unwrap();
+    rustix::termios::tcflow(&device, rustix::termios::Action::OOff).unwrap();
+    terminal.signal("TERM");
+    assert_eq!((exit_code(&mut *terminal.child), mode(&*terminal.master)), (1, terminal.mode));
+}
+
+#[test]
 fn closing_the_terminal_ends_it_and_removes_the_demo() {
     let home = Sandbox::new();
     let (master, mut child, _) = open(&home, &["--demo"], 80);

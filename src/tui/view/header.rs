@@ -23,7 +23,7 @@ pub fn lines(app: &App) -> Vec<Line> {
             standing::spent(&period(app), &app.overview.totals),
         );
         let mut figures =
-            vec![(0, standing::spent("today", &app.overview.today)), (2, standing::rate(app.overview.per_hour))];
+            vec![(0, standing::spent("today", &app.overview.today)), (2, vec![standing::rate(&app.overview.rate)])];
         figures.extend((app.period != Some((Period::Day, 0))).then_some(total));
         let state = state(app, false);
         let left = pack(figures, "  ", room.saturating_sub(width(&state) + 1));
@@ -102,7 +102,7 @@ fn figures(app: &App) -> Vec<(u8, Line)> {
     let count = |number: String, noun: &str| vec![Tone::Plain.of(number), Tone::Quiet.of(format!(" {noun}"))];
     let mut figures = vec![
         (0, standing::spent("today", &overview.today)),
-        (1, [vec![Tone::Quiet.of("now ")], standing::rate(overview.per_hour)].concat()),
+        (1, vec![Tone::Quiet.of("now "), standing::rate(&overview.rate)]),
         (1, standing::spent("total", totals)),
         (3, count(text::compact(totals.tokens.total()), "tokens")),
         (4, count(text::grouped(totals.messages), if totals.messages == 1 { "message" } else { "messages" })),
@@ -126,7 +126,7 @@ fn allowances(app: &App) -> Vec<(u8, Line)> {
     let worth = app
         .overview
         .worth
-        .map(|(month, worth)| vec![Tone::Quiet.of(month.format("%b ")), Tone::Plain.of(worth.to_string())]);
+        .map(|(month, worth)| vec![Tone::Quiet.of(month.format("%b ")), Tone::Plain.of(standing::worth(&worth))]);
     pieces.extend(worth.map(|worth| (4, worth)));
     pieces
 }

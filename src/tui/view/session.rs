@@ -7,7 +7,7 @@ use super::lines::{axis, beside, rule};
 use crate::columns::layout::{grid, pack};
 use crate::columns::{self, Cell, Line, Tone, standing};
 use crate::money::Usd;
-use crate::tally::activity::{self, Cache};
+use crate::tally::activity::{self, Cache, Rate};
 use crate::tally::causes::causes;
 use crate::tally::series::Measure;
 use crate::tally::snapshot::BundleId;
@@ -64,11 +64,7 @@ fn state(app: &App) -> Vec<(u8, Line)> {
     let labelled = |label: &str, value: Cell| vec![Tone::Quiet.of(format!("{label} ")), value];
     let mut pieces = Vec::new();
     if activity::is_active(&page.totals, app.now) && page.totals.has_listed_usage() {
-        pieces.push((
-            1,
-            [vec![Tone::Active.of("● ")], standing::rate(activity::hourly_rate(snapshot, &page.bundles, app.now))]
-                .concat(),
-        ));
+        pieces.push((1, vec![Tone::Active.of("● "), standing::rate(&Rate::of(snapshot, &page.bundles, app.now))]));
     }
     if let Some(context) = activity::context(snapshot, snapshot.session_of(page.bundles[0]), app.now) {
         pieces.push((3, labelled("context", Tone::Plain.of(text::compact(context.tokens)))));

@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::chart::Chart;
 use crate::calendar::Period;
-use crate::columns::groups::{self, GONE, Group};
+use crate::columns::groups::{GONE, Group};
 use crate::columns::layout::{Layout, Shape};
 use crate::columns::messages::{self, Style};
 use crate::columns::{Cell, Column, Line, NAME_WIDTH, Tone, audit};
@@ -83,14 +83,14 @@ fn columns(app: &App) -> Vec<(Column, u8)> {
     let mut columns = match page.subject {
         Subject::Groups(by @ By::Session) => {
             let names =
-                [(groups::heading(by), 0), (Agent, 9), (Project, 7), (Model, 8), (Last, 4), (Rate, 5), (Messages, 11)];
+                [(Column::name_of(by), 0), (Agent, 9), (Project, 7), (Model, 8), (Last, 4), (Rate, 5), (Messages, 11)];
             [&names[..], &counts(12), &money].concat()
         }
         Subject::Groups(by @ By::Period(_)) => {
-            [&[(groups::heading(by), 0), (Model, 13), (Sessions, 14), (Messages, 12)][..], &counts(11), &money].concat()
+            [&[(Column::name_of(by), 0), (Model, 13), (Sessions, 14), (Messages, 12)][..], &counts(11), &money].concat()
         }
         Subject::Groups(by) => {
-            [&[(groups::heading(by), 0), (Sessions, 14), (Last, 13), (Messages, 12)][..], &counts(11), &money].concat()
+            [&[(Column::name_of(by), 0), (Sessions, 14), (Last, 13), (Messages, 12)][..], &counts(11), &money].concat()
         }
         Subject::Audit => audit::MODEL_COLUMNS.into(),
         Subject::Messages | Subject::Undercounts | Subject::Dearest => {
@@ -180,7 +180,7 @@ fn group_cell(app: &App, page: &Page, row: &Row, column: Column, width: usize) -
         }
         Column::Bar if page.top_cost() == Usd::ZERO => Cell::default(),
         Column::Bar => Tone::Cost.of(text::bar(row.sum.usd().dollars() / page.top_cost().dollars(), width)),
-        Column::Name("MODEL") if app.width < 80 => {
+        Column::Name(_) if matches!(row.key, GroupKey::Model(_)) && app.width < 80 => {
             Tone::Plain.of(text::base_name(&row.key.to_string()).replace("claude-", ""))
         }
         column => Group { snapshot, row, now: app.now }.cell(column, text::compact),
