@@ -20,6 +20,7 @@ pub mod log;
 pub mod memory;
 pub mod message;
 pub mod money;
+pub mod page;
 pub mod prices;
 pub mod report;
 pub mod settings;

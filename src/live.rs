@@ -244,7 +244,9 @@ impl Follower {
             reading_percent,
             ..health(&self.tracker)
         };
-        (self.publish)(self.camera.snapshot(&mut self.tracker.ledger, Timestamp::now(), health));
+        let snapshot = self.camera.snapshot(&mut self.tracker.ledger, Timestamp::now(), health);
+        snapshot.prepare_charts();
+        (self.publish)(snapshot);
     }
 }
 

@@ -7,13 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::batch::{Batch, Origin};
 use crate::message::{Key, Message};
+use crate::page::{PAGE_MESSAGES, Page};
 use crate::text::Name;
 use crate::thread::{Limit, Thread};
-
-/// Messages are copied, summed and stored a page at a time, so that an append redoes little of a large log.
-pub const PAGE_MESSAGES: usize = 1024;
-
-pub type Page = Arc<Vec<Message>>;
 
 /// What `stat` says of a file. While it stays the same, the file is not opened.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,7 +68,7 @@ pub struct Log {
     pub name: Name,
     pub head: Head,
     /// All but the last are full.
-    pub pages: Vec<Page>,
+    pub pages: Vec<Arc<Page>>,
 }
 
 /// The messages and threads that a batch added or altered, by index.
@@ -89,15 +85,15 @@ impl Log {
     }
 
     pub fn message_count(&self) -> usize {
-        self.pages.last().map_or(0, |last| (self.pages.len() - 1) * PAGE_MESSAGES + last.len())
+        self.pages.last().map_or(0, |last| (self.pages.len() - 1) * PAGE_MESSAGES + last.message_count())
     }
 
-    pub fn messages(&self) -> impl Iterator<Item = &Message> {
-        self.pages.iter().flat_map(|page| page.iter())
+    pub fn messages(&self) -> impl Iterator<Item = Message> {
+        self.pages.iter().flat_map(|page| page.messages())
     }
 
-    pub fn message(&self, index: usize) -> &Message {
-        &self.pages[index / PAGE_MESSAGES][index % PAGE_MESSAGES]
+    pub fn message(&self, index: usize) -> Message {
+        self.pages[index / PAGE_MESSAGES].message(index % PAGE_MESSAGES)
     }
 
     /// Percentages are worth keeping for their own sake only where no file ever held them.
@@ -123,7 +119,7 @@ impl Log {
         self.head.limits.iter().for_each(|limit| limit.update(&mut batch.limits));
         for (_, message) in self.messages().enumerate().filter(|(index, message)| keep(*index, message)) {
             let origin = &self.head.origins[message.origin as usize];
-            batch.add_row(origin.place(&self.head.threads[origin.thread as usize]), *message);
+            batch.add_row(origin.place(&self.head.threads[origin.thread as usize]), message);
         }
     }
 
@@ -139,17 +135,17 @@ impl Log {
 
         let mut is_new = vec![true; batch.messages.len()];
         for (number, page) in self.pages.iter_mut().enumerate().filter(|_| !batch.messages.is_empty()) {
-            for slot in 0..page.len() {
-                let Some(position) = batch.position(page[slot].key) else { continue };
-                let (mut message, found) = (page[slot], &batch.messages[position]);
+            for slot in 0..page.message_count() {
+                let Some(position) = batch.position(page.packed()[slot].key) else { continue };
+                let (mut message, found) = (page.message(slot), &batch.messages[position]);
                 if batch.appended {
                     message.extend(found)
                 } else {
                     message.merge(found)
                 }
                 is_new[position] = false;
-                if message != page[slot] {
-                    Arc::make_mut(page)[slot] = message;
+                if message != page.message(slot) {
+                    Arc::make_mut(page).set(slot, &message);
                     changes.messages.push(number * PAGE_MESSAGES + slot);
                 }
             }
@@ -163,11 +159,14 @@ impl Log {
     }
 
     fn append(&mut self, mut messages: &[Message]) {
-        if let Some(last) = self.pages.last_mut().filter(|last| last.len() < PAGE_MESSAGES && !messages.is_empty()) {
-            let (filling, rest) = messages.split_at(messages.len().min(PAGE_MESSAGES - last.len()));
-            (*last, messages) = (Arc::new([last, filling].concat()), rest);
+        if let Some(last) =
+            self.pages.last_mut().filter(|last| last.message_count() < PAGE_MESSAGES && !messages.is_empty())
+        {
+            let (filling, rest) = messages.split_at(messages.len().min(PAGE_MESSAGES - last.message_count()));
+            Arc::make_mut(last).extend(filling);
+            messages = rest;
         }
-        self.pages.extend(messages.chunks(PAGE_MESSAGES).map(|page| Arc::new(page.to_vec())));
+        self.pages.extend(messages.chunks(PAGE_MESSAGES).map(|page| Arc::new(page.into())));
     }
 
     /// Returns where each thread now stands in this log.

@@ -33,7 +33,7 @@ pub fn per_million(rate: u64) -> String {
 }
 
 fn working(item: Item, width: usize) -> Vec<Line> {
-    let Message { tokens, cache_write_1h, web_searches, .. } = *item.message;
+    let Message { tokens, cache_write_1h, web_searches, .. } = item.message;
     let rates = if let Price::Listed(rates) = item.price() { Some(rates) } else { None };
     let Rates { tokens: rate, cache_write_1h: hour_rate, search, .. } = rates.unwrap_or_default();
     let exactly = |amount: Usd| text::dollars_to(amount, 6);

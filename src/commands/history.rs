@@ -26,7 +26,7 @@ pub fn export(settings: &Settings, disclose: Disclose, out: &mut impl Write) -> 
         let item = Item::new(snapshot, id);
         let (labels, session) = (&item.bundle.labels, item.session());
         let exported = Exported {
-            message: item.message,
+            message: &item.message,
             machine: &labels.machine,
             agent: &session.agent,
             reader_version: labels.reader_version,

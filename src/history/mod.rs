@@ -15,8 +15,9 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use crate::files;
 use crate::ledger::{Entry, Ledger};
-use crate::log::{Log, PAGE_MESSAGES};
+use crate::log::Log;
 use crate::message::Key;
+use crate::page::PAGE_MESSAGES;
 
 pub const STORE_VERSION: u32 = 1;
 
@@ -230,7 +231,7 @@ fn read_logs(store: &Connection, after_revision: i64) -> Result<Vec<Log>> {
         while let Some(row) = rows.next()? {
             log.pages.push(codec::decode_page(row.get_ref(0)?.as_blob()?, log.head.origins.len())?);
         }
-        ensure!(log.pages.iter().map(|page| page.len()).sum::<usize>() == count, "messages are missing");
+        ensure!(log.pages.iter().map(|page| page.message_count()).sum::<usize>() == count, "messages are missing");
         logs.push(log);
     }
     Ok(logs)

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::log::{Log, PAGE_MESSAGES, Page};
+use crate::log::Log;
 use crate::message::Message;
+use crate::page::{PAGE_MESSAGES, Page};
 use crate::thread::ThreadId;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,13 +30,13 @@ pub struct Entry {
     /// For each message that has copies, by index.
     pub(super) verdicts: BTreeMap<usize, Verdict>,
     /// The pages with verdicts, as they count.
-    pub(super) edited_pages: BTreeMap<usize, Page>,
+    pub(super) edited_pages: BTreeMap<usize, Arc<Page>>,
     pub(super) stale_pages: BTreeSet<usize>,
 }
 
 impl Entry {
     /// The log's pages without the messages that count in another log.
-    pub fn counted_pages(&self) -> impl Iterator<Item = &Page> {
+    pub fn counted_pages(&self) -> impl Iterator<Item = &Arc<Page>> {
         self.log.pages.iter().enumerate().map(|(number, page)| self.edited_pages.get(&number).unwrap_or(page))
     }
 
@@ -55,12 +56,12 @@ impl Entry {
                 self.edited_pages.remove(&number);
                 continue;
             }
-            let counted = self.log.pages[number].iter().zip(first..).filter_map(|(message, index)| {
+            let counted = self.log.pages[number].messages().zip(first..).filter_map(|(message, index)| {
                 verdicts
                     .next_if(|verdict| *verdict.0 == index)
-                    .map_or(Some(*message), |(_, verdict)| verdict.merged.as_deref().copied())
+                    .map_or(Some(message), |(_, verdict)| verdict.merged.as_deref().copied())
             });
-            self.edited_pages.insert(number, Arc::new(counted.collect()));
+            self.edited_pages.insert(number, Arc::new(counted.collect::<Vec<_>>()[..].into()));
         }
     }
 }

@@ -8,6 +8,7 @@ use super::entry::{Entry, Verdict};
 use super::threads::Threads;
 use crate::calendar::Timestamp;
 use crate::message::{Key, Marks, Message, Tokens};
+use crate::page::{PAGE_MESSAGES, Packed};
 use crate::thread::ThreadId;
 
 /// A log's index in the ledger, and a message's index in that log.
@@ -24,9 +25,9 @@ impl Scope {
     /// Past this many keys, looking for them is slower than looking at everything.
     const MAX_KEYS: usize = 8192;
 
-    pub fn add<'a>(&mut self, messages: impl Iterator<Item = &'a Message>) {
+    pub fn add(&mut self, messages: impl Iterator<Item = Message>) {
         if let Self::Keys(keys) = self {
-            keys.extend(messages.flat_map(Message::keys).take(Self::MAX_KEYS + 1));
+            keys.extend(messages.flat_map(|message| message.keys()).take(Self::MAX_KEYS + 1));
             if keys.len() > Self::MAX_KEYS {
                 *self = Self::Everything;
             }
@@ -37,12 +38,12 @@ impl Scope {
 struct Record<'a> {
     address: Address,
     entry: &'a Entry,
-    message: &'a Message,
+    message: Message,
 }
 
 impl Record<'_> {
     fn thread(&self) -> ThreadId {
-        self.entry.thread_of(self.message)
+        self.entry.thread_of(&self.message)
     }
 }
 
@@ -74,12 +75,18 @@ pub fn with_copies(entries: &[Entry], threads: &Threads, keys: &HashSet<Key>) ->
     found
 }
 
-fn records<'a>(entries: &'a [Entry], wanted: impl Fn(&Message) -> bool) -> Vec<Record<'a>> {
+fn records<'a>(entries: &'a [Entry], wanted: impl Fn(&Packed) -> bool) -> Vec<Record<'a>> {
     let mut found = Vec::new();
     for (log, entry) in entries.iter().enumerate() {
-        entry.log.messages().enumerate().filter(|(_, message)| wanted(message)).for_each(|(index, message)| {
-            found.push(Record { address: (log, index), entry, message });
-        });
+        for (number, page) in entry.log.pages.iter().enumerate() {
+            for (slot, _) in page.packed().iter().enumerate().filter(|(_, message)| wanted(message)) {
+                found.push(Record {
+                    address: (log, number * PAGE_MESSAGES + slot),
+                    entry,
+                    message: page.message(slot),
+                });
+            }
+        }
     }
     found
 }
@@ -102,26 +109,49 @@ fn related_records(entries: &[Entry], mut keys: HashSet<Key>) -> Option<Vec<Reco
 
 /// All records that share a key with another, and a few that only share a hash bucket.
 fn records_sharing_a_key(entries: &[Entry]) -> Vec<Record<'_>> {
-    let messages: usize = entries.iter().map(|entry| entry.log.message_count()).sum();
-    // Each word is a tiny Bloom filter, so that a key costs one memory access.
-    let words = (messages / 3).next_power_of_two();
-    let place = |key: Key| {
-        (
-            key.0 as usize & (words - 1),
-            [58, 52, 46, 40].iter().fold(0u64, |bits, shift| bits | 1 << (key.0 >> shift & 63)),
-        )
-    };
-    let mut filter = vec![[0u64; 2]; words];
-    entries.iter().flat_map(|entry| entry.log.messages()).flat_map(Message::keys).for_each(|key| {
-        let (word, bits) = place(key);
-        let [seen, again] = &mut filter[word];
-        *again |= if *seen & bits == bits { bits } else { 0 };
-        *seen |= bits;
-    });
-    let was_seen_again = |(word, bits): (usize, u64)| filter[word][1] & bits == bits;
+    let mut seen = Sieve::for_keys(entries.iter().map(|entry| 2 * entry.log.message_count()).sum());
+    let mut repeated = Vec::new();
+    for page in entries.iter().flat_map(|entry| &entry.log.pages) {
+        for message in page.packed() {
+            for key in [message.key, message.alias] {
+                if key != Key::NONE && seen.insert(key) {
+                    repeated.push(key);
+                }
+            }
+        }
+    }
+    // Few keys repeat, so this sieve stays in the processor's nearest cache although it has room to spare.
+    let mut again = Sieve::for_keys(repeated.len() * 8);
+    repeated.into_iter().for_each(|key| _ = again.insert(key));
     records(entries, |message| {
-        was_seen_again(place(message.key)) || message.alias != Key::NONE && was_seen_again(place(message.alias))
+        again.may_hold(message.key) | (again.may_hold(message.alias) & (message.alias != Key::NONE))
     })
+}
+
+/// A Bloom filter that keeps a key's bits in one word, so that a key costs one memory access.
+struct Sieve(Vec<u64>);
+
+impl Sieve {
+    fn for_keys(count: usize) -> Self {
+        Self(vec![0; (count / 5).next_power_of_two()])
+    }
+
+    fn place(&self, key: Key) -> (usize, u64) {
+        let bits = [58, 52, 46, 40].iter().fold(0, |bits, shift| bits | 1 << (key.0 >> shift & 63));
+        (key.0 as usize & (self.0.len() - 1), bits)
+    }
+
+    fn may_hold(&self, key: Key) -> bool {
+        let (word, bits) = self.place(key);
+        self.0[word] & bits == bits
+    }
+
+    /// Returns whether it may have held the key already.
+    fn insert(&mut self, key: Key) -> bool {
+        let ((word, bits), was_there) = (self.place(key), self.may_hold(key));
+        self.0[word] |= bits;
+        was_there
+    }
 }
 
 /// Visits the records of each message together.
@@ -184,7 +214,7 @@ fn decide(copies: &[Record], threads: &Threads, verdicts: &mut Vec<(Address, Opt
     // With nothing else to go by, the copy is in the log that went on for longer.
     let ending = |record: &Record| {
         let log = &record.entry.log;
-        let last: Option<Timestamp> = log.pages.last().and_then(|page| Some(page.last()?.at));
+        let last: Option<Timestamp> = log.pages.last().and_then(|page| Some(page.packed().last()?.at));
         (last, threads[record.thread()].thread.id.clone(), log.name.clone(), record.message.key)
     };
     let Some(best) = copies.iter().map(claim).min() else { return };
@@ -193,8 +223,8 @@ fn decide(copies: &[Record], threads: &Threads, verdicts: &mut Vec<(Address, Opt
     let is_close =
         rivals.iter().any(|rival| rival.address.0 != original.address.0 && rival.thread() != original.thread());
 
-    let mut merged = *original.message;
-    copies.iter().for_each(|copy| merged.merge(copy.message));
+    let mut merged = original.message;
+    copies.iter().for_each(|copy| merged.merge(&copy.message));
     merged.origin = original.message.origin;
     // A fork stamps its copies with its own settings.
     merged.marks = (merged.marks - Marks::SERVICES) | (original.message.marks & Marks::SERVICES);

@@ -13,8 +13,9 @@ pub use self::entry::Entry;
 use self::join::Scope;
 use self::threads::Threads;
 use crate::batch::Batch;
-use crate::log::{Cursor, Log, PAGE_MESSAGES};
+use crate::log::{Cursor, Log};
 use crate::message::Key;
+use crate::page::PAGE_MESSAGES;
 use crate::text::Name;
 
 #[derive(Default)]

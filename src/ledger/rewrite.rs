@@ -63,7 +63,7 @@ impl Ledger {
         for index in 0..self.entries.len() {
             let (log, head) = (&self.entries[index].log, &self.entries[index].log.head);
             let is_outdated = *head.agent == *agent && head.reader_version < version;
-            if is_outdated && !self.entries[index].is_present && log.messages().any(was_read_again) {
+            if is_outdated && !self.entries[index].is_present && log.messages().any(|old| was_read_again(&old)) {
                 self.rebuild(index, |_, old| !was_read_again(old), &HashSet::default());
             }
         }

@@ -15,6 +15,7 @@ use self::catalog::{Catalog, Header, Listing, Offer, Rate};
 use self::names::{MAKERS, Route};
 use self::rates::{Rates, Tariff};
 use crate::message::{Marks, Message};
+use crate::money::Usd;
 use crate::text::Name;
 
 /// What the user says of models, by id, `provider/id` or a pattern with `*`.
@@ -59,6 +60,7 @@ pub enum Price {
 }
 
 impl Model {
+    #[inline]
     pub fn price(&self, message: &Message) -> Price {
         match (self.route, &self.listed) {
             (Route::Free, _) => Price::Free,
@@ -67,6 +69,11 @@ impl Model {
             (Route::Paid, Some(listed)) => Price::Listed(listed.tariff.rates_for(message)),
             (Route::Paid, None) => Price::Unpriced,
         }
+    }
+
+    /// Zero unless the message has a list price.
+    pub fn cost(&self, message: &Message) -> Usd {
+        if let Price::Listed(rates) = self.price(message) { rates.cost(message).total() } else { Usd::ZERO }
     }
 
     pub fn route(&self) -> Route {

@@ -87,16 +87,48 @@ impl Rates {
         self.cost_of(message.tokens.wide(), message)
     }
 
-    /// The cost of other counts for a message, whose cache writes last as long as its own.
     pub fn cost_of(&self, counts: Tokens, message: &Message) -> Cost {
-        let hour = match (message.cache_write_1h, message.tokens.cache_write) {
+        self.charge(Billable::of(counts, message))
+    }
+
+    pub fn charge(&self, Billable { tokens, cache_write_1h, searches }: Billable) -> Cost {
+        let mut tokens = tokens.zip(self.tokens, charge);
+        tokens.cache_write += charge(cache_write_1h, self.cache_write_1h);
+        Cost { tokens, searches: charge(searches, self.search) }
+    }
+}
+
+/// A count for each rate.
+#[derive(Clone, Copy, Default)]
+pub struct Billable {
+    /// Without the cache writes that last an hour.
+    tokens: Tokens,
+    cache_write_1h: u64,
+    searches: u64,
+}
+
+impl Billable {
+    /// Any counts for a message, whose cache writes last as long as its own.
+    #[inline]
+    pub fn of(counts: Tokens, message: &Message) -> Self {
+        let cache_write_1h = match (message.cache_write_1h, message.tokens.cache_write) {
             (0, _) => 0,
             (hour, all) if hour >= all => counts.cache_write,
             (hour, all) => (u128::from(counts.cache_write) * u128::from(hour) / u128::from(all)) as u64,
         };
-        let mut tokens = Tokens { cache_write: counts.cache_write - hour, ..counts }.zip(self.tokens, charge);
-        tokens.cache_write += charge(hour, self.cache_write_1h);
-        Cost { tokens, searches: charge(message.web_searches.into(), self.search) }
+        let tokens = Tokens { cache_write: counts.cache_write - cache_write_1h, ..counts };
+        Self { tokens, cache_write_1h, searches: message.web_searches.into() }
+    }
+
+    #[inline]
+    pub fn add(&mut self, other: Self) {
+        self.tokens = self.tokens.plus(other.tokens);
+        self.cache_write_1h = self.cache_write_1h.saturating_add(other.cache_write_1h);
+        self.searches += other.searches;
+    }
+
+    pub fn tokens(self) -> Tokens {
+        Tokens { cache_write: self.tokens.cache_write.saturating_add(self.cache_write_1h), ..self.tokens }
     }
 }
 
@@ -124,10 +156,12 @@ impl Tariff {
         self.services.iter().any(|term| term.service == service)
     }
 
+    #[inline]
     pub fn rates_for(&self, message: &Message) -> Rates {
         self.rates(message.at, message.prompt_per_call(), message.marks)
     }
 
+    #[inline]
     pub fn rates(&self, at: Timestamp, prompt: u64, marks: Marks) -> Rates {
         let Some(term) = self.standard.iter().rfind(|term| term.applies(at)).or(self.standard.first()) else {
             return Rates::default();
@@ -140,6 +174,11 @@ impl Tariff {
                 _ if !marks.intersects(Marks::SERVICES) => return step.rates,
                 _ => 10,
             };
+        self.special_rates(step, (at, prompt, marks), tenths)
+    }
+
+    #[cold]
+    fn special_rates(&self, step: &Step, (at, prompt, marks): (Timestamp, u64, Marks), tenths: u64) -> Rates {
         let mut listed = step.listed;
         for service in self.services.iter().rev().filter(|term| marks.intersects(term.service) && term.applies(at)) {
             listed.iter_mut().zip(service.step(prompt).listed).for_each(|(rate, special)| *rate = special.or(*rate));

@@ -20,7 +20,9 @@ pub fn write(report: Report, dearest: Option<usize>, out: &mut dyn Write) -> io:
     };
     let item = |id: &item::ItemId| Item::new(report.snapshot, *id);
     let mut totals = Sum::default();
-    ids.iter().map(item).for_each(|item| _ = totals.add_message(item.message, item.price()));
+    for alike in ids.chunk_by(|one, next| one.bundle == next.bundle) {
+        totals.add_messages(alike.iter().map(|id| item(id).message), &item(&alike[0]).bundle.labels.model);
+    }
     let Format::Table(width) = report.format else {
         return report.write_data(out, totals_field(&totals), &row(None), ids.iter().map(|id| row(Some(item(id)))));
     };

@@ -71,7 +71,7 @@ pub fn context(snapshot: &Snapshot, session: &Session, now: Timestamp) -> Option
         return None;
     }
     let (tokens, lifetime_ms) = (last.message.tokens.total(), cache_lifetime_ms(last));
-    let cache = uses_cache(last.message).then(|| match lifetime_ms - now.millis_since(last.message.at).max(0) {
+    let cache = uses_cache(&last.message).then(|| match lifetime_ms - now.millis_since(last.message.at).max(0) {
         for_ms @ 1.. => Cache::Warm { for_ms },
         _ => {
             let next = Message::new(last.message.key, now, Tokens { cache_write: tokens, ..Tokens::default() }).ok();

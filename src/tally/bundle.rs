@@ -1,14 +1,14 @@
 //! Messages that no filter can tell apart, summed once. A tally adds up bundles, which are few, instead of messages.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
 use super::sum::Sum;
 use crate::calendar::{Day, Timestamp, Zone};
-use crate::log::Page;
 use crate::message::{Marks, Message};
+use crate::page::Page;
 use crate::prices::Model;
 use crate::text::Name;
 use crate::thread::ThreadId;
@@ -27,17 +27,17 @@ pub struct Bundle {
     pub labels: Labels,
     pub day: Day,
     pub sum: Sum,
-    page: Page,
-    /// In the order of their times.
-    points: Vec<Point>,
+    page: Arc<Page>,
+    /// The messages' places in the page, in the order of their times.
+    slots: Vec<u16>,
+    points: OnceLock<Vec<Point>>,
 }
 
-/// A message's place in the page, with what charts need of it, so that they read few bytes and price nothing.
+/// What charts need of a message, so that they read few bytes and price nothing.
 #[derive(Clone, Copy, Debug)]
 pub struct Point {
     pub at: Timestamp,
     pub dollars: f32,
-    slot: u16,
 }
 
 impl Point {
@@ -49,55 +49,52 @@ impl Point {
 
 impl Bundle {
     /// Sorts a page's messages into bundles. `labels` describes an origin.
-    pub fn of_page(page: &Page, zone: &Zone, labels: impl Fn(u32) -> Labels) -> Vec<Arc<Self>> {
-        let mut day_of = zone.day_finder();
-        let (mut bundles, mut places) = (Vec::<Self>::new(), HashMap::default());
-        let mut last = None;
-        for (message, slot) in page.iter().zip(0u16..) {
+    pub fn of_page(page: &Arc<Page>, zone: &Zone, labels: impl Fn(u32) -> Labels) -> Vec<Arc<Self>> {
+        let (mut day_of, packed) = (zone.day_finder(), page.packed());
+        let (mut groups, mut places, mut last) = (Vec::<(u32, Day, Vec<u16>)>::new(), HashMap::default(), None);
+        for (message, slot) in packed.iter().zip(0u16..) {
             // Whether a stand-in or a subtotal counts, or usage cost nothing, is decided for a whole bundle.
-            let apart = (
-                (message.marks & (Marks::STAND_IN | Marks::FREE)).bits(),
-                message.has(Marks::SUBTOTAL).then_some(slot),
-            );
-            let key = (message.origin, day_of(message.at), apart);
+            let marks = (message.marks & (Marks::STAND_IN | Marks::FREE)).bits();
+            let key =
+                (message.origin, day_of(message.at), marks, message.marks.contains(Marks::SUBTOTAL).then_some(slot));
             let place = match last {
                 Some((same, place)) if same == key => place,
-                _ => last.insert((key, *places.entry(key).or_insert(bundles.len()))).1,
+                _ => last.insert((key, *places.entry(key).or_insert(groups.len()))).1,
             };
-            if place == bundles.len() {
-                let points = Vec::with_capacity(if place == 0 { page.len() } else { 0 });
-                bundles.push(Self {
-                    labels: labels(message.origin),
-                    day: key.1,
-                    sum: Sum::default(),
-                    page: page.clone(),
-                    points,
-                });
+            if place == groups.len() {
+                groups.push((key.0, key.1, Vec::with_capacity(if place == 0 { packed.len() } else { 0 })));
             }
-            let bundle = &mut bundles[place];
-            let cost = bundle.sum.add_message(message, bundle.labels.model.price(message));
-            bundle.points.push(Point { at: message.at, dollars: cost.dollars() as f32, slot });
+            groups[place].2.push(slot);
         }
-        bundles.iter_mut().for_each(|bundle| bundle.points.sort_by_key(|point| point.at));
-        bundles.into_iter().map(Arc::new).collect()
+        let bundle = |(origin, day, mut slots): (u32, Day, Vec<u16>)| {
+            slots.sort_by_key(|&slot| packed[usize::from(slot)].at);
+            let (labels, mut sum) = (labels(origin), Sum::default());
+            sum.add_messages(slots.iter().map(|&slot| page.message(slot.into())), &labels.model);
+            Arc::new(Self { labels, day, sum, page: page.clone(), slots, points: OnceLock::new() })
+        };
+        groups.into_iter().map(bundle).collect()
     }
 
+    /// They are worked out when first asked for, which most reports never do.
     pub fn points(&self) -> &[Point] {
-        &self.points
+        let point =
+            |message: Message| Point { at: message.at, dollars: self.labels.model.cost(&message).dollars() as f32 };
+        self.points.get_or_init(|| self.messages().map(point).collect())
     }
 
     /// By its rank in time.
-    pub fn message(&self, rank: usize) -> &Message {
-        &self.page[usize::from(self.points[rank].slot)]
+    #[inline]
+    pub fn message(&self, rank: usize) -> Message {
+        self.page.message(self.slots[rank].into())
     }
 
-    pub fn messages(&self) -> impl DoubleEndedIterator<Item = &Message> + ExactSizeIterator {
-        self.points.iter().map(|point| &self.page[usize::from(point.slot)])
+    pub fn messages(&self) -> impl ExactSizeIterator<Item = Message> {
+        (0..self.slots.len()).map(|rank| self.message(rank))
     }
 
     /// How many of the messages come before an instant.
     pub fn count_before(&self, at: Timestamp) -> usize {
-        self.points.partition_point(|point| point.at < at)
+        self.slots.partition_point(|&slot| self.page.packed()[usize::from(slot)].at < at)
     }
 
     /// Adds the messages within a span of time to a sum.
@@ -106,7 +103,7 @@ impl Bundle {
             sum.add(&self.sum);
         } else if self.sum.first_at < span.end && span.start <= self.sum.last_at {
             let within = (self.count_before(span.start)..self.count_before(span.end)).map(|rank| self.message(rank));
-            within.for_each(|message| _ = sum.add_message(message, self.labels.model.price(message)));
+            sum.add_messages(within, &self.labels.model);
         }
     }
 

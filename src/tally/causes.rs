@@ -64,7 +64,7 @@ impl Reason {
 
 /// The causes that each explain a fifth of the cost or more, the largest first.
 pub fn causes(item: Item) -> Vec<Cause> {
-    let message = item.message;
+    let message = &item.message;
     let (Price::Listed(rates), Some(listed), 1) = (item.price(), &item.bundle.labels.model.listed, message.calls)
     else {
         return Vec::new();
@@ -98,7 +98,7 @@ pub fn causes(item: Item) -> Vec<Cause> {
 
 /// What made the prompt dear, and the counts that the message would have had otherwise.
 fn prompt_cause(item: Item, previous: Item) -> Option<(Reason, Tokens)> {
-    let (message, before) = (item.message, previous.message);
+    let (message, before) = (&item.message, &previous.message);
     // Old Claude Code logs do not tell parallel subagents apart, so the previous message may be another's.
     if before.calls != 1 || item.snapshot.thread(item.bundle.labels.thread).id.ends_with("/sidechain") {
         return None;

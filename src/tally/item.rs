@@ -25,14 +25,14 @@ pub struct Item<'a> {
     pub snapshot: &'a Snapshot,
     pub id: ItemId,
     pub bundle: &'a Bundle,
-    pub message: &'a Message,
+    pub message: Message,
 }
 
 /// The wanted messages of some bundles, oldest first.
 pub fn list(snapshot: &Snapshot, bundles: &[BundleId], wanted: impl Fn(Item) -> bool) -> Vec<ItemId> {
     let mut found = Vec::new();
     for &bundle in bundles {
-        let ids = (0..snapshot.bundle(bundle).points().len() as u32).map(|rank| ItemId { bundle, rank });
+        let ids = (0..snapshot.bundle(bundle).messages().len() as u32).map(|rank| ItemId { bundle, rank });
         let items = ids.map(|id| Item::new(snapshot, id)).filter(|item| wanted(*item));
         found.extend(items.map(|item| ((item.message.at, item.message.key), item.id)));
     }
@@ -73,6 +73,7 @@ pub fn last_before(snapshot: &Snapshot, bundles: Range<BundleId>, at: Timestamp)
 }
 
 impl<'a> Item<'a> {
+    #[inline]
     pub fn new(snapshot: &'a Snapshot, id: ItemId) -> Self {
         let bundle = snapshot.bundle(id.bundle);
         Self { snapshot, id, bundle, message: bundle.message(id.rank as usize) }
@@ -87,12 +88,11 @@ impl<'a> Item<'a> {
     }
 
     pub fn price(self) -> Price {
-        self.bundle.labels.model.price(self.message)
+        self.bundle.labels.model.price(&self.message)
     }
 
-    /// Zero unless the message has a list price.
     pub fn cost(self) -> Usd {
-        if let Price::Listed(rates) = self.price() { rates.cost(self.message).total() } else { Usd::ZERO }
+        self.bundle.labels.model.cost(&self.message)
     }
 
     pub fn cost_rank(self) -> u32 {
@@ -101,7 +101,7 @@ impl<'a> Item<'a> {
 
     pub fn sum(self) -> Sum {
         let mut sum = Sum::default();
-        sum.add_message(self.message, self.price());
+        sum.add_messages([self.message], &self.bundle.labels.model);
         sum
     }
 
@@ -111,7 +111,7 @@ impl<'a> Item<'a> {
     }
 
     /// The messages before this one in its bundle, nearest first.
-    pub fn earlier_nearby(self) -> impl Iterator<Item = &'a Message> {
-        (0..self.id.rank as usize).rev().map(|rank| self.bundle.message(rank))
+    pub fn earlier_nearby(self) -> impl Iterator<Item = Message> {
+        (0..self.id.rank as usize).rev().map(move |rank| self.bundle.message(rank))
     }
 }

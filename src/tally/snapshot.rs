@@ -11,7 +11,7 @@ use super::bundle::{Bundle, Labels};
 use crate::calendar::{Timestamp, Zone};
 use crate::ledger::threads::Known;
 use crate::ledger::{Entry, Ledger};
-use crate::log::Page;
+use crate::page::Page;
 use crate::prices::{Model, Prices};
 use crate::text::{self, Name};
 use crate::thread::{Limit, Thread, ThreadId};
@@ -97,6 +97,11 @@ impl Snapshot {
         bundles.chunk_by(|&one, &next| self.bundles[one as usize].0 == self.bundles[next as usize].0)
     }
 
+    /// Does now what the first chart would otherwise have to.
+    pub fn prepare_charts(&self) {
+        self.bundles.iter().for_each(|(_, bundle)| _ = bundle.points());
+    }
+
     pub fn bundle_ids(&self) -> Range<BundleId> {
         0..self.bundles.len() as BundleId
     }
@@ -130,6 +135,8 @@ impl Snapshot {
     }
 }
 
+type BundledPage = (Arc<Page>, Vec<Arc<Bundle>>);
+
 /// Takes snapshots, and prices only the pages that changed since the last one.
 pub struct Camera {
     pub prices: Prices,
@@ -137,7 +144,7 @@ pub struct Camera {
     machine: Name,
     models: HashMap<(Name, Name), Arc<Model>>,
     /// For each log, each page as last seen with its bundles. Holding a page makes the ledger copy it before a change.
-    seen: Vec<Vec<(Page, Vec<Arc<Bundle>>)>>,
+    seen: Vec<Vec<BundledPage>>,
 }
 
 impl Camera {
@@ -221,7 +228,7 @@ impl Camera {
                 self.models.entry(key).or_insert_with(|| Arc::new(self.prices.model(&origin.provider, &origin.model)));
             }
         }
-        let bundle = |&(log, _, page): &(usize, usize, &Page)| {
+        let bundle = |&(log, _, page): &(usize, usize, &Arc<Page>)| {
             let Entry { log, thread_ids, .. } = &entries[log];
             Bundle::of_page(page, &self.zone, |origin| {
                 let origin = &log.head.origins[origin as usize];

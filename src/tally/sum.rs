@@ -3,8 +3,8 @@
 use crate::calendar::Timestamp;
 use crate::message::{Marks, Message, Tokens};
 use crate::money::Usd;
-use crate::prices::Price;
-use crate::prices::rates::{Cost, charge};
+use crate::prices::rates::{Billable, Cost, charge};
+use crate::prices::{Model, Price};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sum {
@@ -87,34 +87,58 @@ impl Default for Sum {
     }
 }
 
+/// Messages at one price. Their counts are added up first, which is far cheaper than pricing each.
+#[derive(Default)]
+struct Run {
+    messages: u64,
+    counted: Billable,
+    first_line: Billable,
+    every_line: Billable,
+    missed_output: u64,
+}
+
 impl Sum {
-    /// Returns the message's cost.
-    pub fn add_message(&mut self, message: &Message, price: Price) -> Usd {
-        let whole = Part { messages: message.calls.into(), tokens: message.tokens.total() };
-        let missed = u64::from(message.undercount());
-        self.messages += whole.messages;
-        self.lines += u64::from(message.lines);
-        self.tokens = self.tokens.plus(message.tokens.wide());
-        self.first_line = self.first_line.plus(message.first_line.wide());
-        self.every_line = self.every_line.plus(message.every_line);
-        self.undercounted.add(Part { messages: (missed > 0).into(), tokens: missed });
-        self.unfinished_messages += u64::from(message.has(Marks::UNFINISHED));
-        self.approximately_dated_messages += if message.has(Marks::APPROXIMATE_TIME) { whole.messages } else { 0 };
-        (self.first_at, self.last_at) = (self.first_at.min(message.at), self.last_at.max(message.at));
+    /// Adds messages of one model.
+    pub fn add_messages(&mut self, messages: impl IntoIterator<Item = Message>, model: &Model) {
+        let (mut run, mut price) = (Run::default(), Price::Unpriced);
+        for message in messages {
+            let own_price = model.price(&message);
+            if own_price != price {
+                self.add_run(std::mem::take(&mut run), std::mem::replace(&mut price, own_price));
+            }
+            let (calls, missed) = (u64::from(message.calls), u64::from(message.undercount()));
+            run.messages += calls;
+            run.counted.add(Billable::of(message.tokens.wide(), &message));
+            run.first_line.add(Billable::of(message.first_line.wide(), &message));
+            run.every_line.add(Billable::of(message.every_line, &message));
+            run.missed_output += missed;
+            self.lines += u64::from(message.lines);
+            self.undercounted.messages += u64::from(missed > 0);
+            self.unfinished_messages += u64::from(message.has(Marks::UNFINISHED));
+            self.approximately_dated_messages += if message.has(Marks::APPROXIMATE_TIME) { calls } else { 0 };
+            (self.first_at, self.last_at) = (self.first_at.min(message.at), self.last_at.max(message.at));
+        }
+        self.add_run(run, price);
+    }
+
+    fn add_run(&mut self, run: Run, price: Price) {
+        let whole = Part { messages: run.messages, tokens: run.counted.tokens().total() };
+        self.messages += run.messages;
+        self.tokens = self.tokens.plus(run.counted.tokens());
+        self.first_line = self.first_line.plus(run.first_line.tokens());
+        self.every_line = self.every_line.plus(run.every_line.tokens());
+        self.undercounted.add(Part { messages: 0, tokens: run.missed_output });
         match price {
             Price::Listed(rates) => {
-                let cost = rates.cost(message);
-                self.cost.add(&cost);
-                self.first_line_cost += rates.cost_of(message.first_line.wide(), message).total();
-                self.every_line_cost += rates.cost_of(message.every_line, message).total();
-                self.undercount_cost += charge(missed, rates.tokens.output);
-                return cost.total();
+                self.cost.add(&rates.charge(run.counted));
+                self.first_line_cost += rates.charge(run.first_line).total();
+                self.every_line_cost += rates.charge(run.every_line).total();
+                self.undercount_cost += charge(run.missed_output, rates.tokens.output);
             }
             Price::Free => self.free.add(whole),
             Price::Local => self.local.add(whole),
             Price::Unpriced => self.unpriced.add(whole),
         }
-        Usd::ZERO
     }
 
     pub fn add(&mut self, other: &Self) {
