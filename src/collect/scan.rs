@@ -4,6 +4,8 @@
 //! and gives up on a record over half an emoji or a deeply nested tool call. This checks only that brackets and quotes
 //! pair up, which is what tells a whole record from a torn one.
 
+use wide::u8x16;
+
 use crate::message::Damaged;
 
 /// The place after some JSON.
@@ -83,34 +85,28 @@ fn container(json: &[u8], mut at: usize) -> End {
     }
 }
 
+/// Keys and ids end within a few words, sooner than a call to a search routine pays for itself.
 #[inline(always)]
-fn string(json: &[u8], mut at: usize) -> End {
-    loop {
-        at = next_quote(json, at + 1).ok_or(Damaged)?;
-        if !is_escaped(json, at) {
-            return Ok(at + 1);
+fn string(json: &[u8], at: usize) -> End {
+    if let Some([_, near @ ..]) = json.get(at..).and_then(<[u8]>::first_chunk::<49>) {
+        let quotes_in = |part: &[u8; 16]| u8x16::from_array(*part).simd_eq(u8x16::splat(b'"')).to_bitmask();
+        let quotes = near.as_chunks().0.iter().rev().fold(0, |later, part| later << 16 | u64::from(quotes_in(part)));
+        let last = at + quotes.trailing_zeros() as usize;
+        if quotes != 0 && json[last] != b'\\' {
+            return Ok(last + 2);
         }
     }
+    long_string(json, at)
+}
+
+fn long_string(json: &[u8], at: usize) -> End {
+    let mut quotes = memchr::memchr_iter(b'"', &json[at + 1..]).map(|distance| at + 1 + distance);
+    Ok(quotes.find(|&quote| !is_escaped(json, quote)).ok_or(Damaged)? + 1)
 }
 
 #[inline(always)]
 pub fn is_escaped(json: &[u8], at: usize) -> bool {
     json[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
-}
-
-/// Keys and ids end within a few words, sooner than a vector search pays for its call.
-#[inline(always)]
-fn next_quote(json: &[u8], mut at: usize) -> Option<usize> {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    for word in json.get(at..)?.first_chunk::<40>().map_or(&[][..], |near| near.as_chunks::<8>().0) {
-        let zero_at_quotes = u64::from_le_bytes(*word) ^ (ONES * u64::from(b'"'));
-        let quotes = zero_at_quotes.wrapping_sub(ONES) & !zero_at_quotes & (ONES << 7);
-        if quotes != 0 {
-            return Some(at + quotes.trailing_zeros() as usize / 8);
-        }
-        at += 8;
-    }
-    Some(at + memchr::memchr(b'"', &json[at..])?)
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use crate::cli::Flags;
 use crate::collect::Source;
 use crate::columns::standing;
 use crate::report::{Format, Report};
-use crate::settings::Settings;
+use crate::settings::{Keeping, Settings};
 use crate::tally::filter::Filter;
 use crate::tally::snapshot::{Camera, Health, Snapshot};
 use crate::tracker::Tracker;
@@ -58,6 +58,10 @@ pub struct Survey {
 
 impl Survey {
     pub fn take(settings: &Settings) -> Result<Self> {
+        // Huge pages are for loading history at once. Reading logs fills memory too slowly to gain by them.
+        if settings.history != Keeping::On || !settings.history_path.exists() {
+            memory::use_small_pages();
+        }
         let (mut tracker, (mut camera, price_fault)) = (settings.tracker(PATIENCE), settings.camera()?);
         // Reading and saving can each bring in another process's work, which then has to be caught up with.
         for round in 0..3 {
