@@ -253,8 +253,10 @@ impl Tracker {
         if plans.len() > 1 {
             let (send, readings) = mpsc::channel();
             std::thread::scope(|scope| {
-                scope.spawn(|| readings.into_iter().for_each(take));
-                plans.into_iter().par_bridge().for_each_with(send, |send, plan| _ = send.send(plan.carry_out()));
+                scope.spawn(|| readings.into_iter().flatten().for_each(take));
+                Plan::parcels(plans).par_bridge().for_each_with(send, |send, parcel| {
+                    let _ = send.send(parcel.into_iter().map(Plan::carry_out).collect::<Vec<_>>());
+                });
             });
         } else {
             plans.into_iter().map(Plan::carry_out).for_each(&mut take);

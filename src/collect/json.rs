@@ -133,8 +133,7 @@ impl<'a> Raw<'a> {
     #[inline]
     pub fn get(self) -> Option<Cow<'a, str>> {
         let inner = self.inner().filter(|inner| !inner.is_empty())?;
-        // For short text, a loop without an early exit is quicker than a search.
-        if !inner.bytes().fold(false, |has_escape, byte| has_escape | (byte == b'\\')) {
+        if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
             return Some(inner.into());
         }
         serde_json::Deserializer::from_str(self.0).deserialize_bytes(LossyText).ok().map(Cow::Owned)

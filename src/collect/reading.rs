@@ -7,6 +7,10 @@ use super::{Medium, Source, lines};
 use crate::batch::Batch;
 use crate::log::Cursor;
 
+const PARCEL_BYTES: u64 = 8 << 20;
+/// Opening a log takes about as long as reading this much of it.
+const OPENING_BYTES: u64 = 64 << 10;
+
 pub struct Plan {
     pub source: Source,
     /// Where the last reading ended, and the version of its reader.
@@ -32,6 +36,24 @@ pub struct OutdatedReading {
 }
 
 impl Plan {
+    /// Puts small logs together, since handing a reading to another thread can cost as much as making it. Parcels
+    /// shrink towards the end, so that all cores finish together.
+    pub fn parcels(plans: Vec<Self>) -> impl Iterator<Item = Vec<Self>> {
+        let effort = |plan: &Self| plan.size_bytes.saturating_add(OPENING_BYTES);
+        let mut left = plans.iter().map(effort).fold(0, u64::saturating_add);
+        let (mut plans, shares) = (plans.into_iter().peekable(), 4 * rayon::current_num_threads() as u64);
+        std::iter::from_fn(move || {
+            let mut parcel = vec![plans.next()?];
+            let (mut sum, most) = (effort(&parcel[0]), (left / shares).min(PARCEL_BYTES));
+            while let Some(plan) = plans.next_if(|plan| sum.saturating_add(effort(plan)) <= most) {
+                sum += effort(&plan);
+                parcel.push(plan);
+            }
+            left = left.saturating_sub(sum);
+            Some(parcel)
+        })
+    }
+
     pub fn carry_out(self) -> Reading {
         let Source { path, agent, format, stamp } = &self.source;
         let (mut cursor, replaces) = match &self.known {

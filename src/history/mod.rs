@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use foldhash::HashSet;
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior};
 
 use crate::files;
 use crate::ledger::{Entry, Ledger};
@@ -240,16 +240,22 @@ fn read_logs(store: &Connection, after_revision: i64) -> Result<Vec<Log>> {
 fn write(store: &Connection, ledger: &mut Ledger, progress: &mut Progress) -> Result<()> {
     progress.revision += 1;
     store.execute("UPDATE progress SET revision = ?, forgettings = ?", [progress.revision, progress.forgettings])?;
-    let mut put_head = store.prepare(
-        "INSERT INTO logs (name, revision, head) VALUES (?1, ?2, ?3)
-         ON CONFLICT (name) DO UPDATE SET revision = ?2, head = ?3 RETURNING id",
-    )?;
+    // `OR FAIL` spares SQLite a copy of every page that a statement touches. Any failure ends the transaction anyway.
+    let mut find = store.prepare("SELECT id FROM logs WHERE name = ?")?;
+    let mut add_head = store.prepare("INSERT OR FAIL INTO logs (name, revision, head) VALUES (?, ?, ?)")?;
+    let mut set_head = store.prepare("UPDATE OR FAIL logs SET revision = ?, head = ? WHERE id = ?")?;
     let mut put_page = store.prepare("INSERT OR REPLACE INTO pages VALUES (?, ?)")?;
     let mut drop_pages = store.prepare("DELETE FROM pages WHERE id >= ? AND id < ?")?;
     for Entry { log, unsaved_pages, .. } in ledger.entries().iter().filter(|entry| entry.is_unsaved) {
-        let id: i64 =
-            put_head.query_row((&*log.name, progress.revision, codec::encode_head(log)?), |row| row.get(0))?;
-        drop_pages.execute([(id << PAGE_BITS) + log.pages.len() as i64, (id + 1) << PAGE_BITS])?;
+        let head = codec::encode_head(log)?;
+        let id = match find.query_row([&*log.name], |row| row.get::<_, i64>(0)).optional()? {
+            Some(id) => {
+                set_head.execute((progress.revision, head, id))?;
+                drop_pages.execute([(id << PAGE_BITS) + log.pages.len() as i64, (id + 1) << PAGE_BITS])?;
+                id
+            }
+            None => add_head.insert((&*log.name, progress.revision, head))?,
+        };
         for &number in unsaved_pages {
             put_page.execute(((id << PAGE_BITS) + number as i64, codec::encode_page(&log.pages[number])?))?;
         }
