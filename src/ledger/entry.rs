@@ -40,8 +40,8 @@ impl Entry {
         self.log.pages.iter().enumerate().map(|(number, page)| self.edited_pages.get(&number).unwrap_or(page))
     }
 
-    pub fn thread_of(&self, message: &Message) -> ThreadId {
-        self.thread_ids[self.log.head.origins[message.origin as usize].thread as usize]
+    pub fn thread_of(&self, origin: u32) -> ThreadId {
+        self.thread_ids[self.log.head.origins[origin as usize].thread as usize]
     }
 
     pub(super) fn mark_unsaved(&mut self) {

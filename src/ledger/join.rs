@@ -38,12 +38,16 @@ impl Scope {
 struct Record<'a> {
     address: Address,
     entry: &'a Entry,
-    message: Message,
+    packed: &'a Packed,
 }
 
 impl Record<'_> {
+    fn message(&self) -> Message {
+        self.entry.log.message(self.address.1)
+    }
+
     fn thread(&self) -> ThreadId {
-        self.entry.thread_of(&self.message)
+        self.entry.thread_of(self.packed.origin)
     }
 }
 
@@ -68,7 +72,7 @@ pub fn with_copies(entries: &[Entry], threads: &Threads, keys: &HashSet<Key>) ->
     let mut found: HashSet<Address> =
         records(entries, |message| keys.contains(&message.key)).iter().map(|r| r.address).collect();
     for_each_message(records_sharing_a_key(entries), threads, |copies| {
-        if copies.iter().any(|copy| keys.contains(&copy.message.key)) {
+        if copies.iter().any(|copy| keys.contains(&copy.packed.key)) {
             found.extend(copies.iter().map(|copy| copy.address));
         }
     });
@@ -79,12 +83,8 @@ fn records<'a>(entries: &'a [Entry], wanted: impl Fn(&Packed) -> bool) -> Vec<Re
     let mut found = Vec::new();
     for (log, entry) in entries.iter().enumerate() {
         for (number, page) in entry.log.pages.iter().enumerate() {
-            for (slot, _) in page.packed().iter().enumerate().filter(|(_, message)| wanted(message)) {
-                found.push(Record {
-                    address: (log, number * PAGE_MESSAGES + slot),
-                    entry,
-                    message: page.message(slot),
-                });
+            for (slot, packed) in page.packed().iter().enumerate().filter(|(_, message)| wanted(message)) {
+                found.push(Record { address: (log, number * PAGE_MESSAGES + slot), entry, packed });
             }
         }
     }
@@ -99,7 +99,7 @@ fn related_records(entries: &[Entry], mut keys: HashSet<Key>) -> Option<Vec<Reco
     for _ in 0..3 {
         let (found, count) =
             (records(entries, |message| keys.contains(&message.key) || keys.contains(&message.alias)), keys.len());
-        keys.extend(found.iter().flat_map(|record| record.message.keys()));
+        keys.extend(found.iter().flat_map(|record| record.message().keys()));
         if keys.len() == count {
             return Some(found);
         }
@@ -157,18 +157,18 @@ impl Sieve {
 /// Visits the records of each message together.
 fn for_each_message(mut records: Vec<Record>, threads: &Threads, visit: impl FnMut(&[Record])) {
     // Which of two requests an unmarked copy joins must not depend on the order of the logs.
-    records.sort_by_cached_key(|record| (record.message.key, record.message.alias));
+    records.sort_by_cached_key(|record| (record.packed.key, record.packed.alias));
     let mut sets = Sets {
         leaders: (0..records.len()).collect(),
-        has_request: records.iter().map(|record| record.message.has(Marks::OWN_REQUEST)).collect(),
+        has_request: records.iter().map(|record| record.packed.marks.contains(Marks::OWN_REQUEST)).collect(),
     };
     let mut holders: HashMap<(Key, &str, Option<ThreadId>), usize> = HashMap::default();
     for (index, record) in records.iter().enumerate() {
-        sets.join(*holders.entry((record.message.key, &record.entry.log.head.agent, None)).or_insert(index), index);
+        sets.join(*holders.entry((record.packed.key, &record.entry.log.head.agent, None)).or_insert(index), index);
     }
-    for (index, record) in records.iter().enumerate().filter(|(_, record)| record.message.alias != Key::NONE) {
-        let family = record.message.has(Marks::FAMILY_KEY).then(|| threads.family(record.thread()));
-        let holder = *holders.entry((record.message.alias, &record.entry.log.head.agent, family)).or_insert(index);
+    for (index, record) in records.iter().enumerate().filter(|(_, record)| record.packed.alias != Key::NONE) {
+        let family = record.packed.marks.contains(Marks::FAMILY_KEY).then(|| threads.family(record.thread()));
+        let holder = *holders.entry((record.packed.alias, &record.entry.log.head.agent, family)).or_insert(index);
         let (one, other) = (sets.leader(holder), sets.leader(index));
         if !(sets.has_request[one] && sets.has_request[other]) {
             sets.join(one, other);
@@ -208,14 +208,14 @@ fn decide(copies: &[Record], threads: &Threads, verdicts: &mut Vec<(Address, Opt
     // A thread that started after a message can only have copied it.
     let claim = |record: &Record| {
         let known = &threads[record.thread()];
-        let start = known.thread.started.map_or(record.message.at, |start| start.max(record.message.at));
-        (record.message.doubt(), record.entry.log.head.machine.clone(), start, known.parent.is_some())
+        let start = known.thread.started.map_or(record.packed.at, |start| start.max(record.packed.at));
+        (record.message().doubt(), record.entry.log.head.machine.clone(), start, known.parent.is_some())
     };
     // With nothing else to go by, the copy is in the log that went on for longer.
     let ending = |record: &Record| {
         let log = &record.entry.log;
         let last: Option<Timestamp> = log.pages.last().and_then(|page| Some(page.packed().last()?.at));
-        (last, threads[record.thread()].thread.id.clone(), log.name.clone(), record.message.key)
+        (last, threads[record.thread()].thread.id.clone(), log.name.clone(), record.packed.key)
     };
     let Some(best) = copies.iter().map(claim).min() else { return };
     let rivals: Vec<&Record> = copies.iter().filter(|copy| claim(copy) == best).collect();
@@ -223,14 +223,14 @@ fn decide(copies: &[Record], threads: &Threads, verdicts: &mut Vec<(Address, Opt
     let is_close =
         rivals.iter().any(|rival| rival.address.0 != original.address.0 && rival.thread() != original.thread());
 
-    let mut merged = original.message;
-    copies.iter().for_each(|copy| merged.merge(&copy.message));
-    merged.origin = original.message.origin;
+    let mut merged = original.message();
+    copies.iter().for_each(|copy| merged.merge(&copy.message()));
+    merged.origin = original.packed.origin;
     // A fork stamps its copies with its own settings.
-    merged.marks = (merged.marks - Marks::SERVICES) | (original.message.marks & Marks::SERVICES);
+    merged.marks = (merged.marks - Marks::SERVICES) | (original.packed.marks & Marks::SERVICES);
     merged.first_line = rivals
         .iter()
-        .map(|rival| rival.message.first_line)
+        .map(|rival| rival.message().first_line)
         .min_by_key(|first| (first.output, *first))
         .unwrap_or_default();
     (merged.lines, merged.every_line) = lines_of(copies);
@@ -245,7 +245,7 @@ fn lines_of(copies: &[Record]) -> (u32, Tokens) {
     type Lines = (u32, Tokens);
     let add = |one: Lines, other: Lines| (one.0.saturating_add(other.0), one.1.plus(other.1));
     let most = |one: Lines, other: Lines| (one.0.max(other.0), one.1.zip(other.1, u64::max));
-    let lines = |record: &Record| (record.message.lines, record.message.every_line);
+    let lines = |record: &Record| (record.message().lines, record.message().every_line);
     let identity = |record: &Record| record.entry.log.head.identity;
 
     let mut local: Vec<&Record> = copies.iter().filter(|copy| copy.entry.log.head.machine.is_none()).collect();

@@ -28,7 +28,7 @@ impl Ledger {
         for entry in &self.entries {
             let coarse =
                 entry.log.messages().filter(|one| one.has(Marks::STAND_IN | Marks::SUBTOTAL) && !one.has(Marks::COPY));
-            messages.extend(coarse.filter(|one| threads.contains(&entry.thread_of(one))).map(|one| one.key));
+            messages.extend(coarse.filter(|one| threads.contains(&entry.thread_of(one.origin))).map(|one| one.key));
         }
         let doomed = super::join::with_copies(&self.entries, &self.threads, &messages);
         let mut keys: HashSet<Key> = threads.iter().map(|&id| thread_key(&self.threads[id].thread)).collect();

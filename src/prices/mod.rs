@@ -40,6 +40,7 @@ pub struct Model {
     route: Route,
     /// The user chose the route, so no log overrules it.
     is_route_fixed: bool,
+    is_anthropic: bool,
     pub listed: Option<Listed>,
 }
 
@@ -81,7 +82,7 @@ impl Model {
     }
 
     pub fn is_anthropic(&self) -> bool {
-        self.route == Route::Paid && self.id.as_bytes().windows(6).any(|word| word.eq_ignore_ascii_case(b"claude"))
+        self.is_anthropic
     }
 }
 
@@ -135,6 +136,7 @@ impl Prices {
         Model {
             id: id.clone(),
             provider: provider.clone(),
+            is_anthropic: route == Route::Paid && id.to_ascii_lowercase().contains("claude"),
             route,
             is_route_fixed: chosen.is_some(),
             listed: listed.flatten(),

@@ -24,7 +24,7 @@ fn span(start: Timestamp) -> Range<Timestamp> {
 
 /// Free, local and other vendors' models use up none of Claude's allowance.
 fn counts(snapshot: &Snapshot, id: BundleId) -> bool {
-    &*snapshot.session_of(id).agent == "claude" && snapshot.bundle(id).labels.model.is_anthropic()
+    snapshot.bundle(id).labels.model.is_anthropic() && &*snapshot.session_of(id).agent == "claude"
 }
 
 /// The starts of all blocks in order. They depend on all usage, whatever a filter shows of it.

@@ -18,7 +18,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use self::snapshot::{BundleId, Snapshot};
+use self::snapshot::{BundleId, Session, Snapshot};
 use self::sum::Sum;
 use crate::calendar::{Day, Period, Timestamp};
 use crate::text::Name;
@@ -144,10 +144,11 @@ impl Row {
 
 /// Sessions come most recent first, periods in order, and everything else dearest first.
 pub fn group(snapshot: &Snapshot, bundles: &[BundleId], by: By) -> Vec<Row> {
-    let expected_rows = if by == By::Session { snapshot.sessions.len().min(bundles.len()) } else { 0 };
-    let mut rows = Vec::<Row>::with_capacity(expected_rows);
-    let mut places = HashMap::with_capacity_and_hasher(expected_rows, Default::default());
-    let is_per_session = matches!(by, By::Session | By::Project | By::Agent);
+    if by == By::Session {
+        return sessions(snapshot, bundles);
+    }
+    let (mut rows, mut places) = (Vec::<Row>::new(), HashMap::default());
+    let is_per_session = matches!(by, By::Project | By::Agent);
     for alike in snapshot.by_session(bundles).flat_map(|own| own.chunks(if is_per_session { own.len() } else { 1 })) {
         let place = *places.entry(by.key(snapshot, alike[0])).or_insert_with_key(|key| {
             rows.push(Row { key: key.map(|&name| name.into()), sum: Sum::default(), bundles: Vec::new() });
@@ -157,11 +158,24 @@ pub fn group(snapshot: &Snapshot, bundles: &[BundleId], by: By) -> Vec<Row> {
         rows[place].bundles.extend(alike);
     }
     match by {
-        By::Session => rows.sort_by_cached_key(|row| (Reverse(row.sum.last_at), row.key.clone())),
         By::Period(_) => rows.sort_by_cached_key(|row| row.key.clone()),
         _ => rows.sort_by_cached_key(|row| (Reverse((row.sum.usd(), row.sum.tokens.total())), row.key.clone())),
     }
     rows
+}
+
+/// There can be tens of thousands, so they are put in order before they become rows, which are large.
+fn sessions(snapshot: &Snapshot, bundles: &[BundleId]) -> Vec<Row> {
+    let last_at = |own: &[BundleId]| own.iter().map(|&id| snapshot.bundle(id).sum.last_at).max();
+    let mut all: Vec<_> = snapshot.by_session(bundles).map(|own| (Reverse(last_at(own)), own)).collect();
+    let key = |own: &[BundleId]| By::Session.key(snapshot, own[0]);
+    all.sort_unstable_by(|one, other| one.0.cmp(&other.0).then_with(|| key(one.1).cmp(&key(other.1))));
+    let row = |(_, own): (_, &[BundleId])| {
+        let Session { thread, agent, .. } = snapshot.session_of(own[0]);
+        let key = GroupKey::Session { id: thread.id.clone(), agent: agent.clone() };
+        Row { key, sum: sum(snapshot, own), bundles: own.to_vec() }
+    };
+    all.into_iter().map(row).collect()
 }
 
 pub fn sum(snapshot: &Snapshot, bundles: &[BundleId]) -> Sum {
