@@ -16,12 +16,17 @@ use tallytop::tally::snapshot::Camera;
 
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Some((&choice, bytes)) = input.split_first() else { return };
-    let mut formats =
-        tallytop::agents::ALL.iter().flat_map(|agent| agent.formats.iter().map(move |format| (agent, format)));
+/// An agent and the index of one of its formats, such as `codex/0`, or `import` or `bill`.
+static READER: LazyLock<String> =
+    LazyLock::new(|| std::env::var("READER").expect("set READER, such as READER=claude/0"));
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let format = READER.split_once('/').and_then(|(name, index)| {
+        let agent = tallytop::agents::ALL.iter().find(|agent| agent.name == name)?;
+        Some((agent, agent.formats.get(index.parse::<usize>().ok()?)?))
+    });
     let mut ledger = Ledger::default();
-    match formats.nth(usize::from(choice % 32)) {
+    match format {
         Some((agent, format)) => {
             let (path, mut cursor) = (FOLDER.path().join("log"), Cursor::default());
             for length in [bytes.len() / 2, bytes.len()] {
@@ -31,8 +36,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
                 ledger.add_reading("log".into(), agent.name, 1, cursor.clone(), batch);
             }
         }
-        None if choice % 2 == 0 => Import::read(bytes).into_iter().for_each(|import| import.merge_into(&mut ledger)),
-        None => return drop(Bill::parse(&String::from_utf8_lossy(bytes), None, None)),
+        None if *READER == "import" => {
+            Import::read(bytes).into_iter().for_each(|import| import.merge_into(&mut ledger))
+        }
+        None if *READER == "bill" => return drop(Bill::parse(&String::from_utf8_lossy(bytes), None, None)),
+        None => panic!("there is no reader {}", *READER),
     }
     let mut camera = Camera::new(Prices::embedded(Default::default()).unwrap(), Zone::utc(), "here".into());
     let snapshot = camera.snapshot(&mut ledger, Timestamp::default(), Default::default());
