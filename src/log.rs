@@ -71,6 +71,15 @@ pub struct Log {
     pub pages: Vec<Arc<Page>>,
 }
 
+/// How much a file still holds of what was read from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remains {
+    Everything,
+    /// Some may be gone, like rows of a database, but none is there in part.
+    WholeMessages,
+    SomeLines,
+}
+
 /// The messages and threads that a batch added or altered, by index.
 #[derive(Debug, Default)]
 pub struct Changes {
@@ -127,8 +136,7 @@ impl Log {
     pub fn absorb(&mut self, mut batch: Batch, admit: impl Fn(&Message) -> bool) -> Changes {
         let mut changes = Changes::default();
         let threads = self.absorb_threads(std::mem::take(&mut batch.threads), &mut changes);
-        let origins = self.absorb_origins(std::mem::take(&mut batch.origins), &threads);
-        batch.messages.iter_mut().for_each(|message| message.origin = origins[message.origin as usize]);
+        let mut adopt = adopter(&mut self.head.origins, std::mem::take(&mut batch.origins), threads);
         let limits = self.head.limits.clone();
         batch.limits.iter().for_each(|limit| limit.update(&mut self.head.limits));
         changes.limits = limits != self.head.limits;
@@ -137,7 +145,7 @@ impl Log {
         for (number, page) in self.pages.iter_mut().enumerate().filter(|_| !batch.messages.is_empty()) {
             for slot in 0..page.message_count() {
                 let Some(position) = batch.position(page.packed()[slot].key) else { continue };
-                let (mut message, found) = (page.message(slot), &batch.messages[position]);
+                let (mut message, found) = (page.message(slot), &adopt(batch.messages[position]));
                 if batch.appended {
                     message.extend(found)
                 } else {
@@ -152,6 +160,8 @@ impl Log {
         }
         let mut is_new = is_new.into_iter();
         batch.messages.retain(|message| is_new.next() == Some(true) && admit(message));
+        batch.messages.iter_mut().for_each(|message| *message = adopt(*message));
+        drop(adopt);
         let count = self.message_count();
         changes.messages.extend(count..count + batch.messages.len());
         self.append(&batch.messages);
@@ -190,17 +200,22 @@ impl Log {
         };
         found.into_iter().map(place).collect()
     }
+}
 
-    /// Returns where each origin now stands in this log.
-    fn absorb_origins(&mut self, found: Vec<Origin>, threads: &[u32]) -> Vec<u32> {
-        let origins = &mut self.head.origins;
-        let mut known: HashMap<Origin, u32> = origins.iter().cloned().zip(0..).collect();
-        let place = |origin: Origin| {
-            *known.entry(Origin { thread: threads[origin.thread as usize], ..origin }).or_insert_with_key(|origin| {
+/// Turns a batch's messages into a log's. An origin is added only with a message, for it names a branch and a model
+/// that the user may have had forgotten.
+fn adopter(origins: &mut Vec<Origin>, found: Vec<Origin>, threads: Vec<u32>) -> impl FnMut(Message) -> Message {
+    let mut known: HashMap<Origin, u32> = origins.iter().cloned().zip(0..).collect();
+    let mut places = vec![None; found.len()];
+    move |message| {
+        let origin = &found[message.origin as usize];
+        let place = places[message.origin as usize].get_or_insert_with(|| {
+            let origin = Origin { thread: threads[origin.thread as usize], ..origin.clone() };
+            *known.entry(origin).or_insert_with_key(|origin| {
                 origins.push(origin.clone());
                 origins.len() as u32 - 1
             })
-        };
-        found.into_iter().map(place).collect()
+        });
+        Message { origin: *place, ..message }
     }
 }

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::calendar::{SECOND_MS, Timestamp};
 use crate::collect::discover::{Found, Position, Walk};
-use crate::collect::reading::{OutdatedReading, Plan, Reading};
+use crate::collect::reading::{Plan, Reading};
 use crate::collect::{self, Agent, Medium, Problem, Root, Source, sqlite};
 use crate::files;
 use crate::history::History;
@@ -311,8 +311,8 @@ impl Tracker {
                 cursor.stamp.change = Key::NONE;
             }
         }
-        if let Some(OutdatedReading { is_intact }) = replaces {
-            self.ledger.retire_reading(&name, is_intact, &batch);
+        if let Some(remains) = replaces {
+            self.ledger.retire_reading(&name, remains, &batch);
         }
         self.has_news |= self.ledger.add_reading(name, source.agent.name, source.agent.reader_version, cursor, batch);
     }

@@ -18,7 +18,7 @@ use crate::thread::{OwnTotal, Trust};
 
 pub static AGENT: Agent = Agent {
     name: "claude",
-    reader_version: 2,
+    reader_version: 1,
     roots,
     formats: &[Format {
         medium: Medium::Lines,

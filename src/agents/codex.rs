@@ -17,7 +17,7 @@ use crate::thread::{Limit, Trust};
 
 pub static AGENT: Agent = Agent {
     name: "codex",
-    reader_version: 2,
+    reader_version: 1,
     roots,
     formats: &[
         Format {

@@ -29,7 +29,7 @@ use crate::message::Key;
 #[derive(Debug)]
 pub struct Agent {
     pub name: &'static str,
-    /// Raise this when the counting rule changes. Logs on disk are then read again and replace what was stored.
+    /// Raise this when what the old rule stored is wrong. Logs on disk are then read again and replace what was stored.
     pub reader_version: u32,
     pub roots: fn(&Home) -> Vec<Root>,
     pub formats: &'static [Format],

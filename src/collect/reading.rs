@@ -5,7 +5,7 @@ use foldhash::HashSet;
 
 use super::{Medium, Source, lines};
 use crate::batch::Batch;
-use crate::log::Cursor;
+use crate::log::{Cursor, Remains};
 
 const PARCEL_BYTES: u64 = 8 << 20;
 /// Opening a log takes about as long as reading this much of it.
@@ -26,13 +26,8 @@ pub struct Reading {
     /// After an error, what came before it.
     pub batch: Batch,
     pub outcome: Result<()>,
-    pub replaces: Option<OutdatedReading>,
-}
-
-/// A reading of the same log under another rule.
-pub struct OutdatedReading {
-    /// Whether the file has only grown since.
-    pub is_intact: bool,
+    /// Set when another rule counted the log before.
+    pub replaces: Option<Remains>,
 }
 
 impl Plan {
@@ -59,8 +54,12 @@ impl Plan {
         let (mut cursor, replaces) = match &self.known {
             Some((cursor, version)) if *version == agent.reader_version => (cursor.clone(), None),
             Some((cursor, _)) => {
-                let is_intact = format.medium == Medium::Lines && lines::is_intact(path, cursor);
-                (Cursor::default(), Some(OutdatedReading { is_intact }))
+                let remains = match format.medium {
+                    Medium::Lines if lines::is_intact(path, cursor) => Remains::Everything,
+                    Medium::Lines => Remains::SomeLines,
+                    Medium::Database | Medium::Document => Remains::WholeMessages,
+                };
+                (Cursor::default(), Some(remains))
             }
             None => (Cursor::default(), None),
         };

@@ -32,9 +32,18 @@ pub fn run(settings: &Settings, is_confirmed: bool) -> Result<()> {
         bail!(Misuse("--session is empty; to forget every session, leave it out".into()));
     }
     // Otherwise a second run would go on to the names that merely resemble the one that the first removed.
-    let filter = Filter { takes_whole_names: true, ..filter };
+    let filter = Filter { takes_exact_names: true, ..filter };
     filter.unknown_names(&snapshot).iter().for_each(|sentence| tell(sentence));
-    let (bundles, unused) = (filter.select(&snapshot), unused_sessions(&snapshot, &tracker.ledger, &filter));
+    let bundles = filter.select(&snapshot);
+    // Forgetting every message takes every name. Otherwise, sessions without messages are all this machine's.
+    let for_unused = match bundles.len() {
+        count @ 1.. if count == snapshot.bundle_ids().len() => Filter::default(),
+        _ => Filter {
+            machine: filter.machine.clone().filter(|name| !name.eq_ignore_ascii_case(&settings.machine)),
+            ..filter
+        },
+    };
+    let unused = unused_sessions(&snapshot, &tracker.ledger, &for_unused);
     if bundles.is_empty() && unused.is_empty() {
         tell("nothing to forget");
         // The names of logs that have gone since an earlier `forget` are dropped all the same.
@@ -53,7 +62,7 @@ pub fn run(settings: &Settings, is_confirmed: bool) -> Result<()> {
     history.forget(&mut tracker.ledger, |ledger| {
         // Sessions may have grown while the question was open.
         let now = camera.snapshot(ledger, Timestamp::now(), Health::default());
-        ledger.forget(plan(&now, ledger, &filter, messages))
+        ledger.forget(plan(&now, ledger, &for_unused, messages))
     })?;
     tell(&format!("removed {}", text::counted(tally::sum(&snapshot, &bundles).messages, "message")));
     Ok(())
@@ -88,8 +97,8 @@ fn unused_sessions(snapshot: &Snapshot, ledger: &Ledger, filter: &Filter) -> Has
 }
 
 /// Only the sessions with nothing left lose their names.
-fn plan(snapshot: &Snapshot, ledger: &Ledger, filter: &Filter, messages: HashSet<Key>) -> Forgetting {
-    let (mut going, mut shortened) = (unused_sessions(snapshot, ledger, filter), HashSet::default());
+fn plan(snapshot: &Snapshot, ledger: &Ledger, for_unused: &Filter, messages: HashSet<Key>) -> Forgetting {
+    let (mut going, mut shortened) = (unused_sessions(snapshot, ledger, for_unused), HashSet::default());
     for session in &snapshot.sessions {
         let own = || session.bundles.clone().flat_map(|id| snapshot.bundle(id).messages());
         if own().all(|message| messages.contains(&message.key)) {

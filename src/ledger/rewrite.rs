@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 
 use super::Ledger;
+use super::entry::Entry;
 use crate::batch::Batch;
 use crate::calendar::Timestamp;
-use crate::log::{Head, Log};
+use crate::log::{Head, Log, Remains};
 use crate::message::{Key, Marks, Message};
 use crate::text::Name;
 use crate::thread::{Thread, ThreadId};
@@ -40,31 +41,52 @@ impl Ledger {
         }));
         for log in logs {
             self.rebuild(log, |index, _| !doomed.contains(&(log, index)), &keys);
-            // A reader remembers names too. Without its state it starts over, if the log ever changes.
-            self.entries[log].log.head.cursor.state.clear();
+            // A reader remembers names too, which it no longer needs once the file is gone.
+            if !self.entries[log].is_present {
+                self.entries[log].log.head.cursor.state.clear();
+            }
         }
         self.forgotten.extend(&keys);
         keys
     }
 
-    /// Clears the way for a new reading of a log that an older rule counted. `is_intact` says that the file still
-    /// holds every line it ever did; otherwise the messages that the new reading shows no trace of are kept.
-    pub fn retire_reading(&mut self, name: &str, is_intact: bool, new: &Batch) {
+    /// Clears the way for a new reading of a log that an older rule counted. What the file no longer holds is kept.
+    pub fn retire_reading(&mut self, name: &str, remains: Remains, new: &Batch) {
         let Some(&index) = self.by_name.get(name) else { return };
-        let is_intact = is_intact && !self.entries[index].log.head.rewritten;
+        if remains == Remains::Everything && !self.entries[index].log.head.rewritten {
+            return self.rebuild(index, |_, _| false, &HashSet::default());
+        }
         let times: HashSet<Timestamp> = new.line_traces.iter().flatten().map(|trace| trace.0).collect();
-        let is_lost = |old: &Message| !is_intact && !times.contains(&old.at) && new.position(old.key).is_none();
-        self.rebuild(index, |_, old| is_lost(old), &HashSet::default());
+        let keys: HashSet<Key> = new.messages.iter().flat_map(Message::keys).collect();
+        let is_kept = |old: &Message| match old.keys().any(|key| keys.contains(&key)) {
+            // It is merged with the new reading, which may have only some of its lines.
+            true => remains != Remains::WholeMessages,
+            false => !times.contains(&old.at),
+        };
+        self.rebuild(index, |_, old| is_kept(old), &HashSet::default());
     }
 
-    /// Removes from gone and imported logs that an older rule counted the lines that were read again elsewhere.
+    /// Removes from gone and imported logs that an older rule counted the lines that were read again elsewhere under
+    /// other keys. Those whose keys are the same are joined like any copy, and may be the better record.
     pub fn retire_copies(&mut self, agent: &str, version: u32, traces: &HashSet<(Timestamp, u64)>) {
         let was_read_again = |old: &Message| traces.contains(&(old.at, old.tokens.prompt()));
-        for index in 0..self.entries.len() {
-            let (log, head) = (&self.entries[index].log, &self.entries[index].log.head);
-            let is_outdated = *head.agent == *agent && head.reader_version < version;
-            if is_outdated && !self.entries[index].is_present && log.messages().any(|old| was_read_again(&old)) {
-                self.rebuild(index, |_, old| !was_read_again(old), &HashSet::default());
+        let of_agent = || self.entries.iter().enumerate().filter(|(_, entry)| *entry.log.head.agent == *agent);
+        let is_suspect = |entry: &Entry| {
+            !entry.is_present
+                && entry.log.head.reader_version < version
+                && entry.log.messages().any(|old| was_read_again(&old))
+        };
+        let suspects: Vec<usize> = of_agent().filter(|(_, entry)| is_suspect(entry)).map(|(index, _)| index).collect();
+        if suspects.is_empty() {
+            return;
+        }
+        let current = of_agent().map(|(_, entry)| &entry.log).filter(|log| log.head.reader_version >= version);
+        let mut keys = self.forgotten.clone();
+        keys.extend(current.flat_map(Log::messages).flat_map(|message| message.keys()));
+        let is_replaced = |old: &Message| was_read_again(old) && !old.keys().any(|key| keys.contains(&key));
+        for index in suspects {
+            if self.entries[index].log.messages().any(|old| is_replaced(&old)) {
+                self.rebuild(index, |_, old| !is_replaced(old), &HashSet::default());
             }
         }
     }

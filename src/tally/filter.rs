@@ -28,7 +28,7 @@ pub struct Filter {
     /// Only free and local usage.
     pub only_zero_cost: bool,
     /// Whether a name that nothing goes by selects nothing, rather than those that resemble it.
-    pub takes_whole_names: bool,
+    pub takes_exact_names: bool,
 }
 
 /// A filter that takes a name.
@@ -55,7 +55,7 @@ impl Facet {
     }
 
     /// The names that equal what was typed. Only a model may also be given by a part of its name, such as `opus`.
-    fn matches<'a>(self, snapshot: &'a Snapshot, typed: &str, is_whole: bool) -> BTreeSet<&'a str> {
+    fn matches<'a>(self, snapshot: &'a Snapshot, typed: &str, is_exact: bool) -> BTreeSet<&'a str> {
         let all = self.names(snapshot);
         let those = |test: &dyn Fn(&str) -> bool| {
             Some(all.iter().copied().filter(|name| test(name)).collect()).filter(|set: &BTreeSet<_>| !set.is_empty())
@@ -65,11 +65,11 @@ impl Facet {
             Self::Project => {
                 let typed = text::base_name(typed);
                 those(&|name| name == typed)
-                    .or_else(|| those(&|name| !is_whole && name.to_lowercase() == typed.to_lowercase()))
+                    .or_else(|| those(&|name| !is_exact && name.to_lowercase() == typed.to_lowercase()))
             }
             Self::Model => those(&|name| name == typed)
-                .or_else(|| those(&|name| names::canonical(name) == names::canonical(typed)))
-                .or_else(|| those(&|name| !is_whole && names::normal(name).contains(&names::normal(typed)))),
+                .or_else(|| those(&|name| !is_exact && names::canonical(name) == names::canonical(typed)))
+                .or_else(|| those(&|name| !is_exact && names::normal(name).contains(&names::normal(typed)))),
         };
         chosen.unwrap_or_default()
     }
@@ -92,7 +92,7 @@ impl Filter {
     pub fn select(&self, snapshot: &Snapshot) -> Vec<BundleId> {
         let facets: Vec<_> = self
             .facets()
-            .map(|(facet, _, typed)| (facet, facet.matches(snapshot, typed, self.takes_whole_names)))
+            .map(|(facet, _, typed)| (facet, facet.matches(snapshot, typed, self.takes_exact_names)))
             .collect();
         let mut chosen = Vec::new();
         for session in snapshot.sessions.iter().filter(|session| self.admits(&session.agent, &session.thread)) {
@@ -130,7 +130,7 @@ impl Filter {
             format!("no {noun} matches {typed:?}; try one of: {}{more}", known[..known.len().min(12)].join(", "))
         };
         let unknown =
-            self.facets().filter(|(facet, _, typed)| facet.matches(snapshot, typed, self.takes_whole_names).is_empty());
+            self.facets().filter(|(facet, _, typed)| facet.matches(snapshot, typed, self.takes_exact_names).is_empty());
         let mut sentences: Vec<String> = unknown
             .map(|(facet, noun, typed)| sentence(noun, typed, facet.names(snapshot).into_iter().collect()))
             .collect();

@@ -57,9 +57,14 @@ fn a_name_that_is_empty_partial_or_already_forgotten_removes_nothing() {
         ["gpt-5", "gpt-5.4", "gpt-5-mini"].into_iter().zip(1..).map(|(model, id)| Reply { model, ..reply("a", id) }),
     );
     home.run(&["forget", "--model", "gpt-5", "--yes"]).assert_ends(0, "removed 1 message");
-    for (flag, name) in
-        [("--model", "gpt-5"), ("--model", ""), ("--project", "SHOP"), ("--project", ""), ("--machine", "")]
-    {
+    for (flag, name) in [
+        ("--model", "gpt-5"),
+        ("--model", "gpt-5-4"),
+        ("--model", ""),
+        ("--project", "SHOP"),
+        ("--project", ""),
+        ("--machine", ""),
+    ] {
         home.run(&["forget", flag, name, "--yes"]).assert_ends(0, "nothing to forget");
     }
     home.run(&["forget", "--session", "", "--yes"]).assert_ends(2, "--session is empty");
@@ -89,10 +94,13 @@ fn no_name_stays_of_a_session_without_messages_or_of_a_log_with_percentages() {
     home.write(".codex/sessions/rollout-c.jsonl", line("session_meta", meta) + &line("event_msg", event));
     assert!(home.text(&["status"]).contains("codex 5h 5%"));
     home.run(&["forget", "--agent", "codex", "--yes"]).assert_ends(0, "removed 1 message");
-    assert!(!store_says(&home, "hush-hush"));
     home.delete_logs();
     home.text(&["forget", "--agent", "codex"]);
-    assert!(!store_says(&home, "rollout-c"));
+    assert!(!store_says(&home, "rollout-c") && !store_says(&home, "hush-hush"));
+
+    home.write(log_of("undated"), title("undated", "Only a title"));
+    home.text(&["forget", "--until", "2026-12", "--yes"]);
+    assert!(!store_says(&home, "Only a title"), "with the last message");
 }
 
 #[test]
@@ -111,4 +119,14 @@ fn forgotten_messages_do_not_come_back_as_unlogged_usage() {
     leave(600);
     let audit = home.json(&["audit"]);
     assert_eq!([&audit["unlogged"]["tokens"], &audit["totals"]["messages"]], [0, 2]);
+}
+
+#[test]
+fn reading_a_log_again_brings_back_no_forgotten_branch() {
+    let home = Sandbox::new();
+    home.log([reply("a", 1).with(json!({"gitBranch": "hush-hush"})), reply("a", 2000)]);
+    home.text(&["forget", "--until", "2026-10-20", "--yes"]);
+    home.write(log_of("a"), fs::read(home.path(log_of("a"))).unwrap());
+    assert_eq!(home.totals()["messages"], 1);
+    assert!(!store_says(&home, "hush-hush"));
 }

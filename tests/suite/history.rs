@@ -129,6 +129,24 @@ fn a_corrected_rule_replaces_its_rows_and_keeps_those_that_only_history_has() {
 }
 
 #[test]
+fn a_corrected_rule_with_the_same_keys_loses_nothing_of_gone_or_truncated_logs() {
+    let (home, mut ledger) = (home_with_a_session(), Ledger::default());
+    let opening = |session, id| Reply { output: 1, ..reply(session, id) };
+    home.log([opening("gone", 5), reply("gone", 5), opening("fork", 5).with(json!({"requestSessionId": "gone"}))]);
+    for path in ["a", "gone", "fork"].map(|session| home.path(log_of(session)).canonicalize().unwrap()) {
+        let (mut cursor, mut batch) = (Cursor::default(), Batch::default());
+        (tallytop::agents::claude::AGENT.formats[0].read)(&path, &mut cursor, &mut batch).unwrap();
+        ledger.add_reading(path.to_str().unwrap().into(), "claude", 0, cursor, batch);
+    }
+    History::at(home.path(HISTORY), PATIENCE).save(&mut ledger).unwrap();
+    let before = home.json(&["sessions", "--home", &home.arg("")]);
+    fs::remove_file(home.path(log_of("gone"))).unwrap();
+    home.write(log_of("a"), opening("a", 1).line());
+    let after = home.json(&["sessions"]);
+    assert_eq!([&after["totals"], &column(&after, "output")], [&before["totals"], &json!([100, 200])]);
+}
+
+#[test]
 fn every_released_format_still_opens() {
     let expected: Value = serde_json::from_slice(&fs::read(fixture("stored/sessions-v1.json")).unwrap()).unwrap();
     let (stored, imported) = (Sandbox::new(), Sandbox::new());
