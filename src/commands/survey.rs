@@ -11,15 +11,14 @@ use crate::cli::Flags;
 use crate::collect::Source;
 use crate::columns::standing;
 use crate::report::{Format, Report};
-use crate::settings::{Keeping, Settings};
+use crate::settings::Settings;
 use crate::tally::filter::Filter;
 use crate::tally::snapshot::{Camera, Health, Snapshot};
 use crate::tracker::Tracker;
-use crate::{live, memory, text};
+use crate::{live, text};
 
 /// How long to wait for another tallytop to finish writing history.
 const PATIENCE: Duration = Duration::from_secs(10);
-const LONG_READING_BYTES: u64 = 64 << 20;
 const PROGRESS_DELAY: Duration = Duration::from_millis(300);
 
 /// A message for the user. It is dropped if nobody is listening.
@@ -30,9 +29,6 @@ pub fn tell(message: &str) {
 
 fn read_with_progress(tracker: &mut Tracker, unread: Vec<Source>) {
     let total_bytes = unread.iter().map(|source| tracker.unread_bytes(source)).sum();
-    if total_bytes > LONG_READING_BYTES {
-        memory::use_small_pages();
-    }
     let (started, mut done_bytes, mut bar) = (Instant::now(), 0, None);
     tracker.read(unread, |bytes| {
         done_bytes += bytes;
@@ -58,10 +54,6 @@ pub struct Survey {
 
 impl Survey {
     pub fn take(settings: &Settings) -> Result<Self> {
-        // Huge pages are for loading history at once. Reading logs fills memory too slowly to gain by them.
-        if settings.history != Keeping::On || !settings.history_path.exists() {
-            memory::use_small_pages();
-        }
         let (mut tracker, (mut camera, price_fault)) = (settings.tracker(PATIENCE), settings.camera()?);
         // Reading and saving can each bring in another process's work, which then has to be caught up with.
         for round in 0..3 {
