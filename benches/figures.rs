@@ -101,6 +101,8 @@ fn live_view(home: &Path) -> Result<()> {
     let complete = snapshots.iter().find(|snapshot| snapshot.health.reading_percent.is_none());
     complete.into_iter().try_for_each(|snapshot| show(Event::Snapshot(Box::new(snapshot))))?;
 
+    // After a first reading all cores list the folders once more, sooner than anyone would press a key.
+    std::thread::sleep(std::time::Duration::from_secs(1));
     let mut times = Vec::new();
     for (step, key) in TOUR.chars().enumerate() {
         let code = if key == '\n' {
@@ -116,7 +118,6 @@ fn live_view(home: &Path) -> Result<()> {
         }
     }
     print("key to frame", times);
-    std::thread::sleep(std::time::Duration::from_secs(1));
     let append = |id| {
         let message =
             serde_json::json!({"id": format!("bench_{id}"), "model": "claude-opus-5-5", "usage": {"output_tokens": 9}});

@@ -32,7 +32,7 @@ impl<'a> Group<'a> {
     }
 
     pub fn rate(self) -> Rate {
-        Rate::of(self.snapshot, &self.row.bundles, self.now)
+        Rate::of_row(self.snapshot, self.row, self.now)
     }
 
     pub fn name(self) -> String {

@@ -1,5 +1,6 @@
 //! What is happening now: the rate of spending, and the state of a session's context and cache.
 
+use super::Row;
 use super::item::{self, Item};
 use super::snapshot::{BundleId, Session, Snapshot};
 use super::sum::Sum;
@@ -26,6 +27,11 @@ pub struct Rate {
 impl Rate {
     pub fn of(snapshot: &Snapshot, bundles: &[BundleId], now: Timestamp) -> Self {
         Self { recent: super::sum_within(snapshot, bundles, &(now.plus(-RATE_MS)..now.plus(CLOCK_SLACK_MS))) }
+    }
+
+    /// Most rows are long over, which shows without a look at their bundles.
+    pub fn of_row(snapshot: &Snapshot, row: &Row, now: Timestamp) -> Self {
+        if row.sum.last_at < now.plus(-RATE_MS) { Self::default() } else { Self::of(snapshot, &row.bundles, now) }
     }
 
     pub fn per_hour(&self) -> Usd {

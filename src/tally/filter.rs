@@ -99,7 +99,7 @@ impl Filter {
             let other_words =
                 LazyCell::new(|| self.words.iter().filter(|word| !session_has_word(session, word)).collect::<Vec<_>>());
             chosen.extend(session.bundles.clone().filter(|&id| {
-                self.window.contains(snapshot.bundle(id).day)
+                self.window.contains(snapshot.day_of(id))
                     && (!self.only_zero_cost || snapshot.bundle(id).sum.has_zero_cost_usage())
                     && facets.iter().all(|(facet, names)| names.contains(facet.name_of(snapshot, id)))
                     && self.within.iter().all(|key| key.holds(snapshot, id))

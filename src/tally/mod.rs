@@ -61,7 +61,7 @@ impl By {
             Self::Project => GroupKey::Project(session.project()),
             Self::Branch => GroupKey::Branch { project: session.project(), branch: &bundle.labels.branch },
             Self::Agent => GroupKey::Agent(&session.agent),
-            Self::Period(period) => GroupKey::Period(period, period.first_day(bundle.day)),
+            Self::Period(period) => GroupKey::Period(period, period.first_day(snapshot.day_of(id))),
         }
     }
 }

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::bundle::{Bundle, Labels};
-use crate::calendar::{Timestamp, Zone};
+use crate::calendar::{Day, Timestamp, Zone};
 use crate::ledger::threads::Known;
 use crate::ledger::{Entry, Ledger};
 use crate::page::Page;
@@ -27,9 +27,18 @@ pub struct Snapshot {
     /// By agent.
     pub limits: BTreeMap<Name, Vec<Limit>>,
     pub health: Health,
-    /// With the index of its session. Sorted by session, then thread, then time.
-    bundles: Vec<(u32, Arc<Bundle>)>,
+    /// Sorted by session, then thread, then time.
+    bundles: Vec<Placed>,
     threads: Vec<Known>,
+}
+
+#[derive(Debug)]
+struct Placed {
+    /// An index into the sessions.
+    session: u32,
+    /// A copy of the bundle's, so that choosing by date need not fetch every bundle from memory.
+    day: Day,
+    bundle: Arc<Bundle>,
 }
 
 /// What the numbers leave out.
@@ -85,21 +94,25 @@ impl Snapshot {
     }
 
     pub fn bundle(&self, id: BundleId) -> &Bundle {
-        &self.bundles[id as usize].1
+        &self.bundles[id as usize].bundle
+    }
+
+    pub fn day_of(&self, id: BundleId) -> Day {
+        self.bundles[id as usize].day
     }
 
     pub fn session_of(&self, id: BundleId) -> &Session {
-        &self.sessions[self.bundles[id as usize].0 as usize]
+        &self.sessions[self.bundles[id as usize].session as usize]
     }
 
     /// Parts bundles that are in the snapshot's order into those of each session.
     pub fn by_session<'a>(&self, bundles: &'a [BundleId]) -> impl Iterator<Item = &'a [BundleId]> {
-        bundles.chunk_by(|&one, &next| self.bundles[one as usize].0 == self.bundles[next as usize].0)
+        bundles.chunk_by(|&one, &next| self.bundles[one as usize].session == self.bundles[next as usize].session)
     }
 
     /// Does now what the first chart would otherwise have to.
     pub fn prepare_charts(&self) {
-        self.bundles.iter().for_each(|(_, bundle)| _ = bundle.points());
+        self.bundles.iter().for_each(|one| _ = one.bundle.points());
     }
 
     pub fn bundle_ids(&self) -> Range<BundleId> {
@@ -122,8 +135,8 @@ impl Snapshot {
     pub fn bundles_of(&self, session: &Session, thread: ThreadId) -> Range<BundleId> {
         let all = &self.bundles[session.bundles.start as usize..session.bundles.end as usize];
         let place = |count: usize| session.bundles.start + count as BundleId;
-        place(all.partition_point(|one| one.1.labels.thread < thread))
-            ..place(all.partition_point(|one| one.1.labels.thread <= thread))
+        place(all.partition_point(|one| one.bundle.labels.thread < thread))
+            ..place(all.partition_point(|one| one.bundle.labels.thread <= thread))
     }
 
     /// `main`, or the name of the subagent that made a bundle's messages.
@@ -185,7 +198,11 @@ impl Camera {
         let (mut sessions, mut bundles) = (Vec::new(), Vec::with_capacity(sorted.len()));
         for own in sorted.chunk_by(|one, next| one.0.0 == next.0.0) {
             let (id, start) = (own[0].0.0, bundles.len() as BundleId);
-            bundles.extend(own.iter().map(|(_, bundle)| (sessions.len() as u32, Arc::clone(bundle))));
+            bundles.extend(own.iter().map(|(_, bundle)| Placed {
+                session: sessions.len() as u32,
+                day: bundle.day,
+                bundle: Arc::clone(bundle),
+            }));
             let folder = |id: ThreadId| Some(threads[id].thread.folder.as_ref()?.text.clone());
             sessions.push(Session {
                 id,
