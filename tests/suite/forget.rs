@@ -75,7 +75,7 @@ fn a_name_that_is_empty_partial_or_already_forgotten_removes_nothing() {
 fn no_name_stays_of_a_session_without_messages_or_of_a_log_with_percentages() {
     let home = home_with_a_session();
     let opening =
-        json!({"type": "user", "sessionId": "idle", "cwd": "/work/acme", "timestamp": "2026-10-20T12:00:00Z"});
+        json!({"type": "user", "sessionId": "idle", "cwd": "/home/dev/acme", "timestamp": "2026-10-20T12:00:00Z"});
     home.write(log_of("idle"), format!("{opening}\n") + &title("idle", "Merger talks"));
     home.totals();
     home.delete_logs();
@@ -83,7 +83,7 @@ fn no_name_stays_of_a_session_without_messages_or_of_a_log_with_percentages() {
     home.run(&["forget", "--project", "acme", "--yes"]).assert_ends(0, "the names of 1 session without messages");
     assert!(["Merger", "acme", "idle"].iter().all(|name| !store_says(&home, name)) && store_says(&home, "Secret plan"));
 
-    let meta = json!({"id": "c", "cwd": "/work/c", "git": {"branch": "hush-hush"}});
+    let meta = json!({"id": "c", "cwd": "/home/dev/c", "git": {"branch": "hush-hush"}});
     let counts = json!({"input_tokens": 5, "output_tokens": 5, "total_tokens": 10});
     let event = json!({
         "type": "token_count", "info": {"total_token_usage": counts, "last_token_usage": counts},
