@@ -93,7 +93,7 @@ pub const BINDINGS: &[Binding] = &[
         &[(Char('n'), Action::NextUndercount(1)), (Char('N'), Action::NextUndercount(-1))],
     )
     .hinted(5, "n", "next"),
-    binding("z", "rows with free, local use", &[(Char('z'), Action::ZeroCost)]).hinted(4, "z", "zero-cost"),
+    binding("z", "only free and local usage", &[(Char('z'), Action::ZeroCost)]).hinted(4, "z", "zero-cost"),
     binding("/", "filter as you type", &[(Char('/'), Action::Search)]).hinted(7, "/", "filter"),
     binding("s r", "sort column, reverse", &[(Char('s'), Action::Sort), (Char('r'), Action::Reverse)])
         .hinted(10, "s", "sort"),

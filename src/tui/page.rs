@@ -171,6 +171,7 @@ impl Page {
 
     fn fill_groups(&mut self, mut rows: Vec<Row>, Source { snapshot, now, .. }: Source) {
         match self.sort {
+            // Sessions come in this order, and can be too many to sort twice within a frame.
             Column::Last if self.subject == Subject::Groups(By::Session) => {}
             Column::Last => rows.sort_by_cached_key(|row| Reverse(row.sum.last_at)),
             Column::Rate => rows.sort_by_cached_key(|row| Reverse(Group { snapshot, row, now }.rate().per_hour())),
