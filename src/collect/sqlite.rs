@@ -9,8 +9,9 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rayon::prelude::*;
+use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, Row};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,10 @@ use crate::message::{Damaged, Key};
 
 /// Past this size a first reading is split among the cores.
 const LARGE_DATABASE_BYTES: u64 = 16 << 20;
+
+/// How long to wait before each attempt to read. An owner that ends removes its side files, and a network or FUSE
+/// mount can go on listing them for a second.
+const PAUSES_MS: [u64; 5] = [0, 0, 0, 100, 1000];
 
 /// A format's rule. The value is what the rule remembers between readings, and is stored with the cursor.
 pub trait DatabaseRule: Clone + Default + Send + Sync + Serialize + DeserializeOwned {
@@ -48,8 +53,11 @@ struct Progress {
 
 pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
     let stamp_now = || anyhow::Ok(stamp(path, &path.metadata()?, Medium::Database));
-    for _ in 0..3 {
-        let (before, is_live, last_rows) = (stamp_now()?, is_live(path), Mutex::default());
+    for pause_ms in PAUSES_MS {
+        std::thread::sleep(Duration::from_millis(pause_ms));
+        let before = stamp_now()?;
+        let access = Access::to(path);
+        let last_rows = Mutex::default();
         let resumed: Option<(R, Progress)> =
             postcard::from_bytes(&cursor.state).ok().filter(|_| before.identity == cursor.stamp.identity);
         let is_split = R::CAN_BE_SPLIT && resumed.is_none() && before.size_bytes > LARGE_DATABASE_BYTES;
@@ -57,7 +65,7 @@ pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch
         let read_share = |index| {
             let ((mut rule, progress), mut found) = (resumed.clone().unwrap_or_default(), Batch::default());
             found.line_traces.clone_from(&batch.line_traces);
-            let outcome = open(path, is_live).and_then(|(connection, tables)| {
+            let outcome = open(path, access).and_then(|(connection, tables)| {
                 let mut database =
                     Database { connection, tables, share: Share { index, count, last_rows: &last_rows }, progress };
                 // A conversation that was deleted can come back as a database without tables.
@@ -70,10 +78,14 @@ pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch
         };
         let shares: Vec<_> =
             if is_split { (0..count).into_par_iter().map(read_share).collect() } else { vec![read_share(0)] };
-        // An idle database is read without locks, so a writer that woke meanwhile may have torn the reading.
-        if let Some((found, outcome)) =
-            shares.into_iter().reduce(join).filter(|_| is_live || stamp_now().is_ok_and(|now| now == before))
-        {
+        // Without locks, a writer that woke meanwhile may have torn the reading.
+        let is_whole = access.takes_locks() || stamp_now().is_ok_and(|now| now == before);
+        let has_lost_index = |(_, outcome): &ReadShare<R>| {
+            access == Access::SharedIndex
+                && outcome.as_ref().is_err_and(|error| code(error) == Some(ErrorCode::CannotOpen))
+        };
+        let is_whole = is_whole && !shares.iter().any(has_lost_index);
+        if let Some((found, outcome)) = shares.into_iter().reduce(join).filter(|_| is_whole) {
             *batch = found;
             let state = outcome?;
             *cursor = Cursor {
@@ -102,28 +114,71 @@ fn join<R>((mut batch, earlier): ReadShare<R>, (later_batch, later): ReadShare<R
     (batch, outcome)
 }
 
-fn is_live(path: &Path) -> bool {
-    files::sidecar(path, "-wal").exists() || files::sidecar(path, "-journal").exists()
+/// How to open a database so that no file of its owner is made or changed. A plain read-only open does both.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Access {
+    /// Nothing lies beside the file, so it holds every row. It is read as if it could not change.
+    Idle,
+    /// The owner may be running, and shares an index of its write-ahead log in the `-shm` file. Where locks do not
+    /// cross a mount, SQLite would take that file for a leftover and reset it, which kills the owner.
+    SharedIndex,
+    /// A write-ahead log without an index, as in a copy or after a crash. The index is built in memory instead.
+    OwnIndex,
+    /// The owner is in the middle of a transaction with a rollback journal.
+    Journal,
+}
+
+impl Access {
+    fn to(path: &Path) -> Self {
+        let has = |ending| files::sidecar(path, ending).exists();
+        match (has("-wal"), has("-shm")) {
+            (true, true) => Self::SharedIndex,
+            (true, false) => Self::OwnIndex,
+            (false, _) if has("-journal") => Self::Journal,
+            (false, _) => Self::Idle,
+        }
+    }
+
+    fn uri_query(self) -> &'static str {
+        match self {
+            Self::Idle => "?immutable=1",
+            Self::SharedIndex => "?readonly_shm=1",
+            Self::OwnIndex if cfg!(windows) => "?vfs=win32-none",
+            Self::OwnIndex => "?vfs=unix-none",
+            Self::Journal => "",
+        }
+    }
+
+    fn takes_locks(self) -> bool {
+        matches!(self, Self::SharedIndex | Self::Journal)
+    }
 }
 
 /// Whether trying again later may succeed although the file is the same.
 pub fn is_locked(error: &anyhow::Error) -> bool {
-    use rusqlite::ErrorCode::{DatabaseBusy, DatabaseLocked};
-    matches!(error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code), Some(DatabaseBusy | DatabaseLocked))
+    matches!(code(error), Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked))
+}
+
+fn code(error: &anyhow::Error) -> Option<ErrorCode> {
+    error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code)
 }
 
 pub fn table_names(path: &Path) -> Result<Vec<String>> {
-    Ok(open(path, is_live(path))?.1)
+    Ok(open(path, Access::to(path))?.1)
 }
 
-/// Starts a reading, and lists the tables. A read-only open would leave `-wal` and `-shm` files beside an idle
-/// database, and an immutable one would miss the rows in a live database's write-ahead log.
-fn open(path: &Path, is_live: bool) -> Result<(Connection, Vec<String>)> {
+/// Starts a reading, and lists the tables.
+fn open(path: &Path, access: Access) -> Result<(Connection, Vec<String>)> {
     let encoded = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
-    let uri = format!("file:{encoded}{}", if is_live { "" } else { "?immutable=1" });
+    let uri = format!("file:{encoded}{}", access.uri_query());
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(uri, flags)?;
     connection.busy_timeout(Duration::from_millis(300))?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    if access == Access::OwnIndex {
+        // This mode keeps the index in memory. The chosen file system layer takes no locks, so it excludes nobody.
+        connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+    }
     // Each page is read once, so a cache would only cost memory.
     connection.execute_batch("PRAGMA trusted_schema = OFF; PRAGMA cache_size = 32; BEGIN")?;
     let tables = (connection.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'")?)

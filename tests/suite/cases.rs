@@ -27,9 +27,7 @@ fn every_case_gives_its_true_totals_and_keeps_them_without_its_logs() {
     for (name, truth) in cases() {
         let home = Sandbox::of_case(&name);
         let logs = || {
-            let kept = |file: &std::path::PathBuf| {
-                !file.iter().any(|part| part == "tallytop") && !file.to_string_lossy().ends_with("-shm")
-            };
+            let kept = |file: &std::path::PathBuf| !file.iter().any(|part| part == "tallytop");
             files(&home.home)
                 .into_iter()
                 .filter(kept)

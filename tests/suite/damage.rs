@@ -129,6 +129,23 @@ fn a_locked_database_is_read_once_it_is_free() {
     assert_eq!(home.totals()["messages"], 15);
 }
 
+/// A copy of a running agent's files is what tallytop sees through a mount that locks do not cross.
+#[test]
+fn an_index_that_no_lock_protects_is_read_and_never_written() {
+    let (owner_home, home) = (Sandbox::of_case("opencode/routes"), Sandbox::new());
+    let owner = Connection::open(owner_home.path(OPENCODE)).unwrap();
+    owner.execute_batch("PRAGMA journal_mode = WAL; UPDATE session SET title = 'Only in the WAL'").unwrap();
+    let names = ["", "-wal", "-shm"].map(|ending| format!("{OPENCODE}{ending}"));
+    names.iter().for_each(|name| home.write(name, std::fs::read(owner_home.path(name)).unwrap()));
+    let state = || {
+        let paths = names.each_ref().map(|name| home.path(name));
+        paths.map(|path| (std::fs::read(&path).unwrap(), path.metadata().unwrap().modified().unwrap()))
+    };
+    let before = state();
+    assert!(home.text(&["sessions"]).contains("Only in the WAL"));
+    assert!(state() == before);
+}
+
 #[test]
 #[cfg(unix)]
 fn a_named_pipe_among_the_logs_is_not_opened() {
