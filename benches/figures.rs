@@ -14,11 +14,11 @@ use anyhow::{Result, ensure};
 use crossterm::event::{Event as Input, KeyCode};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
-use tallytop::calendar::Timestamp;
-use tallytop::cli::Flags;
-use tallytop::collect::Home;
-use tallytop::live::Live;
-use tallytop::settings::Settings;
+use tallytop::cli::flags::Flags;
+use tallytop::cli::settings::Settings;
+use tallytop::ingest::Home;
+use tallytop::ingest::live::Live;
+use tallytop::model::calendar::Timestamp;
 use tallytop::tui::state::App;
 use tallytop::tui::update::{Event, update};
 use tallytop::tui::view;
@@ -82,7 +82,7 @@ fn reports(home: &Path, data: &Path) -> Result<()> {
 
 /// From an event to a finished frame of 120×35, without the terminal's own time.
 fn live_view(home: &Path) -> Result<()> {
-    tallytop::memory::use_small_pages();
+    tallytop::system::memory::use_small_pages();
     let log = tempfile::Builder::new().suffix(".jsonl").tempfile_in(home.join(".claude/projects"))?;
     let settings = Settings::resolve(
         &Flags { home: vec![home.into()], ..Flags::default() },

@@ -2,10 +2,10 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
-use tallytop::cli::Cli;
-use tallytop::collect::Home;
-use tallytop::commands;
-use tallytop::settings::Misuse;
+use tallytop::cli::commands;
+use tallytop::cli::flags::Cli;
+use tallytop::cli::settings::Misuse;
+use tallytop::ingest::Home;
 
 /// It uses huge pages, without which a third of a warm report's time goes to page faults.
 #[global_allocator]

@@ -4,12 +4,12 @@
 
 use std::sync::LazyLock;
 
-use tallytop::batch::Batch;
-use tallytop::bill::Bill;
-use tallytop::calendar::{Timestamp, Zone};
+use tallytop::model::batch::Batch;
+use tallytop::report::bill::Bill;
+use tallytop::model::calendar::{Timestamp, Zone};
 use tallytop::history::transfer::Import;
 use tallytop::ledger::Ledger;
-use tallytop::log::Cursor;
+use tallytop::model::log::Cursor;
 use tallytop::prices::Prices;
 use tallytop::report::{self, Format, Report};
 use tallytop::tally::snapshot::Camera;

@@ -11,33 +11,42 @@ use percent_encoding::percent_decode_str;
 use prost::Message as Protobuf;
 use serde::{Deserialize, Serialize};
 
-use crate::batch::{Batch, Place};
-use crate::calendar::Timestamp;
-use crate::collect::sqlite::{self, Database, DatabaseRule, RowState, Table};
-use crate::collect::{Agent, Format, Home, Medium, Root, file_id};
-use crate::files;
-use crate::message::{Damaged, Key, Marks, Message, Tokens};
-use crate::text;
-use crate::thread::Trust;
+use crate::ingest::sqlite::{self, Database, DatabaseRule, RowState, Table};
+use crate::ingest::{Agent, Format, Home, Medium, Root, file_id};
+use crate::model::batch::{Batch, Place};
+use crate::model::calendar::Timestamp;
+use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::text;
+use crate::model::thread::Trust;
+use crate::system::files;
 
 pub static AGENT: Agent = Agent {
     name: "antigravity",
     reader_version: 1,
+    rejects: |_, _| false,
+    keeps_logs: "until you delete them",
+    resume: &[],
     roots,
     formats: &[
         Format {
+            name: "conversation",
+            state_version: 1,
             medium: Medium::Database,
             is_named: |name, folder| name.ends_with(".db") && folder.ends_with("conversations"),
             signature: &["\"gen_metadata\""],
             read: sqlite::read::<Conversation>,
         },
         Format {
+            name: "summaries",
+            state_version: 1,
             medium: Medium::Database,
             is_named: |name, _| name == "conversation_summaries.db",
             signature: &["\"conversation_summaries\""],
             read: sqlite::read::<Summaries>,
         },
         Format {
+            name: "encrypted",
+            state_version: 1,
             medium: Medium::Document,
             is_named: |name, folder| name.ends_with(".pb") && folder.ends_with("conversations"),
             signature: &[],
@@ -238,7 +247,7 @@ impl DatabaseRule for Conversation {
             own.or_else(near).or(created.map(|at| (at, false)))
         };
         let modified =
-            Timestamp::from_millis(crate::collect::stamp(path, &path.metadata()?, Medium::Database).modified_ms);
+            Timestamp::from_millis(crate::ingest::stamp(path, &path.metadata()?, Medium::Database).modified_ms);
         let last_resort = (modified.unwrap_or_default(), false);
         let row_key = |index: i64| Key::of(id).and_numbers([index as u64]);
         for (index, step) in steps {

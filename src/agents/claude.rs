@@ -7,20 +7,25 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
-use crate::batch::{Batch, Place};
-use crate::calendar::Timestamp;
-use crate::collect::json::{self, Count, Raw, records};
-use crate::collect::lines::{self, LineRule, finder};
-use crate::collect::{Agent, Format, Home, Medium, Root, file_id, read_note};
-use crate::message::{Damaged, Key, Marks, Message, Tokens};
-use crate::text;
-use crate::thread::{OwnTotal, Trust};
+use crate::ingest::json::{self, Count, Raw, records};
+use crate::ingest::lines::{self, LineRule, finder};
+use crate::ingest::{Agent, Format, Home, Medium, Root, file_id, read_note};
+use crate::model::batch::{Batch, Place};
+use crate::model::calendar::Timestamp;
+use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::text;
+use crate::model::thread::{OwnTotal, Trust};
 
 pub static AGENT: Agent = Agent {
     name: "claude",
     reader_version: 1,
+    rejects: |_, _| false,
+    keeps_logs: "for 30 days by default",
+    resume: &["claude", "--resume"],
     roots,
     formats: &[Format {
+        name: "transcript",
+        state_version: 1,
         medium: Medium::Lines,
         is_named: |name, _| {
             let name = name.trim_end_matches(".zst");
@@ -328,6 +333,8 @@ impl Transcript {
         Some(OwnTotal {
             cost_usd: line.total_cost_usd.parse()?,
             tokens: counts.fold(0, |sum, count| count.0.saturating_add(sum)),
+            models: Vec::new(),
+            is_of_one_thread: false,
             since,
             after: self.last_reply_at.unwrap_or(since),
         })
@@ -351,7 +358,10 @@ fn add<'a>(
     if subagent.is_some() {
         thread.set_parent(session);
     }
-    batch.add_line(Place { thread: &id, model, provider: "", branch: &line.git_branch.text() }, message);
+    batch.add_line(
+        Place { thread: &id, model, provider: "", branch: &line.git_branch.text(), ..Place::default() },
+        message,
+    );
     id
 }
 

@@ -6,27 +6,34 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
-use crate::batch::{Batch, Place};
-use crate::calendar::{SECOND_MS, Timestamp};
-use crate::collect::json::{Count, Raw, records};
-use crate::collect::lines::{self, LineRule, finder};
-use crate::collect::{Agent, Format, Home, Medium, Root, file_id};
-use crate::message::{Damaged, Key, Marks, Message, Tokens};
-use crate::text;
-use crate::thread::{Limit, Trust};
+use crate::ingest::json::{Count, Raw, records};
+use crate::ingest::lines::{self, LineRule, finder};
+use crate::ingest::{Agent, Format, Home, Medium, Root, file_id};
+use crate::model::batch::{Batch, Place};
+use crate::model::calendar::{SECOND_MS, Timestamp};
+use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::text;
+use crate::model::thread::{Limit, Trust};
 
 pub static AGENT: Agent = Agent {
     name: "codex",
     reader_version: 1,
+    rejects: |_, _| false,
+    keeps_logs: "until you delete them",
+    resume: &["codex", "resume"],
     roots,
     formats: &[
         Format {
+            name: "rollout",
+            state_version: 1,
             medium: Medium::Lines,
             is_named: |name, _| name.starts_with("rollout-") && name.trim_end_matches(".zst").ends_with(".jsonl"),
             signature: &["\"payload\":{"],
             read: lines::read::<Rollout>,
         },
         Format {
+            name: "names",
+            state_version: 1,
             medium: Medium::Lines,
             is_named: |name, _| name == "session_index.jsonl",
             signature: &["\"thread_name\":"],
@@ -256,7 +263,13 @@ impl Rollout {
         let model = model.get().unwrap_or(self.model.as_str().into());
         message.marks |= Marks::FAMILY_KEY | Marks::INFERRED_MODEL.when(model.is_empty());
         batch.add_line(
-            Place { thread: &self.thread, model: &model, provider: &self.provider, branch: &self.branch },
+            Place {
+                thread: &self.thread,
+                model: &model,
+                provider: &self.provider,
+                branch: &self.branch,
+                ..Place::default()
+            },
             message,
         );
     }

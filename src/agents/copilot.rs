@@ -10,35 +10,44 @@ use serde::{Deserialize, Serialize};
 use yaml_rust2::parser::{Event as Yaml, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
-use crate::batch::{Batch, Place};
-use crate::calendar::Timestamp;
-use crate::collect::json::{Count, Raw, records};
-use crate::collect::lines::{self, LineRule, finder};
-use crate::collect::sqlite::{self, Database, DatabaseRule, RowState, Table};
-use crate::collect::{Agent, Format, Home, Medium, Root, folder_name, read_note};
-use crate::log::Cursor;
-use crate::message::{Damaged, Key, Marks, Message, Tokens};
-use crate::text;
-use crate::thread::Trust;
+use crate::ingest::json::{Count, Raw, records};
+use crate::ingest::lines::{self, LineRule, finder};
+use crate::ingest::sqlite::{self, Database, DatabaseRule, RowState, Table};
+use crate::ingest::{Agent, Format, Home, Medium, Root, folder_name, read_note};
+use crate::model::batch::{Batch, Place};
+use crate::model::calendar::Timestamp;
+use crate::model::log::Cursor;
+use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::text;
+use crate::model::thread::Trust;
 
 pub static AGENT: Agent = Agent {
     name: "copilot",
     reader_version: 1,
+    rejects: |_, _| false,
+    keeps_logs: "until you delete them",
+    resume: &["copilot", "--resume"],
     roots,
     formats: &[
         Format {
+            name: "events",
+            state_version: 1,
             medium: Medium::Lines,
             is_named: |name, _| name == "events.jsonl",
             signature: &["\"session.start\"|\"assistant.turn_start\""],
             read: lines::read::<Events>,
         },
         Format {
+            name: "store",
+            state_version: 1,
             medium: Medium::Database,
             is_named: |name, _| name == "session-store.db",
             signature: &["\"sessions\"", "\"turns\""],
             read: sqlite::read::<Store>,
         },
         Format {
+            name: "workspace",
+            state_version: 1,
             medium: Medium::Document,
             is_named: |name, _| name == "workspace.yaml",
             signature: &[],
@@ -122,7 +131,10 @@ impl DatabaseRule for Store {
             batch.thread(&session).set_listed_from(Some(at));
             let thread = thread_id(batch, &session, &row.text(8));
             let branch = branches.get(&Key::of(row.bytes(1))).map_or("", String::as_str);
-            batch.add_row(Place { thread: &thread, model: &row.text(2), provider: "", branch }, message);
+            batch.add_row(
+                Place { thread: &thread, model: &row.text(2), provider: "", branch, ..Place::default() },
+                message,
+            );
             Ok(RowState::Final)
         })
     }
@@ -255,6 +267,7 @@ impl Events {
             model: &usage.model.text(),
             provider: &usage.model_provider.text(),
             branch: &self.branch,
+            ..Place::default()
         };
         batch.add_line(place, Message { marks: marks | Marks::STAND_IN | Marks::COPY.when(is_copy), ..message });
         Ok(())
@@ -276,7 +289,10 @@ impl Events {
                 let marks = Marks::SUBTOTAL | Marks::APPROXIMATE_TIME | Marks::COPY.when(Some(at) < self.started);
                 let calls = calls.max(1).try_into().map_err(|_| Damaged)?;
                 let message = Message { marks, calls, ..Message::new(Key::of(&*id).and(model), at, tokens)? };
-                batch.add_line(Place { thread: &self.session, model, provider: "", branch: &self.branch }, message);
+                batch.add_line(
+                    Place { thread: &self.session, model, provider: "", branch: &self.branch, ..Place::default() },
+                    message,
+                );
             }
         }
         Ok(())

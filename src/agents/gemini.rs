@@ -7,22 +7,27 @@ use anyhow::Result;
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
-use crate::batch::{Batch, Place};
-use crate::calendar::Timestamp;
-use crate::collect::json::{self, Count, Raw, records};
-use crate::collect::lines::{self, LineRule, finder};
-use crate::collect::{Agent, Format, Home, Medium, Root, file_id, folder_name, read_note};
-use crate::log::Cursor;
-use crate::message::{Damaged, Key, Marks, Message, Tokens};
-use crate::text;
-use crate::thread::Trust;
+use crate::ingest::json::{self, Count, Raw, records};
+use crate::ingest::lines::{self, LineRule, finder};
+use crate::ingest::{Agent, Format, Home, Medium, Root, file_id, folder_name, read_note};
+use crate::model::batch::{Batch, Place};
+use crate::model::calendar::Timestamp;
+use crate::model::log::Cursor;
+use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::text;
+use crate::model::thread::Trust;
 
 pub static AGENT: Agent = Agent {
     name: "gemini",
     reader_version: 1,
+    rejects: |_, _| false,
+    keeps_logs: "for 30 days by default",
+    resume: &["gemini", "--resume"],
     roots,
     formats: &[
         Format {
+            name: "chat",
+            state_version: 1,
             medium: Medium::Lines,
             // A chat that the client could not read is set aside under a longer name.
             is_named: |name, _| name.ends_with(".jsonl") || name.contains(".jsonl.unreadable-"),
@@ -30,6 +35,8 @@ pub static AGENT: Agent = Agent {
             read: lines::read::<Chat>,
         },
         Format {
+            name: "whole chat",
+            state_version: 1,
             medium: Medium::Document,
             is_named: |name, folder| {
                 name.ends_with(".json") && (name.starts_with("session-") || folder.iter().any(|part| part == "chats"))

@@ -8,7 +8,7 @@ pub mod gemini;
 pub mod openclaw;
 pub mod opencode;
 
-use crate::collect::Agent;
+use crate::ingest::Agent;
 
 pub static ALL: &[&Agent] = &[
     &claude::AGENT,

@@ -8,23 +8,28 @@ use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use super::codex;
-use crate::batch::{Batch, Place};
-use crate::collect::json::{self, Count, Raw, records};
-use crate::collect::lines::{self, LineRule, finder};
-use crate::collect::sqlite::{self, Database, DatabaseRule, RowState, Table};
-use crate::collect::stream::Unpacker;
-use crate::collect::{Agent, Format, Home, Medium, Root, file_id};
-use crate::files;
-use crate::message::{Damaged, Key, Message, Tokens};
-use crate::text;
-use crate::thread::Trust;
+use crate::ingest::json::{self, Count, Raw, records};
+use crate::ingest::lines::{self, LineRule, finder};
+use crate::ingest::sqlite::{self, Database, DatabaseRule, RowState, Table};
+use crate::ingest::stream::Unpacker;
+use crate::ingest::{Agent, Format, Home, Medium, Root, file_id};
+use crate::model::batch::{Batch, Place};
+use crate::model::message::{Damaged, Key, Message, Tokens};
+use crate::model::text;
+use crate::model::thread::Trust;
+use crate::system::files;
 
 pub static AGENT: Agent = Agent {
     name: "openclaw",
     reader_version: 1,
+    rejects: |_, _| false,
+    keeps_logs: "until you delete them",
+    resume: &[],
     roots,
     formats: &[
         Format {
+            name: "transcript",
+            state_version: 1,
             medium: Medium::Lines,
             // Trajectories repeat the usage of transcripts.
             is_named: |name, _| name.contains(".jsonl") && !name.contains(".trajectory") && !name.ends_with(".lock"),
@@ -32,6 +37,8 @@ pub static AGENT: Agent = Agent {
             read: lines::read::<Transcript>,
         },
         Format {
+            name: "store",
+            state_version: 1,
             medium: Medium::Database,
             is_named: |name, _| name == "openclaw-agent.sqlite",
             signature: &["\"transcript_events\""],
@@ -103,7 +110,13 @@ impl Event<'_> {
             let message = Message::new(Key::of(&*self.id.text()).and_numbers([at.millis() as u64]), at, tokens)?;
             add(
                 batch,
-                Place { thread: session, model: &reply.model.text(), provider: &reply.provider.text(), branch: "" },
+                Place {
+                    thread: session,
+                    model: &reply.model.text(),
+                    provider: &reply.provider.text(),
+                    branch: "",
+                    ..Place::default()
+                },
                 message,
             );
         }

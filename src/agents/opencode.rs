@@ -5,27 +5,34 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::batch::{Batch, Place};
-use crate::calendar::Timestamp;
-use crate::collect::json::{self, Count, Raw, records};
-use crate::collect::sqlite::{self, Cells, Database, DatabaseRule, RowState, Table};
-use crate::collect::{Agent, Format, Home, Medium, Root};
-use crate::log::Cursor;
-use crate::message::{Damaged, Key, Marks, Message, Tokens};
-use crate::thread::Trust;
+use crate::ingest::json::{self, Count, Raw, records};
+use crate::ingest::sqlite::{self, Cells, Database, DatabaseRule, RowState, Table};
+use crate::ingest::{Agent, Format, Home, Medium, Root};
+use crate::model::batch::{Batch, Place};
+use crate::model::calendar::Timestamp;
+use crate::model::log::Cursor;
+use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::thread::Trust;
 
 pub static AGENT: Agent = Agent {
     name: "opencode",
     reader_version: 1,
+    rejects: |_, _| false,
+    keeps_logs: "until you delete them",
+    resume: &["opencode", "--session"],
     roots,
     formats: &[
         Format {
+            name: "database",
+            state_version: 1,
             medium: Medium::Database,
             is_named: |name, _| name.starts_with("opencode") && name.ends_with(".db"),
             signature: &["message\"", "\"session"],
             read: sqlite::read::<Tables>,
         },
         Format {
+            name: "file",
+            state_version: 1,
             medium: Medium::Document,
             is_named: |name, _| name.ends_with(".json") && (name.starts_with("msg_") || name.starts_with("ses_")),
             signature: &[],
@@ -194,7 +201,10 @@ fn take(record: &Record, id: &str, session: &str, shape: Shape, batch: &mut Batc
     let is_compaction = record.agent.is("compaction");
     let marks = Marks::FREE.when(is_free) | Marks::COMPACTION.when(is_compaction);
     let message = Message { alias, marks, ..Message::new(key, at, tokens)? };
-    batch.add_row(Place { thread: session, model: &model, provider: &provider, branch: "" }, message);
+    batch.add_row(
+        Place { thread: session, model: &model, provider: &provider, branch: "", ..Place::default() },
+        message,
+    );
 
     let thread = batch.thread(session);
     thread.set_folder(Trust::Weak, &record.path.unwrap_or_default().cwd.text());

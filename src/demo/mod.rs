@@ -12,7 +12,7 @@ use fastrand::Rng;
 use tempfile::TempDir;
 
 use self::writer::{Client, Conversation, Topic};
-use crate::calendar::{DAY_MS, MINUTE_MS, SECOND_MS, Timestamp};
+use crate::model::calendar::{DAY_MS, MINUTE_MS, SECOND_MS, Timestamp};
 
 const OPUS: &str = "claude-opus-5-5";
 const SONNET: &str = "claude-sonnet-5-5";

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use fastrand::Rng;
 use serde_json::json;
 
-use crate::calendar::{HOUR_MS, MINUTE_MS, SECOND_MS, Timestamp};
+use crate::model::calendar::{HOUR_MS, MINUTE_MS, SECOND_MS, Timestamp};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Client {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::calendar::Timestamp;
-use crate::log::{Head, Log};
-use crate::message::{Key, Marks, Tokens};
-use crate::page::{Packed, Page};
+use crate::model::calendar::Timestamp;
+use crate::model::log::{Head, Log};
+use crate::model::message::{Key, Marks, Tokens};
+use crate::model::page::{Packed, Page};
 
 /// Sixteen little-endian words, which load several times faster than numbers of variable length.
 const RECORD_BYTES: usize = 64;

@@ -13,11 +13,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use foldhash::HashSet;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior};
 
-use crate::files;
 use crate::ledger::{Entry, Ledger};
-use crate::log::Log;
-use crate::message::Key;
-use crate::page::PAGE_MESSAGES;
+use crate::model::log::Log;
+use crate::model::message::Key;
+use crate::model::page::PAGE_MESSAGES;
+use crate::system::files;
 
 pub const STORE_VERSION: u32 = 1;
 

@@ -7,13 +7,13 @@ use std::io::{BufRead, Read, Write};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::batch::{Batch, Place};
-use crate::calendar::Timestamp;
 use crate::ledger::Ledger;
-use crate::log::Log;
-use crate::message::{Key, Marks, Message, Tokens};
-use crate::text::{self, Name};
-use crate::thread::{Label, Thread, Trust};
+use crate::model::batch::{Batch, Place};
+use crate::model::calendar::Timestamp;
+use crate::model::log::Log;
+use crate::model::message::{Key, Marks, Message, Tokens};
+use crate::model::text::{self, Name};
+use crate::model::thread::{Label, Thread, Trust};
 
 pub const EXPORT_VERSION: u32 = 1;
 const MAX_LINE_BYTES: u64 = 1 << 20;
@@ -167,7 +167,13 @@ impl Import {
         own.role = record.subagent_name.as_deref().map(text::name).max(own.role.take());
         own.forked_from = record.family.as_deref().map(text::name).max(own.forked_from.take());
         batch.add_row(
-            Place { thread: &thread, model: &record.model, provider: &record.provider, branch: &record.branch },
+            Place {
+                thread: &thread,
+                model: &record.model,
+                provider: &record.provider,
+                branch: &record.branch,
+                ..Place::default()
+            },
             message,
         );
         self.messages += u64::from(message.calls);
@@ -238,6 +244,7 @@ impl Record<'_> {
             lines: self.lines,
             first_line: self.first_line,
             every_line: self.every_line,
+            prompt_at: None,
         })
     }
 }

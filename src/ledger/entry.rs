@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::log::Log;
-use crate::message::Message;
-use crate::page::{PAGE_MESSAGES, Page};
-use crate::thread::ThreadId;
+use crate::model::log::Log;
+use crate::model::message::Message;
+use crate::model::page::{PAGE_MESSAGES, Page};
+use crate::model::thread::ThreadId;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {

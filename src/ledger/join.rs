@@ -6,10 +6,10 @@ use foldhash::{HashMap, HashSet};
 
 use super::entry::{Entry, Verdict};
 use super::threads::Threads;
-use crate::calendar::Timestamp;
-use crate::message::{Key, Marks, Message, Tokens};
-use crate::page::{PAGE_MESSAGES, Packed};
-use crate::thread::ThreadId;
+use crate::model::calendar::Timestamp;
+use crate::model::message::{Key, Marks, Message, Tokens};
+use crate::model::page::{PAGE_MESSAGES, Packed};
+use crate::model::thread::ThreadId;
 
 /// A log's index in the ledger, and a message's index in that log.
 pub type Address = (usize, usize);

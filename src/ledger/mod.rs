@@ -12,11 +12,11 @@ use foldhash::{HashMap, HashSet};
 pub use self::entry::Entry;
 use self::join::Scope;
 use self::threads::Threads;
-use crate::batch::Batch;
-use crate::log::{Cursor, Log};
-use crate::message::Key;
-use crate::page::PAGE_MESSAGES;
-use crate::text::Name;
+use crate::model::batch::Batch;
+use crate::model::log::{Cursor, Log};
+use crate::model::message::Key;
+use crate::model::page::PAGE_MESSAGES;
+use crate::model::text::Name;
 
 #[derive(Default)]
 pub struct Ledger {

@@ -6,12 +6,12 @@ use foldhash::HashSet;
 
 use super::Ledger;
 use super::entry::Entry;
-use crate::batch::Batch;
-use crate::calendar::Timestamp;
-use crate::log::{Head, Log, Remains};
-use crate::message::{Key, Marks, Message};
-use crate::text::Name;
-use crate::thread::{Thread, ThreadId};
+use crate::model::batch::Batch;
+use crate::model::calendar::Timestamp;
+use crate::model::log::{Head, Log, Remains};
+use crate::model::message::{Key, Marks, Message};
+use crate::model::text::Name;
+use crate::model::thread::{Thread, ThreadId};
 
 pub struct Forgetting {
     /// They go with all their copies.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::entry::Entry;
-use crate::text::Name;
-use crate::thread::{Thread, ThreadId};
+use crate::model::text::Name;
+use crate::model::thread::{Thread, ThreadId};
 
 #[derive(Clone, Debug)]
 pub struct Known {

@@ -14,9 +14,9 @@ use wildmatch::WildMatch;
 use self::catalog::{Catalog, Header, Listing, Offer, Rate};
 use self::names::{MAKERS, Route};
 use self::rates::{Rates, Tariff};
-use crate::message::{Marks, Message};
-use crate::money::Usd;
-use crate::text::Name;
+use crate::model::message::{Marks, Message};
+use crate::model::money::Usd;
+use crate::model::text::Name;
 
 /// What the user says of models, by id, `provider/id` or a pattern with `*`.
 #[derive(Clone, Debug, Default)]

@@ -2,9 +2,9 @@
 
 use super::catalog::{Listing, Offer, RATE_NAMES, Rate};
 use super::names;
-use crate::calendar::{DAY_MS, Day, MINUTE_MS, Timestamp};
-use crate::message::{Marks, Message, Tokens};
-use crate::money::Usd;
+use crate::model::calendar::{DAY_MS, Day, MINUTE_MS, Timestamp};
+use crate::model::message::{Marks, Message, Tokens};
+use crate::model::money::Usd;
 
 const SERVICES: [(&str, Marks); 4] =
     [("fast", Marks::FAST), ("ultrafast", Marks::ULTRAFAST), ("flex", Marks::FLEX), ("batch", Marks::BATCH)];

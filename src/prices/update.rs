@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use super::catalog::{Header, LIST_VERSION, Listing, MAX_RATE, Offer, RATE_NAMES, Rate};
 use super::names::{self, MAKERS};
-use crate::calendar::Day;
-use crate::files;
+use crate::model::calendar::Day;
+use crate::system::files;
 
 pub const DEFAULT_URL: &str =
     "https://raw.githubusercontent.com/pydantic/genai-prices/refs/heads/main/prices/new_data/v3/data.json";

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use super::fields::{self, Fields, Value, fields, priced};
 use super::{Format, Report, table, totals_cell, totals_field, write_lines};
-use crate::columns::audit::{self as words, MODEL_COLUMNS, ratio};
-use crate::columns::groups::Group;
+use crate::present::audit::{self as words, MODEL_COLUMNS, ratio};
+use crate::present::groups::Group;
 use crate::tally::audit::{Audit, audit};
 use crate::tally::sum::{Part, Sum};
 

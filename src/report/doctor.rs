@@ -3,14 +3,15 @@
 use std::io::{self, Write};
 
 use crate::agents;
-use crate::collect::Agent;
-use crate::collect::watch::{self, Watcher};
+use crate::cli::settings::{Keeping, Settings};
+use crate::ingest::Agent;
+use crate::ingest::tracker::Tracker;
+use crate::ingest::watch::{self, Watcher};
+use crate::model::text;
+use crate::present::spell;
 use crate::prices::Prices;
-use crate::settings::{Keeping, Settings};
 use crate::tally::snapshot::Snapshot;
 use crate::tally::{self, By, GroupKey};
-use crate::text;
-use crate::tracker::Tracker;
 
 pub fn write(
     settings: &Settings,
@@ -29,7 +30,7 @@ pub fn write(
     {
         match by_agent.iter().find(|row| row.key == GroupKey::Agent(agent.name.into())).map(|row| row.sum) {
             Some(sum) => {
-                let (lines, messages) = (text::counted(sum.lines, "line"), text::counted(sum.messages, "message"));
+                let (lines, messages) = (spell::counted(sum.lines, "line"), spell::counted(sum.messages, "message"));
                 let ratio = sum.lines as f64 / sum.messages as f64;
                 let remark = if ratio < 1.0 { " (some lines total several)" } else { "" };
                 writeln!(out, "{}: {lines}, {messages}, {ratio:.2} lines a message{remark}", agent.name)?;
@@ -55,8 +56,8 @@ pub fn write(
         writeln!(
             out,
             "\n  # {}, {} tokens",
-            text::counted(row.sum.unpriced.messages, "message"),
-            text::grouped(row.sum.unpriced.tokens)
+            spell::counted(row.sum.unpriced.messages, "message"),
+            spell::grouped(row.sum.unpriced.tokens)
         )?;
         writeln!(out, "  [prices.{}]", serde_json::Value::from(row.key.to_string()))?;
         ["input", "output", "cache_read", "cache_write"].iter().try_for_each(|rate| writeln!(out, "  {rate} = 0.0"))?;
@@ -78,7 +79,7 @@ pub fn write(
         (Keeping::OffInConfig, ..) => "off in the config".into(),
         (Keeping::OffForTheseLogs, ..) => "not used with --dir, --home or --demo".into(),
         (Keeping::On, Some(fault), _) => text::clean(fault).into(),
-        (Keeping::On, None, Ok(file)) => format!("{} kB", text::grouped(file.len() / 1000)),
+        (Keeping::On, None, Ok(file)) => format!("{} kB", spell::grouped(file.len() / 1000)),
         (Keeping::On, None, Err(_)) => String::from("nothing to keep yet"),
     };
     writeln!(out, "history   {} ({history})", path(&settings.history_path))?;
@@ -102,7 +103,7 @@ fn write_places(settings: &Settings, tracker: &Tracker, agent: Option<&Agent>, o
             out,
             "  {}: {}",
             path(&root.path),
-            if root.path.exists() { text::counted(count, "log") } else { "not there".into() }
+            if root.path.exists() { spell::counted(count, "log") } else { "not there".into() }
         )?;
     }
     let own = tracker.sources().filter(|(_, source)| Some(source.agent.name) == name);
@@ -113,7 +114,7 @@ fn write_places(settings: &Settings, tracker: &Tracker, agent: Option<&Agent>, o
         let reasons =
             [(skipped.damaged, "damaged, or with impossible counts"), (skipped.too_long, "longer than 64 MiB")];
         for (count, reason) in reasons.into_iter().filter(|reason| reason.0 > 0) {
-            writeln!(out, "  skipped in {}: {} ({reason})", path(file), text::counted(count, "line"))?;
+            writeln!(out, "  skipped in {}: {} ({reason})", path(file), spell::counted(count, "line"))?;
         }
     }
     for problem in tracker.problems().iter().filter(|problem| problem.agent == name) {

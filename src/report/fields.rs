@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 
-use crate::money::Usd;
+use crate::model::money::Usd;
 use crate::tally::sum::{Pricing, Sum};
 
 #[derive(Clone, Debug)]

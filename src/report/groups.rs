@@ -5,10 +5,10 @@ use std::io::{self, Write};
 
 use super::fields::{self, Fields, Value, fields, priced, shown};
 use super::{COUNT_COLUMNS, Format, Report, table, totals_cell, totals_field};
-use crate::calendar::Period;
-use crate::columns::groups::{GONE, Group};
-use crate::columns::{Column, Heading, Tone, standing};
-use crate::money::Usd;
+use crate::model::calendar::Period;
+use crate::model::money::Usd;
+use crate::present::groups::{GONE, Group};
+use crate::present::{Column, Heading, Tone, standing};
 use crate::tally::subscriptions::{self, Worth};
 use crate::tally::sum::Sum;
 use crate::tally::{self, By, GroupKey, Row, blocks};

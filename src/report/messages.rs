@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use super::fields::{self, Fields, fields, shown};
 use super::{COUNT_COLUMNS, Format, Report, table, totals_cell, totals_field};
-use crate::columns::Column;
-use crate::columns::messages::{self, Style};
-use crate::message::Marks;
+use crate::model::message::Marks;
+use crate::present::Column;
+use crate::present::messages::{self, Style};
 use crate::tally::causes::causes;
 use crate::tally::item::{self, Item};
 use crate::tally::sum::Sum;

@@ -1,6 +1,7 @@
 //! Tallies printed once, as a table, JSON or CSV.
 
 pub mod audit;
+pub mod bill;
 pub mod doctor;
 mod fields;
 pub mod groups;
@@ -13,12 +14,12 @@ mod table;
 use std::io::{self, Write};
 
 use self::fields::{Fields, Value, fields, shown};
-use crate::calendar::SECOND_MS;
-use crate::columns::{self, Cell, Column, Line, Tone, standing};
+use crate::model::calendar::SECOND_MS;
+use crate::present::spell;
+use crate::present::{self, Cell, Column, Line, Tone, standing};
 use crate::tally::filter::Filter;
 use crate::tally::snapshot::Snapshot;
 use crate::tally::sum::{Pricing, Sum};
-use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -82,17 +83,17 @@ impl Report<'_> {
     }
 
     fn write_sentence(&self, out: &mut dyn Write, sentence: &str) -> io::Result<()> {
-        write_lines(out, columns::wrap(sentence, Tone::Plain, 0, self.width()))
+        write_lines(out, present::wrap(sentence, Tone::Plain, 0, self.width()))
     }
 
     /// Explains the marks that the totals show, and admits what they leave out.
     fn write_footnotes(&self, out: &mut dyn Write, totals: &Sum, more: Option<String>) -> io::Result<()> {
         let undated = totals.approximately_dated_messages;
         let notes = [
-            (totals.pricing() == Pricing::Mixed && totals.has_zero_cost_usage()).then(|| columns::PARTLY_FREE.into()),
-            (totals.unpriced.messages > 0).then(|| format!("{}; see `tallytop doctor`", columns::PARTLY_UNPRICED)),
+            (totals.pricing() == Pricing::Mixed && totals.has_zero_cost_usage()).then(|| present::PARTLY_FREE.into()),
+            (totals.unpriced.messages > 0).then(|| format!("{}; see `tallytop doctor`", present::PARTLY_UNPRICED)),
             more,
-            (undated > 0).then(|| format!("{} could not be dated exactly", text::counted(undated, "message"))),
+            (undated > 0).then(|| format!("{} could not be dated exactly", spell::counted(undated, "message"))),
             standing::left_out(&self.snapshot.health).map(|left_out| format!("{left_out}; see `tallytop doctor`")),
         ];
         for (index, note) in notes.into_iter().flatten().enumerate() {

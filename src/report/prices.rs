@@ -8,16 +8,17 @@ use anyhow::{Result, bail};
 
 use super::fields::{Fields, fields, shown};
 use super::{Format, Report, write_lines};
-use crate::calendar::Timestamp;
-use crate::columns::detail::per_million;
-use crate::columns::{self, Cell, Tone, layout};
-use crate::message::Marks;
+use crate::cli::settings::Misuse;
+use crate::model::calendar::Timestamp;
+use crate::model::message::Marks;
+use crate::model::text;
+use crate::present::detail::per_million;
+use crate::present::spell;
+use crate::present::{self, Cell, Tone, layout};
 use crate::prices::names::{self, MAKERS, Route};
 use crate::prices::rates::{Rates, charge};
 use crate::prices::{Model, Prices};
-use crate::settings::Misuse;
 use crate::tally::sum::Pricing;
-use crate::text;
 
 struct Line<'a> {
     model: &'a Model,
@@ -92,7 +93,7 @@ fn lines(model: &Model, now: Timestamp, in_full: bool) -> Vec<Line<'_>> {
     let hourly = tariff.varies_by_hour().then(|| "at this hour".to_owned());
     let mut lines = vec![line(hourly, now, 0, Marks::empty())];
     for above in tariff.prompt_steps(now).into_iter().skip(1) {
-        lines.push(line(Some(format!("prompt above {}", text::grouped(above))), now, above + 1, Marks::empty()));
+        lines.push(line(Some(format!("prompt above {}", spell::grouped(above))), now, above + 1, Marks::empty()));
     }
     if in_full {
         lines.extend(tariff.options(now).map(|(name, mark)| line(Some(name.into()), now, 0, mark)));
@@ -141,7 +142,7 @@ fn write_table(report: Report, lines: &[Line], out: &mut dyn Write) -> io::Resul
             .chain(line.condition.as_deref())
             .collect::<Vec<_>>()
             .join(" ");
-        let label = columns::without_price(pricing(line.model)).unwrap_or_default();
+        let label = present::without_price(pricing(line.model)).unwrap_or_default();
         let unrated = || [&*label.text, "", "", "", ""].map(String::from);
         let rates = line.rates.map_or_else(unrated, |rates| kinds(rates).map(per_million));
         let source = line.model.listed.as_ref().filter(|_| is_first).map(|listed| listed.source.clone());

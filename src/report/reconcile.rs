@@ -5,14 +5,14 @@ use std::io::{self, Write};
 
 use super::fields::{Fields, Value, fields, priced, shown};
 use super::{Format, Report, write_lines};
-use crate::bill::Bill;
-use crate::calendar::{Day, Window};
-use crate::columns::{self, Cell, Tone, layout};
-use crate::message::Tokens;
-use crate::money::Usd;
+use crate::model::calendar::{Day, Window};
+use crate::model::message::Tokens;
+use crate::model::money::Usd;
+use crate::present::spell;
+use crate::present::{self, Cell, Tone, layout};
 use crate::prices::names::{self, Route};
+use crate::report::bill::Bill;
 use crate::tally::sum::{Pricing, Sum};
-use crate::text;
 
 const CAVEAT: &str = "Logged dollars are the value at public list prices, which is not a bill. The usual reasons for a \
     gap: usage under a subscription is logged but never billed by the token; other programs, machines or people share \
@@ -202,7 +202,7 @@ fn cells(first: &str, pair: &Pair, bill: &Bill, remark: &str) -> Vec<Cell> {
             } else {
                 plus
             },
-            text::dollars(size)
+            spell::dollars(size)
         )
     };
     let (ours, theirs) = (logged.tokens.total(), tokens.total());
@@ -213,11 +213,11 @@ fn cells(first: &str, pair: &Pair, bill: &Bill, remark: &str) -> Vec<Cell> {
                 most if logged.unpriced.messages > 0 => format!("≤{most}"),
                 exact => exact,
             };
-            [columns::cost(&logged).text, signed(dollars, ""), difference]
+            [present::cost(&logged).text, signed(dollars, ""), difference]
         }
         false => {
             let sign = ["-", "", "+"][(theirs.cmp(&ours) as i8 + 1) as usize];
-            [text::grouped(ours), text::grouped(theirs), format!("{sign}{}", text::grouped(ours.abs_diff(theirs)))]
+            [spell::grouped(ours), spell::grouped(theirs), format!("{sign}{}", spell::grouped(ours.abs_diff(theirs)))]
         }
     };
     let or_dash = |text: String, is_there: bool| if is_there { text } else { "-".into() };

@@ -2,14 +2,15 @@
 
 use serde_json::Value;
 
-use crate::calendar::{Timestamp, Window};
-use crate::columns::{Line, Tone, standing};
+use crate::model::calendar::{Timestamp, Window};
+use crate::model::text;
+use crate::model::thread::Limit;
+use crate::present::spell;
+use crate::present::{Line, Tone, standing};
 use crate::tally::activity::Rate;
 use crate::tally::filter::Filter;
 use crate::tally::snapshot::Snapshot;
 use crate::tally::{self, GroupKey, blocks};
-use crate::text;
-use crate::thread::Limit;
 
 /// What Claude Code sends to its status line. Any part of it can be missing.
 pub struct Hook(pub Value);
@@ -65,7 +66,7 @@ fn spending(snapshot: &Snapshot, filter: &Filter) -> Vec<Line> {
         vec![standing::rate(&rate)],
     ];
     if let Some(block @ tally::Row { key: GroupKey::Block(start), .. }) = &blocks::current(snapshot, filter, now) {
-        let left = Tone::Quiet.of(format!(" ({} left)", text::duration(blocks::end(*start).millis_since(now))));
+        let left = Tone::Quiet.of(format!(" ({} left)", spell::duration(blocks::end(*start).millis_since(now))));
         parts.push([standing::spent("block", &block.sum), vec![left]].concat());
     }
     parts

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::columns::layout::{Layout, Shape};
-use crate::columns::{Cell, Column, Tone};
-use crate::text;
+use crate::present::layout::{Layout, Shape};
+use crate::present::spell;
+use crate::present::{Cell, Column, Tone};
 
 pub fn write_line(out: &mut dyn Write, line: &[Cell]) -> io::Result<()> {
     writeln!(out, "{}", line.iter().map(|cell| &*cell.text).collect::<String>().trim_end())
@@ -31,7 +31,7 @@ pub fn write(
         (Layout::fit(&shapes, width.unwrap_or(usize::MAX), 2), cells)
     };
     let (layout, cells) =
-        Some(fit(text::grouped)).filter(|fitted| fitted.0.shows_all()).unwrap_or_else(|| fit(text::compact));
+        Some(fit(spell::grouped)).filter(|fitted| fitted.0.shows_all()).unwrap_or_else(|| fit(spell::compact));
     write_line(out, &layout.line(|column, _| Tone::Plain.of(columns[column].0.title())))?;
     let mut cells: Vec<_> = cells.into_iter().map(Vec::into_iter).collect();
     for row in 0..row_count {

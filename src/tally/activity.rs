@@ -4,9 +4,9 @@ use super::Row;
 use super::item::{self, Item};
 use super::snapshot::{BundleId, Session, Snapshot};
 use super::sum::Sum;
-use crate::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
-use crate::message::{Marks, Message, Tokens};
-use crate::money::Usd;
+use crate::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
+use crate::model::message::{Marks, Message, Tokens};
+use crate::model::money::Usd;
 use crate::prices::Price;
 
 const ACTIVE_MS: i64 = 5 * MINUTE_MS;

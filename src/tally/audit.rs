@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use super::snapshot::{BundleId, Session, Snapshot};
 use super::sum::Sum;
 use super::{By, Row};
-use crate::calendar::Timestamp;
-use crate::money::Usd;
-use crate::thread::OwnTotal;
+use crate::model::calendar::Timestamp;
+use crate::model::money::Usd;
+use crate::model::thread::OwnTotal;
 
 pub struct Audit {
     pub totals: Sum,
@@ -50,7 +50,7 @@ pub fn audit(snapshot: &Snapshot, bundles: &[BundleId]) -> Audit {
 /// A session's latest own total without what it inherited, and the logged messages that it covers.
 fn compare(snapshot: &Snapshot, session: &Session, bundles: &[BundleId]) -> Option<(OwnTotal, Sum)> {
     let latest = |totals: &[OwnTotal], wanted: &dyn Fn(&OwnTotal) -> bool| {
-        totals.iter().filter(|total| wanted(total)).max_by_key(|total| (total.after, total.tokens)).copied()
+        totals.iter().filter(|total| wanted(total)).max_by_key(|total| (total.after, total.tokens)).cloned()
     };
     let mut total = latest(&session.thread.own_totals, &|_| true)?;
     // The total was written on leaving, so the main thread's next message is the first that it does not cover.

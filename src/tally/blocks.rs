@@ -8,8 +8,8 @@ use super::filter::Filter;
 use super::snapshot::{BundleId, Snapshot};
 use super::sum::Sum;
 use super::{GroupKey, Row};
-use crate::calendar::{HOUR_MS, MINUTE_MS, Timestamp, Window};
-use crate::money::Usd;
+use crate::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp, Window};
+use crate::model::money::Usd;
 
 const BLOCK_MS: i64 = 5 * HOUR_MS;
 

@@ -6,12 +6,12 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 
 use super::sum::Sum;
-use crate::calendar::{Day, Timestamp, Zone};
-use crate::message::{Marks, Message};
-use crate::page::Page;
+use crate::model::calendar::{Day, Timestamp, Zone};
+use crate::model::message::{Marks, Message};
+use crate::model::page::Page;
+use crate::model::text::Name;
+use crate::model::thread::ThreadId;
 use crate::prices::Model;
-use crate::text::Name;
-use crate::thread::ThreadId;
 
 #[derive(Clone, Debug)]
 pub struct Labels {
@@ -55,8 +55,12 @@ impl Bundle {
         for (message, slot) in packed.iter().zip(0u16..) {
             // Whether a stand-in or a subtotal counts, or usage cost nothing, is decided for a whole bundle.
             let marks = (message.marks & (Marks::STAND_IN | Marks::FREE)).bits();
-            let key =
-                (message.origin, day_of(message.at), marks, message.marks.contains(Marks::SUBTOTAL).then_some(slot));
+            let key = (
+                message.origin,
+                day_of(message.at),
+                marks,
+                message.marks.intersects(Marks::SUBTOTAL | Marks::STAND_IN | Marks::OUTPUT_ONLY).then_some(slot),
+            );
             let place = match last {
                 Some((same, place)) if same == key => place,
                 _ => last.insert((key, *places.entry(key).or_insert(groups.len()))).1,
@@ -108,10 +112,12 @@ impl Bundle {
     }
 
     /// Whether a finer log lists the same calls, from `listed_from` on.
-    pub fn is_superseded(&self, listed_from: Option<Timestamp>) -> bool {
-        listed_from.is_some_and(|from| {
-            let first = self.message(0);
-            first.has(Marks::STAND_IN) || first.has(Marks::SUBTOTAL) && first.at >= from
-        })
+    pub fn is_superseded(&self, session: &crate::model::thread::Thread) -> bool {
+        let first = self.message(0);
+        let is_listed = session
+            .listed_from
+            .is_some_and(|from| first.at.plus(if first.has(Marks::SUBTOTAL) { 0 } else { 500 }) >= from);
+        is_listed && first.has(Marks::STAND_IN | Marks::SUBTOTAL | Marks::OUTPUT_ONLY)
+            || first.has(Marks::OUTPUT_ONLY) && Some(first.at) <= session.totalled_until
     }
 }

@@ -1,19 +1,17 @@
 //! Why a message was dear. Logs record no causes: each is inferred from the counts, and left out where they are unclear.
 
 use std::cmp::Reverse;
-use std::fmt;
 
 use super::activity::{cache_lifetime_ms, uses_cache};
 use super::item::Item;
-use crate::message::{Marks, Message, Tokens};
-use crate::money::Usd;
+use crate::model::message::{Marks, Message, Tokens};
+use crate::model::money::Usd;
 use crate::prices::Price;
-use crate::text;
 
 const LARGE_INPUT_TOKENS: u64 = 20_000;
 const LONG_OUTPUT_TOKENS: u64 = 4_000;
 /// What a long output is compared with.
-const ORDINARY_OUTPUT_TOKENS: u64 = 500;
+pub const ORDINARY_OUTPUT_TOKENS: u64 = 500;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -32,34 +30,6 @@ pub struct Cause {
     pub reason: Reason,
     /// What the message would have cost without this alone.
     pub otherwise: Usd,
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::CacheExpired { idle_ms } => write!(out, "cache expired after {} idle", text::duration(*idle_ms)),
-            Self::ModelChanged { from } => write!(out, "model changed from {from}"),
-            Self::Compaction => write!(out, "compaction"),
-            Self::AfterCompaction => write!(out, "cache rebuilt after compaction"),
-            Self::LargeInput { tokens } => write!(out, "large new input of {}", text::compact(*tokens)),
-            Self::LongPrompt { above } => write!(out, "long-prompt rate above {}", text::compact(*above)),
-            Self::FastRate => write!(out, "fast rate"),
-            Self::LongOutput { tokens } => write!(out, "long output of {}", text::compact(*tokens)),
-        }
-    }
-}
-
-impl Reason {
-    /// Completes "It would have cost $1.00 …".
-    pub fn alternative(&self) -> String {
-        match self {
-            Self::CacheExpired { .. } | Self::ModelChanged { .. } | Self::AfterCompaction => "with a warm cache".into(),
-            Self::Compaction => "without compacting".into(),
-            Self::LargeInput { .. } => "without that input".into(),
-            Self::LongPrompt { .. } | Self::FastRate => "at the standard rate".into(),
-            Self::LongOutput { .. } => format!("with {ORDINARY_OUTPUT_TOKENS} tokens of output"),
-        }
-    }
 }
 
 /// The causes that each explain a fifth of the cost or more, the largest first.
@@ -128,7 +98,7 @@ fn prompt_cause(item: Item, previous: Item) -> Option<(Reason, Tokens)> {
     let added = prompt.saturating_sub(before.tokens.total()).min(prompt - tokens.cache_read);
     match missed_cache {
         true if model != model_before => {
-            Some((Reason::ModelChanged { from: text::short_model(model_before) }, cached_up_to(prompt_before)))
+            Some((Reason::ModelChanged { from: model_before.to_string() }, cached_up_to(prompt_before)))
         }
         true if is_dated && idle_ms > cache_lifetime_ms(previous) => {
             Some((Reason::CacheExpired { idle_ms }, cached_up_to(prompt_before)))

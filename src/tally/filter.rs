@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 
 use super::GroupKey;
 use super::snapshot::{BundleId, Session, Snapshot};
-use crate::calendar::{Window, Zone};
 use crate::ledger::threads::Known;
+use crate::model::calendar::{Window, Zone};
+use crate::model::text;
+use crate::model::thread::Thread;
 use crate::prices::names;
-use crate::text;
-use crate::thread::Thread;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {

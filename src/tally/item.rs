@@ -7,9 +7,9 @@ use std::ops::Range;
 use super::bundle::Bundle;
 use super::snapshot::{BundleId, Session, Snapshot};
 use super::sum::Sum;
-use crate::calendar::Timestamp;
-use crate::message::Message;
-use crate::money::Usd;
+use crate::model::calendar::Timestamp;
+use crate::model::message::Message;
+use crate::model::money::Usd;
 use crate::prices::Price;
 
 /// Where a message is. It is valid only for the snapshot that it came from.

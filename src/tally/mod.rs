@@ -20,8 +20,8 @@ use foldhash::HashMap;
 
 use self::snapshot::{BundleId, Session, Snapshot};
 use self::sum::Sum;
-use crate::calendar::{Day, Period, Timestamp};
-use crate::text::Name;
+use crate::model::calendar::{Day, Period, Timestamp};
+use crate::model::text::Name;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum By {

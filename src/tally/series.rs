@@ -2,7 +2,7 @@
 
 use super::snapshot::{BundleId, Snapshot};
 use super::sum::Sum;
-use crate::calendar::Timestamp;
+use crate::model::calendar::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {

@@ -8,13 +8,13 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::bundle::{Bundle, Labels};
-use crate::calendar::{Day, Timestamp, Zone};
 use crate::ledger::threads::Known;
 use crate::ledger::{Entry, Ledger};
-use crate::page::Page;
+use crate::model::calendar::{Day, Timestamp, Zone};
+use crate::model::page::Page;
+use crate::model::text::{self, Name};
+use crate::model::thread::{Limit, Thread, ThreadId};
 use crate::prices::{Model, Prices};
-use crate::text::{self, Name};
-use crate::thread::{Limit, Thread, ThreadId};
 
 /// A bundle's index in its snapshot.
 pub type BundleId = u32;
@@ -193,7 +193,7 @@ impl Camera {
         let all = self.seen.iter().flatten().flat_map(|(_, bundles)| bundles);
         let mut sorted: Vec<_> =
             all.map(|one| ((session_id(one.labels.thread), one.labels.thread, one.sum.first_at), one)).collect();
-        sorted.retain(|((session, ..), bundle)| !bundle.is_superseded(threads[*session].thread.listed_from));
+        sorted.retain(|((session, ..), bundle)| !bundle.is_superseded(&threads[*session].thread));
         sorted.sort_unstable_by_key(|(order, _)| *order);
         let (mut sessions, mut bundles) = (Vec::new(), Vec::with_capacity(sorted.len()));
         for own in sorted.chunk_by(|one, next| one.0.0 == next.0.0) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::snapshot::{BundleId, Snapshot};
 use super::sum::Sum;
-use crate::money::Usd;
+use crate::model::money::Usd;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Worth {

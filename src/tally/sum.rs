@@ -1,8 +1,8 @@
 //! Totals over messages.
 
-use crate::calendar::Timestamp;
-use crate::message::{Marks, Message, Tokens};
-use crate::money::Usd;
+use crate::model::calendar::Timestamp;
+use crate::model::message::{Marks, Message, Tokens};
+use crate::model::money::Usd;
 use crate::prices::rates::{Billable, Cost, charge};
 use crate::prices::{Model, Price};
 

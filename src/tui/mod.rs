@@ -19,9 +19,9 @@ use crossterm::event::Event as Input;
 use self::state::App;
 use self::terminal::Screen;
 use self::update::{Effect, Event, update};
-use crate::calendar::Timestamp;
-use crate::live::Live;
-use crate::settings::Settings;
+use crate::cli::settings::Settings;
+use crate::ingest::live::Live;
+use crate::model::calendar::Timestamp;
 use crate::tally::snapshot::Snapshot;
 
 /// How often ages and rates move on while nothing happens.

@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 
-use crate::calendar::Timestamp;
-use crate::columns::groups::Group;
-use crate::columns::{Column, Line, audit};
-use crate::message::Key;
-use crate::money::Usd;
+use crate::model::calendar::Timestamp;
+use crate::model::message::Key;
+use crate::model::money::Usd;
+use crate::present::groups::Group;
+use crate::present::{Column, Line, audit};
 use crate::tally::filter::Filter;
 use crate::tally::item::{self, Item, ItemId};
 use crate::tally::snapshot::{BundleId, Snapshot};

@@ -1,8 +1,8 @@
 //! Everything that the screen shows. `update` changes it and `view` only reads it.
 
 use super::page::{Page, Source, Subject};
-use crate::calendar::{Day, Period, Timestamp, Window};
-use crate::settings::Settings;
+use crate::cli::settings::Settings;
+use crate::model::calendar::{Day, Period, Timestamp, Window};
 use crate::tally::activity::Rate;
 use crate::tally::filter::Filter;
 use crate::tally::series::{Measure, series};

@@ -2,7 +2,7 @@
 
 use ratatui::style::{Color, Modifier, Style};
 
-use crate::columns::Tone;
+use crate::present::Tone;
 
 /// Without colour, none is set at all: a reset to the default colour would also undo bold and reverse.
 pub fn style(tone: Tone, uses_colour: bool) -> Style {

@@ -6,12 +6,12 @@ use super::keymap::{self, Action};
 use super::page::{Page, Subject};
 use super::state::{App, Mode, Pause, VIEWS};
 use super::view::{self, Body};
-use crate::calendar::{Period, Timestamp};
-use crate::columns::Column;
-use crate::columns::groups::Group;
+use crate::model::calendar::{Period, Timestamp};
+use crate::model::text::Name;
+use crate::present::Column;
+use crate::present::groups::Group;
 use crate::tally::snapshot::Snapshot;
 use crate::tally::{By, GroupKey, blocks};
-use crate::text::Name;
 
 const WHEEL_ROWS: isize = 3;
 const MAX_SEARCH_BYTES: usize = 200;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rusqlite::Connection;
 use serde_json::json;
-use tallytop::collect::watch::{Hint, Watcher};
+use tallytop::ingest::watch::{Hint, Watcher};
 
 use crate::support::{PATIENCE, Reply, Sandbox, assert_has, cases, files, log_of, reply, title, total};
 

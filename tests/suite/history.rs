@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 use serde_json::{Value, json};
-use tallytop::batch::{Batch, Place};
 use tallytop::history::History;
 use tallytop::ledger::Ledger;
-use tallytop::log::Cursor;
-use tallytop::message::{Key, Message, Tokens};
+use tallytop::model::batch::{Batch, Place};
+use tallytop::model::log::Cursor;
+use tallytop::model::message::{Key, Message, Tokens};
 
 use crate::support::{
     CONFIG, HISTORY, PATIENCE, Ran, Reply, Sandbox, assert_has, column, files, fixture, home_with_a_session, log_of,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use serde_json::{Value, json};
-use tallytop::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
+use tallytop::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
 
 use crate::support::{CONFIG, Ran, Reply, Sandbox, assert_has, at, column, log_of, reply, rows};
 

@@ -6,14 +6,14 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tallytop::calendar::Timestamp;
-use tallytop::cli::Flags;
-use tallytop::collect::Home;
-use tallytop::live::Live;
-use tallytop::settings::Settings;
+use tallytop::cli::flags::Flags;
+use tallytop::cli::settings::Settings;
+use tallytop::ingest::Home;
+use tallytop::ingest::live::Live;
+use tallytop::ingest::tracker::Tracker;
+use tallytop::model::calendar::Timestamp;
 use tallytop::tally::snapshot::{Camera, Snapshot};
 use tallytop::tally::sum::Sum;
-use tallytop::tracker::Tracker;
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_tallytop");
@@ -210,7 +210,7 @@ impl Running {
         self.tracker.sweep();
         let unread = self.tracker.unread();
         self.tracker.read(unread, |_| {});
-        let health = tallytop::live::health(&self.tracker);
+        let health = tallytop::ingest::live::health(&self.tracker);
         self.camera.snapshot(&mut self.tracker.ledger, Timestamp::now(), health)
     }
 

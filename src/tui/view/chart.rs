@@ -1,7 +1,7 @@
 //! Charts made of text.
 
-use crate::calendar::Timestamp;
-use crate::columns::{Cell, Tone, chart_tone};
+use crate::model::calendar::Timestamp;
+use crate::present::{Cell, Tone, chart_tone};
 use crate::tally::series::{Measure, series};
 use crate::tally::snapshot::{BundleId, Snapshot};
 use crate::tally::sum::Sum;

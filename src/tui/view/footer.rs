@@ -1,11 +1,12 @@
 //! The bottom of the screen: the selected row in full, what is wrong, and the keys.
 
 use super::lines::{rule, spread};
-use crate::columns::groups::Group;
-use crate::columns::layout::{self, pack};
-use crate::columns::{Line, Tone, standing};
+use crate::model::text;
+use crate::present::groups::Group;
+use crate::present::layout::{self, pack};
+use crate::present::spell;
+use crate::present::{Line, Tone, standing};
 use crate::tally::By;
-use crate::text;
 use crate::tui::keymap::{Action, BINDINGS, Binding};
 use crate::tui::page::Subject;
 use crate::tui::state::{App, Mode};
@@ -18,7 +19,7 @@ pub fn lines(app: &App) -> Vec<Line> {
         lines.extend(selection(app, room));
     }
     lines.extend(
-        trouble(app).filter(|_| app.height >= 8).map(|trouble| vec![Tone::Warning.of(text::shorten(&trouble, room))]),
+        trouble(app).filter(|_| app.height >= 8).map(|trouble| vec![Tone::Warning.of(spell::shorten(&trouble, room))]),
     );
     lines.extend((app.height >= 5).then(|| keys(app, room)));
     lines
@@ -35,16 +36,16 @@ fn selection(app: &App, room: usize) -> Option<Line> {
     let (sum, fact) =
         (&group.row.sum, |label: &str, value: String| vec![Tone::Quiet.of(format!("{label} ")), Tone::Plain.of(value)]);
     let kinds = ["input", "output", "cache read", "cache write"].into_iter().zip(sum.tokens.kinds());
-    let mut facts: Vec<(u8, Line)> = kinds.map(|(name, count)| (1, fact(name, text::compact(count)))).collect();
-    facts.push((2, vec![Tone::Quiet.of(text::counted(sum.messages, "message"))]));
+    let mut facts: Vec<(u8, Line)> = kinds.map(|(name, count)| (1, fact(name, spell::compact(count)))).collect();
+    facts.push((2, vec![Tone::Quiet.of(spell::counted(sum.messages, "message"))]));
     let zero_cost = sum.free.tokens.saturating_add(sum.local.tokens);
     facts.extend(
         (zero_cost > 0 && sum.has_listed_usage())
-            .then(|| (3, vec![Tone::Free.of(format!("* {} tokens at no cost", text::compact(zero_cost)))])),
+            .then(|| (3, vec![Tone::Free.of(format!("* {} tokens at no cost", spell::compact(zero_cost)))])),
     );
     facts.extend(
         (sum.unpriced.tokens > 0)
-            .then(|| (4, vec![Tone::Unpriced.of(format!("{} tokens unpriced", text::compact(sum.unpriced.tokens)))])),
+            .then(|| (4, vec![Tone::Unpriced.of(format!("{} tokens unpriced", spell::compact(sum.unpriced.tokens)))])),
     );
     if page.subject == Subject::Groups(By::Session) {
         let (session, machine) = (group.session(), &app.snapshot.bundle(group.row.bundles[0]).labels.machine);
@@ -103,8 +104,8 @@ fn keys(app: &App, room: usize) -> Line {
     let hints = pack(BINDINGS.iter().filter_map(hint).collect(), if room >= 100 { "   " } else { "  " }, room);
     let place = vec![Tone::Quiet.of(format!(
         "{}/{}",
-        text::grouped(page.index as u64 + 1),
-        text::grouped(page.row_count() as u64)
+        spell::grouped(page.index as u64 + 1),
+        spell::grouped(page.row_count() as u64)
     ))];
     let has_room = page.row_count() > 0 && layout::width(&hints) + layout::width(&place) + 2 <= room;
     if has_room { spread(hints, place, room) } else { hints }

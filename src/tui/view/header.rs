@@ -2,12 +2,12 @@
 
 use super::chart::Chart;
 use super::lines::{axis, rule, spread};
-use crate::calendar::{Period, Window};
-use crate::columns::groups::Group;
-use crate::columns::layout::{pack, width};
-use crate::columns::{Line, Tone, audit, standing};
+use crate::model::calendar::{Period, Window};
+use crate::present::groups::Group;
+use crate::present::layout::{pack, width};
+use crate::present::spell;
+use crate::present::{Line, Tone, audit, standing};
 use crate::tally::GroupKey;
-use crate::text;
 use crate::tui::state::{App, VIEWS};
 
 const NAME: &str = "tallytop ";
@@ -104,8 +104,8 @@ fn figures(app: &App) -> Vec<(u8, Line)> {
         (0, standing::spent("today", &overview.today)),
         (1, vec![Tone::Quiet.of("now "), standing::rate(&overview.rate)]),
         (1, standing::spent("total", totals)),
-        (3, count(text::compact(totals.tokens.total()), "tokens")),
-        (4, count(text::grouped(totals.messages), if totals.messages == 1 { "message" } else { "messages" })),
+        (3, count(spell::compact(totals.tokens.total()), "tokens")),
+        (4, count(spell::grouped(totals.messages), if totals.messages == 1 { "message" } else { "messages" })),
     ];
     if let Some(ratio) = audit::ratio(totals.every_line.total(), totals.tokens.total()) {
         let words = if app.width >= 116 { "adding up lines would give " } else { "line sum " };

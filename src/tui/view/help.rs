@@ -1,9 +1,9 @@
 //! The help, built from the keymap.
 
 use super::lines::beside;
-use crate::columns::groups::GONE;
-use crate::columns::{Line, Tone};
-use crate::text;
+use crate::present::groups::GONE;
+use crate::present::spell;
+use crate::present::{Line, Tone};
 use crate::tui::keymap::BINDINGS;
 
 const COLUMN_WIDTH: usize = 36;
@@ -33,7 +33,7 @@ const MARKS: [(Tone, &str, &str); 18] = [
 pub fn lines(room: usize) -> (Vec<Line>, usize) {
     let entry = |tone: Tone, label: &str, meaning: &str| {
         let padding = " ".repeat(10 - label.chars().count());
-        vec![tone.of(label), Tone::Plain.of(padding + &text::shorten(meaning, room.saturating_sub(10)))]
+        vec![tone.of(label), Tone::Plain.of(padding + &spell::shorten(meaning, room.saturating_sub(10)))]
     };
     let keys: Vec<Line> = BINDINGS.iter().map(|binding| entry(Tone::Key, binding.label, binding.help)).collect();
     let marks: Vec<Line> = MARKS.iter().map(|(tone, mark, meaning)| entry(*tone, mark, meaning)).collect();

@@ -2,10 +2,10 @@
 
 use super::lines::spread;
 use super::{header, session};
-use crate::calendar::Window;
-use crate::columns::layout::{self, pack};
-use crate::columns::{self, Line, Tone, audit};
-use crate::text;
+use crate::model::calendar::Window;
+use crate::present::layout::{self, pack};
+use crate::present::spell;
+use crate::present::{self, Line, Tone, audit};
 use crate::tui::page::Subject;
 use crate::tui::state::App;
 
@@ -18,7 +18,7 @@ pub fn lines(app: &App) -> Vec<Line> {
     if let Some(item) = page.item(&app.snapshot, page.index).filter(|_| page.detail_offset.is_some()) {
         let labels = &item.bundle.labels;
         let time = app.settings.zone.format(item.message.at, "%Y-%m-%d %H:%M:%S");
-        let place = format!("{} of {}", text::grouped(page.index as u64 + 1), text::grouped(page.row_count() as u64));
+        let place = format!("{} of {}", spell::grouped(page.index as u64 + 1), spell::grouped(page.row_count() as u64));
         let facts = [
             (1, Tone::Plain.of(time)),
             (3, Tone::Accent.of(item.author())),
@@ -36,8 +36,8 @@ pub fn lines(app: &App) -> Vec<Line> {
     }
     if app.shows_undercount && app.height >= 14 && page.subject != Subject::Audit {
         let missed = page.totals.undercounted;
-        let (messages, tokens) = (text::counted(missed.messages, "message"), text::grouped(missed.tokens));
-        let share = text::share(missed.tokens, page.totals.tokens.output);
+        let (messages, tokens) = (spell::counted(missed.messages, "message"), spell::grouped(missed.tokens));
+        let share = spell::share(missed.tokens, page.totals.tokens.output);
         let words = if room >= 76 { "output tokens" } else { "" };
         lines.push(vec![
             Tone::Undercount.of("▲ undercount: "),
@@ -52,7 +52,7 @@ fn trail(app: &App, room: usize) -> Line {
     let page = app.page();
     let names: Vec<&str> = [&app.views[app.view]].into_iter().chain(&app.opened).map(|page| &*page.name).collect();
     let (last, earlier) = names.split_last().unwrap_or((&"", &[]));
-    let mut facts = vec![(0, vec![columns::cost(&page.totals)])];
+    let mut facts = vec![(0, vec![present::cost(&page.totals)])];
     if let Some(&bundle) = page.bundles.last().filter(|_| page.subject == Subject::Messages) {
         let (session, branch) = (app.snapshot.session_of(bundle), &app.snapshot.bundle(bundle).labels.branch);
         let named = [
@@ -67,9 +67,9 @@ fn trail(app: &App, room: usize) -> Line {
         );
     }
     let count = match page.subject {
-        Subject::Undercounts => format!("{} undercounted", text::grouped(page.row_count() as u64)),
-        Subject::Dearest => format!("{} of {}", page.row_count(), text::grouped(page.totals.messages)),
-        _ => text::counted(page.totals.messages, "message"),
+        Subject::Undercounts => format!("{} undercounted", spell::grouped(page.row_count() as u64)),
+        Subject::Dearest => format!("{} of {}", page.row_count(), spell::grouped(page.totals.messages)),
+        _ => spell::counted(page.totals.messages, "message"),
     };
     facts.insert(facts.len() - 1, (4, vec![Tone::Plain.of(count)]));
     if !header::has_tabs(app) {
@@ -77,18 +77,19 @@ fn trail(app: &App, room: usize) -> Line {
         facts.extend(app.pause.as_ref().map(|_| (1, header::state(app, false))));
     }
     let above: String =
-        earlier.iter().filter(|_| room >= 76).map(|name| format!("{} › ", text::shorten(name, 24))).collect();
+        earlier.iter().filter(|_| room >= 76).map(|name| format!("{} › ", spell::shorten(name, 24))).collect();
     let mut left = vec![Tone::Quiet.of(above), Tone::Strong.of(*last)];
     let facts = pack(facts, " · ", room.saturating_sub(layout::width(&left).min(room * 3 / 5) + 2));
     left[1].text =
-        text::shorten(last, room.saturating_sub(layout::width(&facts) + layout::width(&left[..1]) + 2)).into();
+        spell::shorten(last, room.saturating_sub(layout::width(&facts) + layout::width(&left[..1]) + 2)).into();
     spread(left, facts, room)
 }
 
 fn audit_lines(app: &App, room: usize) -> Vec<Line> {
     let totals = &app.page().totals;
-    let mut lines =
-        Vec::from_iter((app.height >= 10).then(|| vec![Tone::Plain.of(text::shorten(&audit::headline(totals), room))]));
+    let mut lines = Vec::from_iter(
+        (app.height >= 10).then(|| vec![Tone::Plain.of(spell::shorten(&audit::headline(totals), room))]),
+    );
     let spacer = || (app.height >= 30).then(Vec::new);
     if app.height >= 22 {
         lines.extend(spacer().into_iter().chain(audit::comparison(totals, room)));

@@ -1,8 +1,8 @@
 //! Ways to arrange lines of text.
 
-use crate::calendar::{DAY_MS, Timestamp, Zone};
-use crate::columns::layout::width;
-use crate::columns::{Line, Tone};
+use crate::model::calendar::{DAY_MS, Timestamp, Zone};
+use crate::present::layout::width;
+use crate::present::{Line, Tone};
 
 /// One part on the left and, if there is room, the other on the right.
 pub fn spread(left: Line, right: Line, room: usize) -> Line {

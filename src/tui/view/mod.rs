@@ -17,7 +17,7 @@ use ratatui::widgets::{Block, BorderType, Clear, Padding};
 pub use self::header::tab_at;
 use super::state::{App, Mode};
 use super::theme;
-use crate::columns::{Line, Tone, detail, wrap};
+use crate::present::{Line, Tone, detail, wrap};
 
 /// Where the part of the screen that scrolls lies.
 #[derive(Clone, Copy, Debug)]

@@ -4,19 +4,19 @@ use std::cmp::Reverse;
 
 use super::chart::Chart;
 use super::lines::{axis, beside, rule};
-use crate::columns::layout::{grid, pack};
-use crate::columns::{self, Cell, Line, Tone, standing};
-use crate::money::Usd;
+use crate::model::money::Usd;
+use crate::present::layout::{grid, pack};
+use crate::present::spell;
+use crate::present::{self, Cell, Line, Tone, standing};
 use crate::tally::activity::{self, Cache, Rate};
 use crate::tally::causes::causes;
 use crate::tally::series::Measure;
 use crate::tally::snapshot::BundleId;
 use crate::tally::sum::Sum;
-use crate::text;
 use crate::tui::state::App;
 
 /// Older sessions' caches are of no interest.
-const RESUMABLE_MS: i64 = 7 * crate::calendar::DAY_MS;
+const RESUMABLE_MS: i64 = 7 * crate::model::calendar::DAY_MS;
 
 pub fn lines(app: &App, room: usize) -> Vec<Line> {
     if app.page().bundles.is_empty() || app.height < 10 {
@@ -67,16 +67,17 @@ fn state(app: &App) -> Vec<(u8, Line)> {
         pieces.push((1, vec![Tone::Active.of("● "), standing::rate(&Rate::of(snapshot, &page.bundles, app.now))]));
     }
     if let Some(context) = activity::context(snapshot, snapshot.session_of(page.bundles[0]), app.now) {
-        pieces.push((3, labelled("context", Tone::Plain.of(text::compact(context.tokens)))));
+        pieces.push((3, labelled("context", Tone::Plain.of(spell::compact(context.tokens)))));
         pieces.extend(context.cache.filter(|_| app.now.millis_since(page.totals.last_at) < RESUMABLE_MS).map(
             |cache| match cache {
                 Cache::Warm { for_ms } => {
-                    (2, labelled("cache", Tone::Active.of(format!("warm for {}", text::duration(for_ms)))))
+                    (2, labelled("cache", Tone::Active.of(format!("warm for {}", spell::duration(for_ms)))))
                 }
                 Cache::Cold { next_message: None } => (2, labelled("cache", Tone::Plain.of("cold"))),
-                Cache::Cold { next_message: Some(cost) } => {
-                    (2, labelled("cache", Tone::Plain.of(format!("cold: next message ≥{}", text::small_dollars(cost)))))
-                }
+                Cache::Cold { next_message: Some(cost) } => (
+                    2,
+                    labelled("cache", Tone::Plain.of(format!("cold: next message ≥{}", spell::small_dollars(cost)))),
+                ),
             },
         ));
     }
@@ -84,7 +85,7 @@ fn state(app: &App) -> Vec<(u8, Line)> {
     {
         pieces.push((
             4,
-            [vec![Tone::Key.of("d")], labelled("earest", Tone::Strong.of(text::small_dollars(dearest.cost())))]
+            [vec![Tone::Key.of("d")], labelled("earest", Tone::Strong.of(spell::small_dollars(dearest.cost())))]
                 .concat(),
         ));
         pieces.extend(causes(dearest).first().map(|cause| (5, vec![Tone::Warning.of(cause.reason.to_string())])));
@@ -111,7 +112,7 @@ fn charts(app: &App, width: usize, height: usize) -> Vec<Line> {
             .map(|(row, label)| vec![Tone::Quiet.of(format!("{label:11}")), row])
             .collect::<Vec<Line>>()
     };
-    let peak = format!("peak {}", text::compact(context.peak() as u64));
+    let peak = format!("peak {}", spell::compact(context.peak() as u64));
     let title = [vec![Tone::Quiet.of(format!("{:11}", "Over time"))], axis(&app.settings.zone, span, plot)].concat();
     [vec![title], labelled(&spending, &[spent]), labelled(&context, &["context", &peak])].concat()
 }
@@ -130,9 +131,9 @@ fn kinds(app: &App, width: usize) -> Vec<Line> {
     let row = |(name, count, cost): (&str, u64, Usd)| {
         let priced = totals.has_listed_usage().then(|| {
             let share = cost.dollars() / totals.usd().dollars().max(f64::MIN_POSITIVE);
-            [Tone::Plain.of(text::dollars(cost)), Tone::Cost.of(text::bar(share, width.saturating_sub(29)))]
+            [Tone::Plain.of(spell::dollars(cost)), Tone::Cost.of(spell::bar(share, width.saturating_sub(29)))]
         });
-        [Tone::Plain.of(name), Tone::Quiet.of(text::compact(count))]
+        [Tone::Plain.of(name), Tone::Quiet.of(spell::compact(count))]
             .into_iter()
             .chain(priced.into_iter().flatten())
             .collect()
@@ -144,7 +145,7 @@ fn kinds(app: &App, width: usize) -> Vec<Line> {
 fn kinds_in_brief(app: &App, room: usize) -> Line {
     let totals = &app.page().totals;
     let piece = |((name, count, cost), rank): ((&str, u64, Usd), u8)| {
-        let amount = if totals.has_listed_usage() { text::dollars(cost) } else { text::compact(count) };
+        let amount = if totals.has_listed_usage() { spell::dollars(cost) } else { spell::compact(count) };
         (rank, vec![Tone::Quiet.of(format!("{name} ")), Tone::Plain.of(amount)])
     };
     pack(cost_by_kind(totals).zip([4, 3, 1, 2, 5]).map(piece).collect(), "  ", room)
@@ -172,7 +173,7 @@ fn threads(app: &App, width: usize, height: usize) -> Vec<Line> {
     }
     let row = |(name, count, sum): &(String, u64, Sum)| {
         let name = if *count > 1 { format!("{count}× {name}") } else { name.clone() };
-        vec![Tone::Plain.of(name), Tone::Quiet.of(text::compact(sum.tokens.total())), columns::cost(sum)]
+        vec![Tone::Plain.of(name), Tone::Quiet.of(spell::compact(sum.tokens.total())), present::cost(sum)]
     };
     let rows: Vec<Vec<Cell>> = all.iter().map(row).collect();
     [vec![rule("Subagents", width)], grid(&[(0, false), (1, true), (0, true)], &rows, width)].concat()

@@ -5,14 +5,15 @@ use std::ops::Range;
 use unicode_width::UnicodeWidthStr;
 
 use super::chart::Chart;
-use crate::calendar::Period;
-use crate::columns::groups::{GONE, Group};
-use crate::columns::layout::{Layout, Shape};
-use crate::columns::messages::{self, Style};
-use crate::columns::{Cell, Column, Line, NAME_WIDTH, Tone, audit};
-use crate::money::Usd;
+use crate::model::calendar::Period;
+use crate::model::money::Usd;
+use crate::model::text;
+use crate::present::groups::{GONE, Group};
+use crate::present::layout::{Layout, Shape};
+use crate::present::messages::{self, Style};
+use crate::present::spell;
+use crate::present::{Cell, Column, Line, NAME_WIDTH, Tone, audit};
 use crate::tally::{By, GroupKey, Row};
-use crate::text;
 use crate::tui::page::{Page, Subject};
 use crate::tui::state::App;
 
@@ -63,7 +64,7 @@ pub fn lines(app: &App, rows: Range<usize>) -> Vec<Line> {
                 .for_each(|cell| cell.tone = Tone::Strong);
             // The first column, with the padding that follows it.
             line.iter_mut().take(2).for_each(|cell| cell.tone = Tone::Chosen);
-            let rest = layout.widths[0].saturating_sub(crate::columns::layout::width(&line[..line.len().min(2)]));
+            let rest = layout.widths[0].saturating_sub(crate::present::layout::width(&line[..line.len().min(2)]));
             if let Some(padding) = line.get_mut(2) {
                 padding.text.truncate(padding.text.len().saturating_sub(rest));
                 line.insert(2, Tone::Chosen.of(" ".repeat(rest)));
@@ -158,7 +159,11 @@ fn cell(app: &App, index: usize, column: Column, width: usize) -> Cell {
                 (false, ..100) => "%m-%d %H:%M",
                 (false, _) => "%m-%d %H:%M:%S",
             };
-            messages::cell(item, column, Style { number: text::compact, time, shows_undercount: shows_undercount(app) })
+            messages::cell(
+                item,
+                column,
+                Style { number: spell::compact, time, shows_undercount: shows_undercount(app) },
+            )
         }
         _ => Cell::default(),
     }
@@ -179,10 +184,10 @@ fn group_cell(app: &App, page: &Page, row: &Row, column: Column, width: usize) -
             Chart::spending(snapshot, &row.bundles, &row.sum, span, width).rows(1).next().unwrap_or_default()
         }
         Column::Bar if page.top_cost() == Usd::ZERO => Cell::default(),
-        Column::Bar => Tone::Cost.of(text::bar(row.sum.usd().dollars() / page.top_cost().dollars(), width)),
+        Column::Bar => Tone::Cost.of(spell::bar(row.sum.usd().dollars() / page.top_cost().dollars(), width)),
         Column::Name(_) if matches!(row.key, GroupKey::Model(_)) && app.width < 80 => {
             Tone::Plain.of(text::base_name(&row.key.to_string()).replace("claude-", ""))
         }
-        column => Group { snapshot, row, now: app.now }.cell(column, text::compact),
+        column => Group { snapshot, row, now: app.now }.cell(column, spell::compact),
     }
 }

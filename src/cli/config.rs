@@ -1,0 +1,108 @@
+//! The config file. None is needed, and a mistake in one names its line.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use crate::agents;
+use crate::model::calendar::Zone;
+use crate::prices::Overrides;
+use crate::prices::catalog::{MAX_RATE, Rate};
+use crate::prices::names::Route;
+use crate::system::files;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub history: Option<bool>,
+    pub mouse: Option<bool>,
+    pub machine: Option<String>,
+    pub timezone: Option<NamedZone>,
+    pub dirs: Vec<PathBuf>,
+    pub homes: Vec<PathBuf>,
+    routes: BTreeMap<String, Route>,
+    prices: BTreeMap<String, ModelPrice>,
+    /// Dollars a month.
+    pub subscriptions: BTreeMap<AgentName, Amount>,
+}
+
+/// Dollars per million tokens.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ModelPrice {
+    input: Amount,
+    output: Amount,
+    cache_read: Option<Amount>,
+    cache_write: Option<Amount>,
+    cache_write_1h: Option<Amount>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Amount(pub f64);
+
+impl TryFrom<f64> for Amount {
+    type Error = String;
+
+    fn try_from(dollars: f64) -> Result<Self, String> {
+        (0.0..=MAX_RATE)
+            .contains(&dollars)
+            .then_some(Self(dollars))
+            .ok_or(format!("expected dollars from 0 to {MAX_RATE}"))
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct AgentName(pub String);
+
+impl TryFrom<String> for AgentName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let names: Vec<&str> = agents::ALL.iter().map(|agent| agent.name).collect();
+        let name = name.to_lowercase();
+        if names.contains(&&*name) { Ok(Self(name)) } else { Err(format!("expected one of {}", names.join(", "))) }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct NamedZone(pub Zone);
+
+impl TryFrom<String> for NamedZone {
+    type Error = anyhow::Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        Zone::named(&name).map(Self)
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        let text = match std::fs::File::open(path) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                return Ok(Self::default());
+            }
+            opened => opened.and_then(|file| std::io::read_to_string(files::decoded(file))),
+        };
+        let text = text.with_context(|| format!("cannot read {}", path.display()))?;
+        toml::from_str(&text).with_context(|| format!("there is a mistake in {}", path.display()))
+    }
+
+    pub fn overrides(&self) -> Overrides {
+        let rates = |price: &ModelPrice| {
+            let given =
+                [Some(price.input), Some(price.output), price.cache_read, price.cache_write, price.cache_write_1h];
+            let named = crate::prices::catalog::RATE_NAMES.into_iter().zip(given);
+            named.filter_map(|(name, amount)| Some((name.into(), Rate::Flat(amount?.0)))).collect()
+        };
+        Overrides {
+            routes: self.routes.clone(),
+            rates: self.prices.iter().map(|(model, price)| (model.clone(), rates(price))).collect(),
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::builder::PossibleValuesParser;
+use clap::{Args, Parser, Subcommand};
+
+use crate::agents;
+
+const EXAMPLES: &str = "\
+Examples:
+  tallytop                                        the live view; press ? for its keys
+  tallytop --demo                                 the same on simulated logs
+  tallytop daily --since 7d --breakdown           the last seven days, split by model
+  tallytop models -s 2026-10 -u 2026-10 --csv     October by model
+  tallytop messages -s yesterday --dearest 10     the dearest messages, and why
+  tallytop audit                                  the same logs counted three ways
+  ssh box tallytop export | tallytop import -     add another machine's history";
+
+/// top for the tokens that coding agents spend
+#[derive(Debug, Parser)]
+#[command(name = "tallytop", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Usage by session, most recent first
+    #[command(visible_alias = "session")]
+    Sessions,
+    /// Usage by model
+    Models,
+    /// Usage by project
+    Projects {
+        /// Split each project by git branch
+        #[arg(long)]
+        by_branch: bool,
+    },
+    /// Usage by agent
+    Agents,
+    /// Usage by day
+    Daily,
+    /// Usage by week, from Monday
+    Weekly,
+    /// Usage by month, beside any subscription fees in the config
+    Monthly,
+    /// One row per message
+    Messages {
+        /// Only so many, dearest first
+        #[arg(long, value_name = "COUNT")]
+        dearest: Option<usize>,
+    },
+    /// Usage by Claude's 5-hour windows
+    Blocks {
+        /// Only the window that is open now
+        #[arg(short, long)]
+        active: bool,
+    },
+    /// The same logs counted three ways
+    Audit,
+    /// Compare the logs with a provider's CSV export
+    Reconcile {
+        /// Anthropic's cost or usage export, or any file with date, model and cost_usd columns
+        file: PathBuf,
+        /// How to read dates such as 01/02/2026, where the file leaves it open
+        #[arg(long, value_enum)]
+        date_order: Option<crate::report::bill::DateOrder>,
+        /// How to read numbers such as 1,234, where the file leaves it open
+        #[arg(long, value_enum)]
+        decimal: Option<crate::report::bill::DecimalMark>,
+    },
+    /// One line for tmux's status bar
+    Status,
+    /// One line for Claude Code's status line, from the JSON on stdin
+    Statusline,
+    /// Write counts to stdout as JSON Lines, for `import` on another machine
+    Export {
+        /// Include session titles
+        #[arg(long)]
+        titles: bool,
+        /// Include whole folder paths instead of their names
+        #[arg(long)]
+        paths: bool,
+    },
+    /// Merge an export into history
+    Import {
+        /// The export, or - for stdin
+        file: PathBuf,
+    },
+    /// Remove the messages that the filters select from history
+    Forget {
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// The rates in use; `prices update` fetches newer ones
+    #[command(args_conflicts_with_subcommands = true)]
+    Prices {
+        /// A model id, or part of one. Without it, the models in your logs
+        #[arg(value_name = "MODEL")]
+        name: Option<String>,
+        #[command(subcommand)]
+        action: Option<PricesAction>,
+    },
+    /// What was found, skipped and left unpriced
+    Doctor,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum PricesAction {
+    /// Fetch newer prices. Nothing else uses the network
+    Update {
+        /// A URL or file with genai-prices data
+        #[arg(long, value_name = "URL|FILE")]
+        from: Option<String>,
+    },
+}
+
+#[derive(Debug, Default, Args)]
+pub struct Flags {
+    /// The first day: 2026-10-01, 20261001, 2026-10, today, yesterday or 7d
+    #[arg(short, long, global = true, value_name = "DATE", help_heading = "Filters")]
+    pub since: Option<String>,
+    /// The last day, included
+    #[arg(short, long, global = true, value_name = "DATE", help_heading = "Filters")]
+    pub until: Option<String>,
+    /// The zone that days are counted in, such as Europe/Berlin or UTC
+    #[arg(short = 'z', long, global = true, value_name = "ZONE", allow_hyphen_values = true, help_heading = "Filters")]
+    pub timezone: Option<String>,
+    /// Only these agents
+    #[arg(long, global = true, value_delimiter = ',', ignore_case = true, help_heading = "Filters")]
+    #[arg(value_parser = PossibleValuesParser::new(agents::ALL.iter().map(|agent| agent.name)))]
+    pub agent: Vec<String>,
+    /// Only one machine
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Filters")]
+    pub machine: Option<String>,
+    /// Only one project, by its folder's name
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Filters")]
+    pub project: Option<String>,
+    /// Only one model, or all whose id contains this
+    #[arg(long, global = true, help_heading = "Filters")]
+    pub model: Option<String>,
+    /// Only sessions whose id starts with this
+    #[arg(long, global = true, value_name = "ID", help_heading = "Filters")]
+    pub session: Option<String>,
+
+    /// Read only this folder or file of any agent's logs, and keep no history
+    #[arg(long, global = true, value_name = "PATH", help_heading = "Logs")]
+    pub dir: Vec<PathBuf>,
+    /// Read only this home folder's logs, and keep no history
+    #[arg(long, global = true, value_name = "PATH", help_heading = "Logs")]
+    pub home: Vec<PathBuf>,
+    /// Read only simulated logs in a temporary folder
+    #[arg(long, global = true, conflicts_with_all = ["dir", "home"], help_heading = "Logs")]
+    pub demo: bool,
+
+    /// Print a report as JSON
+    #[arg(short, long, global = true, help_heading = "Output")]
+    pub json: bool,
+    /// Print a report as CSV
+    #[arg(long, global = true, conflicts_with = "json", help_heading = "Output")]
+    pub csv: bool,
+    /// Split each row of a report by model
+    #[arg(short, long, global = true, help_heading = "Output")]
+    pub breakdown: bool,
+}

@@ -1,0 +1,6 @@
+//! The command line: flags and config, resolved once, and what each command runs.
+
+pub mod commands;
+pub mod config;
+pub mod flags;
+pub mod settings;

@@ -1,0 +1,211 @@
+//! Reads the fields that matter out of a log's JSON, so that an odd value in one never costs a record its counts.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use serde::de::{Deserialize, Deserializer, Visitor};
+
+use super::scan::{self, End};
+use crate::model::calendar::Timestamp;
+use crate::model::message::Damaged;
+use crate::system::files;
+
+/// How deep records may nest. Values that are only passed over have no limit.
+const MAX_DEPTH: u8 = 16;
+
+/// Reads text that is one JSON object.
+pub fn parse<'a, T: Field<'a>>(text: &'a str) -> Result<T, Damaged> {
+    let (mut record, json) = (T::default(), text.as_bytes());
+    let (b'{', start) = scan::token(json, 0)? else { return Err(Damaged) };
+    let end = record.read(text, start, 0)?;
+    if scan::token(json, end).is_err() { Ok(record) } else { Err(Damaged) }
+}
+
+/// Reads a file that is one JSON document, and hands its text to `take`.
+pub fn read_document(path: &Path, take: impl FnOnce(&str) -> Result<(), Damaged>) -> Result<()> {
+    let bytes = std::fs::read(path)?;
+    if bytes.is_empty() {
+        return Ok(());
+    }
+    take(&files::as_text(&bytes)).map_err(|Damaged| anyhow!("its JSON is damaged or only half written"))
+}
+
+/// A value that can be read over its default. A value of another type leaves the default.
+pub trait Field<'a>: Default {
+    /// Reads the value that starts at `at`, inside so many records.
+    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End;
+}
+
+/// Visits an object's members, and passes over any other value.
+#[inline(always)]
+pub fn members(json: &str, at: usize, depth: u8, member: impl FnMut(&[u8], usize) -> End) -> End {
+    match json.as_bytes()[at] {
+        b'{' if depth < MAX_DEPTH => scan::object(json.as_bytes(), at, member),
+        b'{' => Err(Damaged),
+        _ => scan::value(json.as_bytes(), at),
+    }
+}
+
+/// Declares structs by the JSON keys of their fields. Every field may be absent.
+macro_rules! records {
+    ($($(#[$about:meta])* $name:ident $(<$life:lifetime>)? { $($(#[$note:meta])* $($key:literal)|+ => $field:ident: $type:ty,)* })*) => {$(
+        $(#[$about])*
+        #[derive(Default)]
+        struct $name $(<$life>)? {
+            $($(#[$note])* $field: $type,)*
+        }
+
+        impl<'a> $crate::ingest::json::Field<'a> for $name $(<$life>)? {
+            fn read(&mut self, json: &'a str, at: usize, depth: u8) -> $crate::ingest::scan::End {
+                $crate::ingest::json::members(json, at, depth, #[inline(always)] |key, at| match key {
+                    $(_ if $(key == $key.as_bytes())||+ => $crate::ingest::json::Field::read(&mut self.$field, json, at, depth + 1),)*
+                    _ => $crate::ingest::scan::value(json.as_bytes(), at),
+                })
+            }
+        }
+    )*};
+}
+pub(crate) use records;
+
+/// An object, or `None` for any other value. Kinds of record often use one key for different things.
+impl<'a, T: Field<'a>> Field<'a> for Option<T> {
+    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
+        match json.as_bytes()[at] {
+            b'{' => self.get_or_insert_default().read(json, at, depth),
+            _ => scan::value(json.as_bytes(), at),
+        }
+    }
+}
+
+impl<'a, T: Field<'a>> Field<'a> for Box<T> {
+    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
+        T::read(self, json, at, depth)
+    }
+}
+
+/// The objects in an array, apart from those too short to hold a count, which would take far more memory than text.
+impl<'a, T: Field<'a>> Field<'a> for Vec<T> {
+    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
+        const MIN_BYTES: usize = 24;
+        if json.as_bytes()[at] != b'[' {
+            return scan::value(json.as_bytes(), at);
+        }
+        scan::items(json.as_bytes(), at, b']', |start| {
+            let mut item = None;
+            item.read(json, start, depth).inspect(|end| self.extend(item.filter(|_| end - start >= MIN_BYTES)))
+        })
+    }
+}
+
+/// An object whose keys are data, such as model ids.
+impl<'a, T: Field<'a>> Field<'a> for BTreeMap<String, T> {
+    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
+        members(json, at, depth, |key, at| {
+            let name = Raw(&format!("\"{}\"", files::as_text(key))).text().into_owned();
+            self.entry(name).or_default().read(json, at, depth + 1)
+        })
+    }
+}
+
+/// Any value, decoded only on request. It is empty when absent.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Raw<'a>(&'a str);
+
+impl<'a> Field<'a> for Raw<'a> {
+    #[inline(always)]
+    fn read(&mut self, json: &'a str, at: usize, _: u8) -> End {
+        let end = scan::value(json.as_bytes(), at)?;
+        self.0 = json.get(at..end).ok_or(Damaged)?;
+        Ok(end)
+    }
+}
+
+impl<'a> Raw<'a> {
+    /// Neither absent nor null.
+    pub fn is_set(self) -> bool {
+        !matches!(self.0, "" | "null")
+    }
+
+    /// The string, unless it is empty or the value is something else. Half an emoji becomes U+FFFD.
+    #[inline]
+    pub fn get(self) -> Option<Cow<'a, str>> {
+        let inner = self.inner().filter(|inner| !inner.is_empty())?;
+        if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
+            return Some(inner.into());
+        }
+        serde_json::Deserializer::from_str(self.0).deserialize_bytes(LossyText).ok().map(Cow::Owned)
+    }
+
+    fn inner(self) -> Option<&'a str> {
+        self.0.strip_prefix('"')?.strip_suffix('"')
+    }
+
+    pub fn text(self) -> Cow<'a, str> {
+        self.get().unwrap_or_default()
+    }
+
+    /// Whether the value is this word, which must need no escapes.
+    #[inline]
+    pub fn is(self, word: &str) -> bool {
+        self.inner() == Some(word)
+    }
+
+    pub fn is_true(self) -> bool {
+        self.0 == "true"
+    }
+
+    /// For values that are rare or that only some records need.
+    pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
+        self.is_set().then(|| serde_json::from_str(self.0).ok())?
+    }
+
+    /// Reads the value only now, so that damage in it costs nothing around it.
+    pub fn record<T: Field<'a>>(self) -> Result<T, Damaged> {
+        parse(self.0)
+    }
+
+    /// An RFC 3339 string or a number of milliseconds.
+    pub fn time(self) -> Option<Timestamp> {
+        match self.inner() {
+            Some(text) => Timestamp::parse(text),
+            None => Timestamp::from_millis(self.parse::<f64>()? as i64),
+        }
+    }
+}
+
+struct LossyText;
+
+impl Visitor<'_> for LossyText {
+    type Value = String;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+        Ok(String::from_utf8_lossy(bytes).into())
+    }
+}
+
+/// A number of tokens. Null is zero; a negative, fractional or textual count fails its record.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Count(pub u64);
+
+impl<'a> Field<'a> for Count {
+    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
+        let digits = json.as_bytes()[at..].iter().take(18).take_while(|byte| byte.is_ascii_digit());
+        let (count, end) = digits.fold((0, at), |(count, end), digit| (count * 10 + u64::from(digit - b'0'), end + 1));
+        if end > at && matches!(json.as_bytes().get(end), Some(b',' | b'}')) {
+            self.0 = count;
+            return Ok(end);
+        }
+        let mut raw = Raw::default();
+        let end = raw.read(json, at, depth)?;
+        let whole = raw.parse::<f64>().filter(|count| *count >= 0.0 && count.fract() == 0.0);
+        self.0 = if raw.is_set() { whole.ok_or(Damaged)? as u64 } else { 0 };
+        Ok(end)
+    }
+}

@@ -1,0 +1,286 @@
+//! Reads the new part of a JSON Lines log. A half-written line waits, and a damaged one loses nothing but itself.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::collections::TryReserveError;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use memchr::arch::all::packedpair::HeuristicFrequencyRank;
+use memchr::memmem::{Finder, FinderBuilder};
+use memchr::{memchr, memchr2_iter, memrchr};
+use rayon::prelude::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::json::Field;
+use super::stream::{LineEnd, MAX_LINE_BYTES, Stream, is_compressed};
+use super::{Medium, json, salvage, stamp};
+use crate::model::batch::Batch;
+use crate::model::log::Cursor;
+use crate::model::message::{Damaged, Key};
+use crate::system::files;
+
+/// Small enough to stay in the processor's cache between the read and the search.
+const BLOCK_BYTES: usize = 256 << 10;
+/// Past this size a log's blocks are parsed on all cores.
+const LARGE_LOG_BYTES: u64 = 32 << 20;
+const PAGE_BYTES: usize = 4096;
+const RECENT_BYTES: usize = 1024;
+
+/// A format's rule. The value is what the rule remembers between lines, and is stored with the cursor.
+pub trait LineRule: Default + Serialize + DeserializeOwned {
+    type Line<'a>: Field<'a> + Send;
+
+    /// Rules out, without parsing, lines that cannot matter. A log's first line is always parsed.
+    fn is_candidate(line: &[u8]) -> bool;
+
+    fn take(&mut self, line: &Self::Line<'_>, path: &Path, batch: &mut Batch) -> Result<(), Damaged>;
+
+    /// Runs after the last line of each reading.
+    fn finish(&mut self, _path: &Path, _batch: &mut Batch) {}
+}
+
+/// Finds a JSON key or string by its end, such as `usage"`.
+pub fn finder(ending: &'static str) -> Finder<'static> {
+    /// Inside a string a quote always follows a backslash, so a letter before a quote is rare whatever the text says.
+    struct QuoteAndLastLetter(u8);
+
+    impl HeuristicFrequencyRank for QuoteAndLastLetter {
+        fn rank(&self, byte: u8) -> u8 {
+            if byte == b'"' || byte == self.0 { 0 } else { 200 }
+        }
+    }
+    let last_letter = ending.trim_end_matches('"').bytes().last().unwrap_or_default();
+    FinderBuilder::new().build_forward_with_ranker(QuoteAndLastLetter(last_letter), ending)
+}
+
+/// Whether a line names one of some kinds. Agents put the kind before the data, and a tool that sorts keys puts it last.
+pub fn names_kind(line: &[u8], kinds: &[Finder]) -> bool {
+    let ends = [&line[..line.len().min(256)], &line[line.len().saturating_sub(128)..]];
+    kinds.iter().any(|kind| ends.iter().any(|end| kind.find(end).is_some()))
+}
+
+thread_local! {
+    static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+pub fn read<R: LineRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+    let now = stamp(path, &path.metadata()?, Medium::Lines);
+    if now == cursor.stamp {
+        batch.appended = true;
+        return Ok(());
+    }
+    let mut reader = match Reader::<R>::resume(path, cursor, now.size_bytes, now.identity)? {
+        Some(reader) => reader,
+        None => {
+            *cursor = Cursor::default();
+            Reader::new(path, R::default(), Stream::open(path, now.size_bytes)?, Vec::new())
+        }
+    };
+    batch.appended = cursor.offset_bytes > 0;
+    cursor.stamp = now;
+    let mut buffer = BUFFER.take();
+    let outcome = reader.read_to_end(&mut buffer, cursor, batch);
+    if buffer.len() <= 4 * BLOCK_BYTES {
+        BUFFER.set(buffer);
+    }
+    reader.rule.finish(path, batch);
+    cursor.recent_bytes = Key::of(&reader.recent);
+    cursor.state = postcard::to_stdvec(&reader.rule)?;
+    outcome.and(reader.stream.fault.map_or(Ok(()), Err).context("it does not decompress to its end"))
+}
+
+struct Reader<'a, R> {
+    path: &'a Path,
+    rule: R,
+    stream: Stream,
+    /// A second pass that measures long lines, so that one over the limit is never held.
+    scout: Option<Stream>,
+    /// The bytes just before the cursor.
+    recent: Vec<u8>,
+}
+
+impl<'a, R: LineRule> Reader<'a, R> {
+    fn new(path: &'a Path, rule: R, stream: Stream, recent: Vec<u8>) -> Self {
+        Self { path, rule, stream, scout: None, recent }
+    }
+
+    /// Goes on from the cursor if the file has only grown since.
+    fn resume(path: &'a Path, cursor: &Cursor, size_bytes: u64, identity: u64) -> Result<Option<Self>> {
+        let grew = identity == cursor.stamp.identity && size_bytes > cursor.stamp.size_bytes;
+        let (true, Ok(rule)) = (grew && !is_compressed(path), postcard::from_bytes(&cursor.state)) else {
+            return Ok(None);
+        };
+        let mut stream = Stream::open(path, size_bytes)?;
+        let recent = read_before(&mut stream, cursor.offset_bytes)?;
+        Ok((Key::of(&recent) == cursor.recent_bytes).then(|| Self::new(path, rule, stream, recent)))
+    }
+
+    fn read_to_end(&mut self, buffer: &mut Vec<u8>, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+        if cursor.in_long_line {
+            let end = self.find_line_end(cursor)?;
+            self.pass_long_line(end, cursor)?;
+        }
+        let cores = rayon::current_num_threads();
+        let is_large = cores > 1 && cursor.stamp.size_bytes.saturating_sub(cursor.offset_bytes) > LARGE_LOG_BYTES;
+        let block_bytes = if is_large { BLOCK_BYTES * 4 * cores.min(16) } else { BLOCK_BYTES };
+        // The part of the buffer that holds the start of a line, and how much to read behind it.
+        let (mut held, mut wanted) = (0..0, block_bytes);
+        while !cursor.in_long_line {
+            held = make_room(buffer, held, wanted).context("a line is too long to hold")?;
+            let count = self.stream.fill(&mut buffer[held.end..held.end + wanted])?;
+            let bytes = &buffer[held.start..held.end + count];
+            let (whole, rest) = bytes.split_at(memrchr(b'\n', bytes).map_or(0, |newline| newline + 1));
+            self.take_block(whole, is_large, cursor, batch);
+            if count < wanted {
+                // The last line counts without its newline once it is a whole object.
+                if matches!(salvage::records(&files::as_text(rest)), (records, 0) if !records.is_empty()) {
+                    self.take_block(rest, false, cursor, batch);
+                }
+                break;
+            }
+            (held, wanted) = (held.start + whole.len()..held.end + count, block_bytes);
+            if whole.is_empty() {
+                let end = self.find_line_end(cursor)?;
+                let length = (end.offset_bytes - u64::from(end.has_newline))
+                    .saturating_sub(cursor.offset_bytes)
+                    .max(held.len() as u64);
+                if length > MAX_LINE_BYTES {
+                    cursor.skipped.too_long += 1;
+                    self.pass_long_line(end, cursor)?;
+                    held = 0..0;
+                } else {
+                    wanted = (length as usize + 1 - held.len()).next_multiple_of(PAGE_BYTES);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn find_line_end(&mut self, cursor: &Cursor) -> Result<LineEnd> {
+        let scout = match &mut self.scout {
+            Some(scout) if scout.position() <= self.stream.position() => scout,
+            scout => scout.insert(Stream::open(self.path, cursor.stamp.size_bytes)?),
+        };
+        scout.skip_to(self.stream.position())?;
+        Ok(scout.find_line_end()?)
+    }
+
+    fn pass_long_line(&mut self, end: LineEnd, cursor: &mut Cursor) -> Result<()> {
+        let offset = end.offset_bytes;
+        self.stream.skip_to(offset)?;
+        (cursor.offset_bytes, cursor.in_long_line) = (offset, !end.has_newline);
+        self.recent = match is_compressed(self.path) {
+            true => Vec::new(),
+            false => read_before(&mut Stream::open(self.path, offset)?, offset)?,
+        };
+        Ok(())
+    }
+
+    fn take_block(&mut self, block: &[u8], in_parallel: bool, cursor: &mut Cursor, batch: &mut Batch) {
+        let mut rest = block;
+        if cursor.offset_bytes == 0 && !block.is_empty() {
+            let first;
+            (first, rest) = block.split_at(memchr(b'\n', block).unwrap_or(block.len()));
+            cursor.lineage = Key::of(first.trim_ascii());
+            cursor.skipped.damaged += self.take_text(&files::as_text(first), batch);
+        }
+        if in_parallel {
+            let texts: Vec<(Vec<Cow<str>>, u64)> = pieces(rest).into_par_iter().map(collect_candidates::<R>).collect();
+            let parsed: Vec<Vec<Result<R::Line<'_>, Damaged>>> =
+                texts.par_iter().map(|(texts, _)| texts.iter().map(|text| json::parse(text)).collect()).collect();
+            for ((texts, torn), lines) in texts.iter().zip(&parsed) {
+                let skipped = texts.iter().zip(lines).map(|(text, line)| self.take_parsed(text, line, batch));
+                cursor.skipped.damaged += torn + skipped.sum::<u64>();
+            }
+        } else {
+            let torn = candidates::<R>(rest, |text| cursor.skipped.damaged += self.take_text(&text, batch));
+            cursor.skipped.damaged += torn;
+        }
+        cursor.offset_bytes += block.len() as u64;
+        self.recent.extend_from_slice(&block[block.len().saturating_sub(RECENT_BYTES)..]);
+        self.recent.drain(..self.recent.len().saturating_sub(RECENT_BYTES));
+    }
+
+    fn take_text(&mut self, text: &str, batch: &mut Batch) -> u64 {
+        self.take_parsed(text, &json::parse(text), batch)
+    }
+
+    /// Returns the number of records skipped.
+    fn take_parsed(&mut self, text: &str, line: &Result<R::Line<'_>, Damaged>, batch: &mut Batch) -> u64 {
+        let mut take = |line: &Result<R::Line<'_>, Damaged>| {
+            u64::from(line.as_ref().map_or(true, |line| self.rule.take(line, self.path, batch).is_err()))
+        };
+        if line.is_ok() {
+            return take(line);
+        }
+        let (records, broken) = salvage::records(text);
+        let records = records.into_iter().filter(|record| R::is_candidate(record.as_bytes()));
+        broken + records.map(|record| take(&json::parse(record))).sum::<u64>()
+    }
+}
+
+/// Moves the held bytes so that they end on a page boundary, with room behind them. Some processors copy four times
+/// more slowly when the target lies a few bytes off the source's alignment.
+fn make_room(buffer: &mut Vec<u8>, held: Range<usize>, room: usize) -> Result<Range<usize>, TryReserveError> {
+    let needed = held.len() + PAGE_BYTES + room;
+    if buffer.len() < needed {
+        buffer.try_reserve_exact(needed + BLOCK_BYTES / 4 - buffer.len())?;
+        buffer.resize(needed + BLOCK_BYTES / 4, 0);
+    }
+    let start = (buffer.as_ptr().addr() + held.len()).wrapping_neg() % PAGE_BYTES;
+    buffer.copy_within(held.clone(), start);
+    Ok(start..start + held.len())
+}
+
+fn read_before(stream: &mut Stream, offset: u64) -> Result<Vec<u8>> {
+    let mut recent = vec![0; offset.min(RECENT_BYTES as u64) as usize];
+    stream.skip_to(offset - recent.len() as u64)?;
+    let count = stream.fill(&mut recent)?;
+    recent.truncate(count);
+    Ok(recent)
+}
+
+/// Visits the lines worth parsing, and returns how many of the others are visibly damaged.
+fn candidates<'a, R: LineRule>(block: &'a [u8], mut visit: impl FnMut(Cow<'a, str>)) -> u64 {
+    let (mut start, mut torn) = (0, 0);
+    // A crash leaves NUL bytes where lines should be, and what lies on their two sides does not belong together.
+    for end in memchr2_iter(b'\n', 0, block).chain([block.len()]) {
+        let line = block[start..end].trim_ascii();
+        start = end + 1;
+        if R::is_candidate(line) {
+            visit(files::as_text(line));
+        } else if !matches!(line, [] | [b'{', .., b'}']) {
+            torn += salvage::records(&files::as_text(line)).1;
+        }
+    }
+    torn
+}
+
+fn collect_candidates<R: LineRule>(block: &[u8]) -> (Vec<Cow<'_, str>>, u64) {
+    let mut texts = Vec::new();
+    let torn = candidates::<R>(block, |text| texts.push(text));
+    (texts, torn)
+}
+
+/// Cuts a block between lines.
+fn pieces(mut block: &[u8]) -> Vec<&[u8]> {
+    let mut pieces = Vec::new();
+    while !block.is_empty() {
+        let least = block.len().min(BLOCK_BYTES / 2);
+        let (piece, rest) = block.split_at(memchr(b'\n', &block[least..]).map_or(block.len(), |end| least + end));
+        pieces.push(piece);
+        block = rest;
+    }
+    pieces
+}
+
+/// Whether the file still holds the bytes that the cursor passed last.
+pub fn is_intact(path: &Path, cursor: &Cursor) -> bool {
+    let recent = Stream::open(path, u64::MAX)
+        .map_err(Into::into)
+        .and_then(|mut stream| read_before(&mut stream, cursor.offset_bytes));
+    recent.is_ok_and(|recent| Key::of(recent) == cursor.recent_bytes)
+}

@@ -1,0 +1,179 @@
+//! Finds logs and reads what is new in them. The agents say where to look and what a record means.
+
+pub mod discover;
+pub mod json;
+pub mod lines;
+pub mod live;
+pub mod reading;
+mod salvage;
+pub mod scan;
+mod sniff;
+pub mod sqlite;
+pub mod stream;
+mod tail;
+pub mod tracker;
+pub mod watch;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use anyhow::Result;
+
+use crate::model::batch::{Batch, Place};
+use crate::model::log::{Cursor, Stamp};
+use crate::model::message::{Key, Message};
+use crate::system::files;
+
+/// A program that writes logs.
+#[derive(Debug)]
+pub struct Agent {
+    pub name: &'static str,
+    /// Raise this when what the old rule stored is wrong. Logs on disk are then read again and replace what was stored.
+    pub reader_version: u32,
+    /// Picks out what an older rule stored and the present one does not count at all, wherever it is kept.
+    pub rejects: fn(Place, &Message) -> bool,
+    /// How long the agent keeps its logs, to follow "keeps logs".
+    pub keeps_logs: &'static str,
+    /// The command that resumes a session, up to its id. Empty if there is none.
+    pub resume: &'static [&'static str],
+    pub roots: fn(&Home) -> Vec<Root>,
+    pub formats: &'static [Format],
+}
+
+/// One kind of log file.
+#[derive(Debug)]
+pub struct Format {
+    /// Tells it from the agent's other formats in history.
+    pub name: &'static str,
+    /// Raise this when the rule's state changes shape, or to fill in a new field. Logs on disk are then read again, and
+    /// only add to what was stored.
+    pub state_version: u32,
+    pub medium: Medium,
+    /// Whether a file is of this kind, by its name and the folder that holds it.
+    pub is_named: fn(name: &str, folder: &Path) -> bool,
+    /// Recognises a file outside the agent's folders: text near its start, or a database's table names. All must occur,
+    /// and `|` parts the ways in which one can.
+    pub signature: &'static [&'static str],
+    /// Adds what lies past the cursor to the batch, and moves the cursor.
+    pub read: fn(&Path, &mut Cursor, &mut Batch) -> Result<()>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Medium {
+    /// JSON Lines, plain or compressed.
+    Lines,
+    Database,
+    /// A file that is rewritten whole.
+    Document,
+}
+
+/// A home folder, and the environment variables that apply to it.
+#[derive(Clone, Debug, Default)]
+pub struct Home {
+    pub path: PathBuf,
+    pub variables: HashMap<OsString, OsString>,
+}
+
+impl Home {
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), variables: HashMap::new() }
+    }
+
+    /// The path in a variable, unless it is unset or empty.
+    pub fn variable(&self, name: &str) -> Option<PathBuf> {
+        let value = self.variables.get(std::ffi::OsStr::new(name)).filter(|value| !value.is_empty())?;
+        Some(self.expand(Path::new(value)))
+    }
+
+    /// The path in a variable, or else a folder below the home.
+    pub fn folder(&self, variable: &str, default: &str) -> PathBuf {
+        self.variable(variable).unwrap_or_else(|| self.path.join(default))
+    }
+
+    pub fn expand(&self, path: &Path) -> PathBuf {
+        path.strip_prefix("~").map_or_else(|_| path.into(), |rest| self.path.join(rest))
+    }
+}
+
+/// A place to look for logs: a folder or one file.
+#[derive(Clone, Debug)]
+pub struct Root {
+    pub path: PathBuf,
+    /// `None` where the logs may be any agent's.
+    pub agent: Option<&'static Agent>,
+    /// The folders below `path` that hold logs. `*` stands for part of a name, a final `**` for any depth, and an
+    /// empty pattern for `path` itself. No other folder is entered or watched.
+    pub folders: &'static [&'static str],
+}
+
+impl Root {
+    pub fn of(agent: &'static Agent, path: PathBuf, folders: &'static [&'static str]) -> Self {
+        Self { path, agent: Some(agent), folders }
+    }
+
+    pub fn any(path: PathBuf) -> Self {
+        Self { path, agent: None, folders: &["**"] }
+    }
+}
+
+/// A log on disk.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub path: PathBuf,
+    pub agent: &'static Agent,
+    pub format: &'static Format,
+    pub stamp: Stamp,
+}
+
+/// A file or folder that could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Problem {
+    pub path: PathBuf,
+    pub agent: Option<&'static str>,
+    pub reason: String,
+}
+
+/// Stamps a log. A database commit touches only its write-ahead log, so that is part of the stamp.
+pub fn stamp(path: &Path, file: &Metadata, medium: Medium) -> Stamp {
+    let mut stamp = stamp_file(file);
+    if medium == Medium::Database
+        && let Ok(wal) = files::sidecar(path, "-wal").metadata().map(|wal| stamp_file(&wal))
+    {
+        stamp.size_bytes += wal.size_bytes;
+        stamp.modified_ms = stamp.modified_ms.max(wal.modified_ms);
+        // Not the time of its last status change, which merely opening the database can move.
+        stamp.change = stamp.change.and_numbers([wal.identity, wal.modified_ms as u64]);
+    }
+    stamp
+}
+
+fn stamp_file(file: &Metadata) -> Stamp {
+    let modified = file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+    Stamp {
+        size_bytes: file.len(),
+        modified_ms: modified.as_millis() as i64,
+        identity: files::identity(file),
+        change: Key(modified.as_nanos() as u64).and_numbers([files::status_changed_ns(file)]),
+    }
+}
+
+/// The text of a small file beside a log, such as the name of a subagent.
+pub fn read_note(path: &Path) -> Option<String> {
+    path.metadata().ok().filter(|file| file.is_file() && file.len() <= 1 << 20)?;
+    let mut text = std::fs::read_to_string(path).ok()?;
+    text.retain(|c| c != '\u{feff}');
+    Some(text)
+}
+
+/// A file's name up to its first dot, which is how agents put a session's id in it.
+pub fn file_id(path: &Path) -> &str {
+    path.file_prefix().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+/// The name of the folder so many levels above a file.
+pub fn folder_name(path: &Path, levels_up: usize) -> &str {
+    path.ancestors().nth(levels_up).and_then(|folder| folder.file_name()?.to_str()).unwrap_or_default()
+}

@@ -1,0 +1,152 @@
+//! Finds where JSON values begin and end, without decoding them.
+//!
+//! Nearly all of a log is text that no count depends on. A general parser checks all of it, which takes twice as long,
+//! and gives up on a record over half an emoji or a deeply nested tool call. This checks only that brackets and quotes
+//! pair up, which is what tells a whole record from a torn one.
+
+use wide::u8x16;
+
+use crate::model::message::Damaged;
+
+/// The place after some JSON.
+pub type End = Result<usize, Damaged>;
+
+/// The first byte from `at` on that is not white space, and its place.
+#[inline(always)]
+pub fn token(json: &[u8], mut at: usize) -> Result<(u8, usize), Damaged> {
+    loop {
+        match *json.get(at).ok_or(Damaged)? {
+            ..=b' ' => at += 1,
+            byte => return Ok((byte, at)),
+        }
+    }
+}
+
+/// The end of the value that starts at `at`.
+#[inline(always)]
+pub fn value(json: &[u8], at: usize) -> End {
+    match json.get(at) {
+        Some(b'"') => string(json, at),
+        Some(b'{' | b'[') => container(json, at),
+        Some(b'0'..=b'9' | b'a'..=b'z' | b'-' | b'N' | b'I') => {
+            let length = json[at..].iter().position(|&byte| ends_a_value(byte) || matches!(byte, b'{' | b'"'));
+            Ok(length.map_or(json.len(), |length| at + length))
+        }
+        _ => Err(Damaged),
+    }
+}
+
+/// Visits the members of the object at `at`. `member` gets a key and the start of its value, and finds that value's end.
+#[inline(always)]
+pub fn object(json: &[u8], at: usize, mut member: impl FnMut(&[u8], usize) -> End) -> End {
+    items(json, at, b'}', |key| {
+        let key_end = if json[key] == b'"' { string(json, key)? } else { return Err(Damaged) };
+        let (b':', colon) = token(json, key_end)? else { return Err(Damaged) };
+        member(&json[key + 1..key_end - 1], token(json, colon + 1)?.1)
+    })
+}
+
+/// Visits the comma-separated items between the bracket at `at` and `closing`.
+#[inline(always)]
+pub fn items(json: &[u8], at: usize, closing: u8, mut item: impl FnMut(usize) -> End) -> End {
+    let (first, mut start) = token(json, at + 1)?;
+    if first == closing {
+        return Ok(start + 1);
+    }
+    loop {
+        match token(json, item(start)?)? {
+            (b',', comma) => start = token(json, comma + 1)?.1,
+            (byte, end) if byte == closing => return Ok(end + 1),
+            _ => return Err(Damaged),
+        }
+    }
+}
+
+fn ends_a_value(byte: u8) -> bool {
+    matches!(byte, b',' | b':' | b'}' | b']' | ..=b' ')
+}
+
+/// Counts brackets instead of recursing, so depth has no limit.
+fn container(json: &[u8], mut at: usize) -> End {
+    let mut depth = 0usize;
+    loop {
+        match *json.get(at).ok_or(Damaged)? {
+            b'"' => {
+                at = string(json, at)? - 1;
+                // Where a string was torn, the next record's first quote seems to close it.
+                json.get(at + 1).filter(|&&next| ends_a_value(next)).ok_or(Damaged)?;
+            }
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' if depth == 1 => return Ok(at + 1),
+            b'}' | b']' => depth -= 1,
+            _ => {}
+        }
+        at += 1;
+    }
+}
+
+/// Keys and ids end within a few words, sooner than a call to a search routine pays for itself.
+#[inline(always)]
+fn string(json: &[u8], at: usize) -> End {
+    if let Some([_, near @ ..]) = json.get(at..).and_then(<[u8]>::first_chunk::<49>) {
+        let quotes_in = |part: &[u8; 16]| u8x16::from_array(*part).simd_eq(u8x16::splat(b'"')).to_bitmask();
+        let quotes = near.as_chunks().0.iter().rev().fold(0, |later, part| later << 16 | u64::from(quotes_in(part)));
+        let last = at + quotes.trailing_zeros() as usize;
+        if quotes != 0 && json[last] != b'\\' {
+            return Ok(last + 2);
+        }
+    }
+    long_string(json, at)
+}
+
+fn long_string(json: &[u8], at: usize) -> End {
+    let mut quotes = memchr::memchr_iter(b'"', &json[at + 1..]).map(|distance| at + 1 + distance);
+    Ok(quotes.find(|&quote| !is_escaped(json, quote)).ok_or(Damaged)? + 1)
+}
+
+#[inline(always)]
+pub fn is_escaped(json: &[u8], at: usize) -> bool {
+    json[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn any_json() -> impl Strategy<Value = Value> {
+        let text = || r#"["\\{}\[\],: a\n検]{0,50}"#;
+        let leaf = prop_oneof![
+            text().prop_map(Value::from),
+            any::<i64>().prop_map(Value::from),
+            any::<Option<bool>>().prop_map(Value::from)
+        ];
+        leaf.prop_recursive(4, 30, 4, move |inner| {
+            let object = prop::collection::vec((text(), inner.clone()), 0..4).prop_map(Value::from_iter);
+            prop_oneof![prop::collection::vec(inner, 0..4).prop_map(Value::from), object]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2027), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn it_finds_what_serde_json_finds_and_takes_no_torn_record_for_whole(one in any_json(), other in any_json(), is_spaced: bool) {
+            let record = json!({"one": one, "other": other});
+            let text = if is_spaced { format!("{record:#}") } else { record.to_string() };
+            let members = |text: &[u8]| {
+                let mut found = Vec::new();
+                let end = object(text, 0, |_, start| value(text, start).inspect(|&end| found.push(serde_json::from_slice::<Value>(&text[start..end]).ok())));
+                (end == Ok(text.len())).then_some(found)
+            };
+            prop_assert_eq!(members(text.as_bytes()), Some(vec![Some(one), Some(other)]));
+            for cut in 1..text.len() {
+                let torn = &text.as_bytes()[..cut];
+                prop_assert_eq!((members(torn), members(&[torn, text.as_bytes()].concat())), (None, None));
+            }
+        }
+    }
+}

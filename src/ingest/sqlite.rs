@@ -1,0 +1,262 @@
+//! Reads another program's SQLite database without disturbing it.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rayon::prelude::*;
+use rusqlite::config::DbConfig;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use super::tail::{RowState, Table};
+use super::tail::{Share, Tail};
+use super::{Medium, stamp};
+use crate::model::batch::Batch;
+use crate::model::log::{Cursor, Skipped};
+use crate::model::message::{Damaged, Key};
+use crate::system::files;
+
+/// Past this size a first reading is split among the cores.
+const LARGE_DATABASE_BYTES: u64 = 16 << 20;
+
+/// How long to wait before each attempt to read. An owner that ends removes its side files, and a network or FUSE
+/// mount can go on listing them for a second.
+const PAUSES_MS: [u64; 5] = [0, 0, 0, 100, 1000];
+
+/// A format's rule. The value is what the rule remembers between readings, and is stored with the cursor.
+pub trait DatabaseRule: Clone + Default + Send + Sync + Serialize + DeserializeOwned {
+    /// Whether each row makes sense without those before it.
+    const CAN_BE_SPLIT: bool = true;
+
+    fn read(&mut self, database: &mut Database, path: &Path, batch: &mut Batch) -> Result<()>;
+}
+
+pub struct Database<'a> {
+    pub connection: Connection,
+    tables: Vec<String>,
+    share: Share<'a>,
+    progress: Progress,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Progress {
+    tails: BTreeMap<String, Tail>,
+    damaged_rows: u64,
+}
+
+pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+    let stamp_now = || anyhow::Ok(stamp(path, &path.metadata()?, Medium::Database));
+    for pause_ms in PAUSES_MS {
+        std::thread::sleep(Duration::from_millis(pause_ms));
+        let before = stamp_now()?;
+        let access = Access::to(path);
+        let last_rows = Mutex::default();
+        let resumed: Option<(R, Progress)> =
+            postcard::from_bytes(&cursor.state).ok().filter(|_| before.identity == cursor.stamp.identity);
+        let is_split = R::CAN_BE_SPLIT && resumed.is_none() && before.size_bytes > LARGE_DATABASE_BYTES;
+        let count = if is_split { rayon::current_num_threads() as i64 } else { 1 };
+        let read_share = |index| {
+            let ((mut rule, progress), mut found) = (resumed.clone().unwrap_or_default(), Batch::default());
+            found.line_traces.clone_from(&batch.line_traces);
+            let outcome = open(path, access).and_then(|(connection, tables)| {
+                let mut database =
+                    Database { connection, tables, share: Share { index, count, last_rows: &last_rows }, progress };
+                // A conversation that was deleted can come back as a database without tables.
+                if !database.tables.is_empty() {
+                    rule.read(&mut database, path, &mut found)?;
+                }
+                Ok((rule, database.progress))
+            });
+            (found, outcome)
+        };
+        let shares: Vec<_> =
+            if is_split { (0..count).into_par_iter().map(read_share).collect() } else { vec![read_share(0)] };
+        // Without locks, a writer that woke meanwhile may have torn the reading.
+        let is_whole = access.takes_locks() || stamp_now().is_ok_and(|now| now == before);
+        let has_lost_index = |(_, outcome): &ReadShare<R>| {
+            access == Access::SharedIndex
+                && outcome.as_ref().is_err_and(|error| code(error) == Some(ErrorCode::CannotOpen))
+        };
+        let is_whole = is_whole && !shares.iter().any(has_lost_index);
+        if let Some((found, outcome)) = shares.into_iter().reduce(join).filter(|_| is_whole) {
+            *batch = found;
+            let state = outcome?;
+            *cursor = Cursor {
+                stamp: before,
+                skipped: Skipped { damaged: state.1.damaged_rows, too_long: 0 },
+                lineage: Key::of(super::file_id(path)),
+                state: postcard::to_stdvec(&state)?,
+                ..Cursor::default()
+            };
+            return Ok(());
+        }
+    }
+    bail!("it keeps changing while it is read")
+}
+
+type ReadShare<R> = (Batch, Result<(R, Progress)>);
+
+fn join<R>((mut batch, earlier): ReadShare<R>, (later_batch, later): ReadShare<R>) -> ReadShare<R> {
+    batch.join(&later_batch);
+    let outcome = earlier.and_then(|(_, earlier)| {
+        let (rule, mut progress) = later?;
+        progress.damaged_rows += earlier.damaged_rows;
+        earlier.tails.into_iter().for_each(|(table, tail)| progress.tails.entry(table).or_default().join(tail));
+        Ok((rule, progress))
+    });
+    (batch, outcome)
+}
+
+/// How to open a database so that no file of its owner is made or changed. A plain read-only open does both.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Access {
+    /// Nothing lies beside the file, so it holds every row. It is read as if it could not change.
+    Idle,
+    /// The owner may be running, and shares an index of its write-ahead log in the `-shm` file. Where locks do not
+    /// cross a mount, SQLite would take that file for a leftover and reset it, which kills the owner.
+    SharedIndex,
+    /// A write-ahead log without an index, as in a copy or after a crash. The index is built in memory instead.
+    OwnIndex,
+    /// The owner is in the middle of a transaction with a rollback journal.
+    Journal,
+}
+
+impl Access {
+    fn to(path: &Path) -> Self {
+        let has = |ending| files::sidecar(path, ending).exists();
+        match (has("-wal"), has("-shm")) {
+            (true, true) => Self::SharedIndex,
+            (true, false) => Self::OwnIndex,
+            (false, _) if has("-journal") => Self::Journal,
+            (false, _) => Self::Idle,
+        }
+    }
+
+    fn uri_query(self) -> &'static str {
+        match self {
+            Self::Idle => "?immutable=1",
+            Self::SharedIndex => "?readonly_shm=1",
+            Self::OwnIndex if cfg!(windows) => "?vfs=win32-none",
+            Self::OwnIndex => "?vfs=unix-none",
+            Self::Journal => "",
+        }
+    }
+
+    fn takes_locks(self) -> bool {
+        matches!(self, Self::SharedIndex | Self::Journal)
+    }
+}
+
+/// Whether trying again later may succeed although the file is the same.
+pub fn is_locked(error: &anyhow::Error) -> bool {
+    matches!(code(error), Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked))
+}
+
+fn code(error: &anyhow::Error) -> Option<ErrorCode> {
+    error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code)
+}
+
+pub fn table_names(path: &Path) -> Result<Vec<String>> {
+    Ok(open(path, Access::to(path))?.1)
+}
+
+/// Starts a reading, and lists the tables.
+fn open(path: &Path, access: Access) -> Result<(Connection, Vec<String>)> {
+    let encoded = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    let uri = format!("file:{encoded}{}", access.uri_query());
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(uri, flags)?;
+    connection.busy_timeout(Duration::from_millis(300))?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    if access == Access::OwnIndex {
+        // This mode keeps the index in memory. The chosen file system layer takes no locks, so it excludes nobody.
+        connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+    }
+    // Each page is read once, so a cache would only cost memory.
+    connection.execute_batch("PRAGMA trusted_schema = OFF; PRAGMA cache_size = 32; BEGIN")?;
+    let tables = (connection.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'")?)
+        .query_map([], |row| row.get(0))?
+        .collect::<Result<_, _>>()?;
+    Ok((connection, tables))
+}
+
+impl Database<'_> {
+    fn has(&self, table: &str) -> bool {
+        self.tables.iter().any(|name| name == table)
+    }
+
+    pub fn require_any(&self, tables: &[&str]) -> Result<()> {
+        if !tables.iter().any(|table| self.has(table)) {
+            bail!("unknown schema: it has no table named {}", tables.join(" or "));
+        }
+        Ok(())
+    }
+
+    /// Visits every row of a small table, if it exists. Columns that this version of the agent lacks read as null.
+    pub fn each_row(&self, table: &str, columns: &[&str], mut visit: impl FnMut(Cells)) -> Result<()> {
+        if self.has(table) {
+            let mut query = self.connection.prepare(&self.select(table, &[], columns)?)?;
+            let mut rows = query.query([])?;
+            while let Some(row) = rows.next()? {
+                visit(Cells(row));
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits the rows that are new or may have changed, if the table exists.
+    pub fn follow(&mut self, table: &Table, mut visit: impl FnMut(Cells) -> Result<RowState, Damaged>) -> Result<()> {
+        if self.has(table.name) {
+            let select = self.select(table.name, table.columns, table.optional_columns)?;
+            let tail = self.progress.tails.entry(table.name.into()).or_default();
+            self.progress.damaged_rows +=
+                tail.follow(&self.connection, (table, &select), self.share, |row| visit(Cells(row)))?;
+        }
+        Ok(())
+    }
+
+    fn select(&self, table: &str, columns: &[&str], optional: &[&str]) -> Result<String> {
+        let mut list = columns.to_vec();
+        for column in optional {
+            list.push(if self.connection.column_exists(None, table, *column)? { column } else { "NULL" });
+        }
+        Ok(format!("SELECT rowid, {} FROM {table}", list.join(", ")))
+    }
+}
+
+/// A row's columns in the order asked for. A value of another type reads as empty.
+#[derive(Clone, Copy)]
+pub struct Cells<'a>(&'a Row<'a>);
+
+impl<'a> Cells<'a> {
+    fn get(self, column: usize) -> ValueRef<'a> {
+        self.0.get_ref(column + 1).unwrap_or(ValueRef::Null)
+    }
+
+    pub fn bytes(self, column: usize) -> &'a [u8] {
+        self.get(column).as_bytes().unwrap_or_default()
+    }
+
+    pub fn text(self, column: usize) -> Cow<'a, str> {
+        files::as_text(self.bytes(column))
+    }
+
+    pub fn integer(self, column: usize) -> Option<i64> {
+        self.get(column).as_i64().ok()
+    }
+
+    pub fn count(self, column: usize) -> Result<u64, Damaged> {
+        match self.get(column) {
+            ValueRef::Null => Ok(0),
+            ValueRef::Integer(count) => count.try_into().map_err(|_| Damaged),
+            _ => Err(Damaged),
+        }
+    }
+}

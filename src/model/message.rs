@@ -1,0 +1,280 @@
+//! One model call, its keys and counts, and how two records of the same call become one.
+
+use bitflags::bitflags;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::model::calendar::Timestamp;
+
+/// A hash of the ids that identify a message. History stores keys, so the hash must never change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key(#[serde(with = "postcard::fixint::le")] pub u64);
+
+impl Key {
+    pub const NONE: Self = Self(0);
+
+    pub fn of(text: impl AsRef<[u8]>) -> Self {
+        Self::NONE.and(text)
+    }
+
+    pub fn and(self, text: impl AsRef<[u8]>) -> Self {
+        Self(xxh3_64_with_seed(text.as_ref(), self.0))
+    }
+
+    pub fn and_numbers(self, numbers: impl IntoIterator<Item = u64>) -> Self {
+        numbers.into_iter().fold(self, |key, number| key.and(number.to_le_bytes()))
+    }
+}
+
+/// Counts by kind. `input` is uncached, and `output` includes reasoning.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Tokens<N = u64> {
+    pub input: N,
+    pub output: N,
+    pub cache_read: N,
+    pub cache_write: N,
+}
+
+impl<N: Copy> Tokens<N> {
+    pub fn kinds(self) -> [N; 4] {
+        [self.input, self.output, self.cache_read, self.cache_write]
+    }
+
+    pub fn zip<M: Copy, R>(self, other: Tokens<M>, combine: impl Fn(N, M) -> R) -> Tokens<R> {
+        Tokens {
+            input: combine(self.input, other.input),
+            output: combine(self.output, other.output),
+            cache_read: combine(self.cache_read, other.cache_read),
+            cache_write: combine(self.cache_write, other.cache_write),
+        }
+    }
+
+    pub fn map<R>(self, convert: impl Fn(N) -> R) -> Tokens<R> {
+        self.zip(self, |count, _| convert(count))
+    }
+}
+
+impl<N: Copy + Into<u64>> Tokens<N> {
+    pub fn wide(self) -> Tokens {
+        self.map(Into::into)
+    }
+
+    pub fn prompt(self) -> u64 {
+        self.input.into().saturating_add(self.cache_read.into()).saturating_add(self.cache_write.into())
+    }
+
+    pub fn total(self) -> u64 {
+        self.prompt().saturating_add(self.output.into())
+    }
+}
+
+impl Tokens {
+    pub fn plus(self, other: Self) -> Self {
+        self.zip(other, u64::saturating_add)
+    }
+
+    /// From the counts of an API whose input includes both cache counts.
+    pub fn from_whole_prompt(prompt: u64, cache_read: u64, cache_write: u64, output: u64) -> Self {
+        Self { input: prompt.saturating_sub(cache_read).saturating_sub(cache_write), output, cache_read, cache_write }
+    }
+}
+
+bitflags! {
+    /// History and exports store these bits and names.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+    #[serde(transparent)]
+    pub struct Marks: u32 {
+        const FAST = 1;
+        const ULTRAFAST = 1 << 1;
+        const FLEX = 1 << 2;
+        const BATCH = 1 << 3;
+        const US_ONLY = 1 << 4;
+        /// The log itself proves that the route is free.
+        const FREE = 1 << 5;
+        /// The call that wrote a summary of the conversation.
+        const COMPACTION = 1 << 6;
+        /// The first call on such a summary.
+        const AFTER_COMPACTION = 1 << 7;
+        /// The first key names one request: two different ones are never joined by the second key.
+        const OWN_REQUEST = 1 << 8;
+        /// The second key joins only threads that were forked from the same ancestor.
+        const FAMILY_KEY = 1 << 9;
+        /// Counts only if it precedes the list of its thread's calls (`Thread::listed_from`).
+        const STAND_IN = 1 << 10;
+        /// A total of several calls. It counts only if it precedes that list.
+        const SUBTOTAL = 1 << 11;
+        /// No final count was logged, so the output is a lower bound.
+        const UNFINISHED = 1 << 12;
+        /// The prompt counts give way to those of a record without this mark.
+        const ESTIMATED_PROMPT = 1 << 13;
+        const APPROXIMATE_TIME = 1 << 14;
+        /// The model's name gives way to that of a record without this mark.
+        const INFERRED_MODEL = 1 << 15;
+        /// Copied from another session's log.
+        const COPY = 1 << 16;
+        /// Only the output is known. It counts only where no total and no list of its thread's calls covers it.
+        const OUTPUT_ONLY = 1 << 17;
+        /// An even share of a running total. Only the sum of the shares is exact.
+        const ESTIMATED_SHARE = 1 << 18;
+        /// Served by a regional endpoint, such as Bedrock's `us.` profiles, although the model's id does not say so.
+        const REGIONAL = 1 << 19;
+        /// The provider said that the cache missed because the system prompt changed.
+        const SYSTEM_CHANGED = 1 << 20;
+        /// The same for the tools' definitions.
+        const TOOLS_CHANGED = 1 << 21;
+        /// The same for earlier messages.
+        const MESSAGES_CHANGED = 1 << 22;
+        /// The same for the model.
+        const MODEL_CHANGED = 1 << 23;
+        /// The provider no longer had the previous message in its cache.
+        const CACHE_NOT_FOUND = 1 << 24;
+    }
+}
+
+impl Marks {
+    pub const SERVICES: Self = Self::FAST.union(Self::ULTRAFAST).union(Self::FLEX).union(Self::BATCH);
+
+    /// Marks that a single better record lifts.
+    const DOUBTS: Self = Self::UNFINISHED
+        .union(Self::ESTIMATED_PROMPT)
+        .union(Self::APPROXIMATE_TIME)
+        .union(Self::INFERRED_MODEL)
+        .union(Self::COPY);
+
+    pub fn when(self, condition: bool) -> Self {
+        if condition { self } else { Self::empty() }
+    }
+
+    fn merge(self, other: Self) -> Self {
+        ((self | other) - Self::DOUBTS) | (self & other)
+    }
+}
+
+/// A record that cannot be counted. It loses nothing but itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Damaged;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Message {
+    /// Identifies the message within its log, and joins it to copies in other logs.
+    pub key: Key,
+    /// A second way to join copies, or `Key::NONE`.
+    pub alias: Key,
+    pub at: Timestamp,
+    /// An index into its log's origins.
+    pub origin: u32,
+    pub marks: Marks,
+    pub tokens: Tokens<u32>,
+    /// The part of `tokens.cache_write` that lasts an hour.
+    pub cache_write_1h: u32,
+    pub web_searches: u32,
+    /// One, except in a subtotal.
+    pub calls: u32,
+    pub lines: u32,
+    pub first_line: Tokens<u32>,
+    pub every_line: Tokens,
+    /// When the prompt that it follows from was given. A reader sets it only where that is not the thread's latest.
+    pub prompt_at: Option<Timestamp>,
+}
+
+impl Message {
+    /// The message that one line describes. No real call nears 2³² tokens, so such a count is damage.
+    pub fn new(key: Key, at: Timestamp, tokens: Tokens) -> Result<Self, Damaged> {
+        if tokens.kinds().iter().any(|&count| count > u32::MAX.into()) {
+            return Err(Damaged);
+        }
+        let narrow = tokens.map(|count| count as u32);
+        Ok(Self {
+            key,
+            alias: Key::NONE,
+            at,
+            origin: 0,
+            marks: Marks::empty(),
+            tokens: narrow,
+            cache_write_1h: 0,
+            web_searches: 0,
+            calls: 1,
+            lines: 1,
+            first_line: narrow,
+            every_line: tokens,
+            prompt_at: None,
+        })
+    }
+
+    pub fn has(&self, mark: Marks) -> bool {
+        self.marks.intersects(mark)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = Key> + use<> {
+        let alias = (self.alias != Key::NONE && self.alias != self.key).then_some(self.alias);
+        [Some(self.key), alias].into_iter().flatten()
+    }
+
+    /// For a subtotal, the mean.
+    pub fn prompt_per_call(&self) -> u64 {
+        if self.calls > 1 { self.tokens.prompt() / u64::from(self.calls) } else { self.tokens.prompt() }
+    }
+
+    /// The output that a reader of first lines misses.
+    pub fn undercount(&self) -> u32 {
+        self.tokens.output.saturating_sub(self.first_line.output)
+    }
+
+    /// Among records of one message, the lowest is the best witness of its model and session.
+    pub fn doubt(&self) -> impl Ord + use<> {
+        (self.has(Marks::INFERRED_MODEL), self.has(Marks::COPY), self.has(Marks::APPROXIMATE_TIME), self.at)
+    }
+
+    /// Takes in lines that come later in the same log.
+    pub fn extend(&mut self, later: &Self) {
+        let (first_line, origin, alias) = (self.first_line, self.origin, self.alias);
+        let (lines, every_line) = (self.lines.saturating_add(later.lines), self.every_line.plus(later.every_line));
+        let keeps_origin = !self.has(Marks::INFERRED_MODEL | Marks::COPY);
+        self.merge(later);
+        (self.first_line, self.lines, self.every_line) = (first_line, lines, every_line);
+        if alias != Key::NONE {
+            self.alias = alias;
+        }
+        if keeps_origin {
+            self.origin = origin;
+        }
+    }
+
+    /// Takes in another sighting of the same lines. Repeating it changes nothing.
+    pub fn merge(&mut self, other: &Self) {
+        if (other.doubt(), other.first_line.output, other.first_line)
+            < (self.doubt(), self.first_line.output, self.first_line)
+        {
+            self.first_line = other.first_line;
+        }
+        if other.doubt() < self.doubt() {
+            self.origin = other.origin;
+        }
+        let dated = |message: &Self| (message.has(Marks::APPROXIMATE_TIME), message.at);
+        self.at = dated(self).min(dated(other)).1;
+        // An alias can be made of the counts, and copies have those of the finished message.
+        if self.alias == Key::NONE || other.alias != Key::NONE && other.tokens.output > self.tokens.output {
+            self.alias = other.alias;
+        }
+        // Counts only grow while a reply streams, so the largest is final. An estimate alone can be too high.
+        let output = self.tokens.output.max(other.tokens.output);
+        match (self.has(Marks::ESTIMATED_PROMPT), other.has(Marks::ESTIMATED_PROMPT)) {
+            (true, false) => (self.tokens, self.cache_write_1h) = (other.tokens, other.cache_write_1h),
+            (false, true) => {}
+            _ => {
+                self.tokens = self.tokens.zip(other.tokens, u32::max);
+                self.cache_write_1h = self.cache_write_1h.max(other.cache_write_1h);
+            }
+        }
+        self.tokens.output = output;
+        self.marks = self.marks.merge(other.marks);
+        self.web_searches = self.web_searches.max(other.web_searches);
+        self.calls = self.calls.max(other.calls);
+        self.lines = self.lines.max(other.lines);
+        self.every_line = self.every_line.zip(other.every_line, u64::max);
+        // A row that was updated in place is still one line.
+        if self.lines <= 1 {
+            self.first_line = self.tokens;
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The columns of a row that is one message.
+
+use super::{Cell, Column, Tone, amount};
+use crate::model::message::Marks;
+use crate::present::spell;
+use crate::tally::causes::causes;
+use crate::tally::item::Item;
+
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub number: fn(u64) -> String,
+    /// With strftime's placeholders.
+    pub time: &'static str,
+    pub shows_undercount: bool,
+}
+
+/// Every column but the drawn ones.
+pub fn cell(item: Item, column: Column, style: Style) -> Cell {
+    let message = item.message;
+    match column {
+        Column::Time => {
+            let doubt = if message.has(Marks::APPROXIMATE_TIME) { "~" } else { "" };
+            Tone::Plain.of(format!("{doubt}{}", item.snapshot.zone.format(message.at, style.time)))
+        }
+        Column::Session => Tone::Plain.of(item.session().label()),
+        Column::Author if item.author() == "main" => Tone::Quiet.of("main"),
+        Column::Author => Tone::Accent.of(item.author()),
+        Column::Model => Tone::Plain.of(spell::short_model(&item.bundle.labels.model.id)),
+        Column::Output if style.shows_undercount && message.undercount() > 0 => {
+            let [first, last] =
+                [message.first_line.output, message.tokens.output].map(|count| spell::grouped(count.into()));
+            Tone::Undercount.of(format!("{first} → {last}"))
+        }
+        Column::Output if message.has(Marks::UNFINISHED) => {
+            Tone::Plain.of(format!("≥{}", (style.number)(message.tokens.output.into())))
+        }
+        Column::Cost => amount(&item.sum(), item.cost(), spell::small_dollars),
+        Column::Why if message.has(Marks::SUBTOTAL) => {
+            Tone::Quiet.of(format!("total of {}", spell::counted(message.calls.into(), "call")))
+        }
+        Column::Why => causes(item).first().map(|cause| Tone::Warning.of(cause.reason.to_string())).unwrap_or_default(),
+        column => column.sum_cell(&item.sum(), style.number).unwrap_or_default(),
+    }
+}

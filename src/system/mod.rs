@@ -1,0 +1,4 @@
+//! Files, processes and memory: what differs between operating systems.
+
+pub mod files;
+pub mod memory;
