@@ -6,6 +6,7 @@ pub mod rates;
 pub mod update;
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -14,9 +15,13 @@ use wildmatch::WildMatch;
 use self::catalog::{Catalog, Header, Listing, Offer, Rate};
 use self::names::{MAKERS, Route};
 use self::rates::{Rates, Tariff};
+use crate::model::calendar::Timestamp;
 use crate::model::message::{Marks, Message};
 use crate::model::money::Usd;
 use crate::model::text::Name;
+
+/// Every mark that can change a price.
+pub const PRICE_MARKS: Marks = Marks::SERVICES.union(Marks::US_ONLY).union(Marks::REGIONAL).union(Marks::FREE);
 
 /// What the user says of models, by id, `provider/id` or a pattern with `*`.
 #[derive(Clone, Debug, Default)]
@@ -63,12 +68,36 @@ pub enum Price {
 impl Model {
     #[inline]
     pub fn price(&self, message: &Message) -> Price {
+        match self.tariff_for(message.marks) {
+            Ok(tariff) => Price::Listed(tariff.rates_for(message)),
+            Err(price) => price,
+        }
+    }
+
+    /// The one price of all messages that have these marks, and a time and a prompt size within these ranges.
+    /// `None` means that their prices may differ.
+    #[inline]
+    pub fn price_throughout(
+        &self,
+        times: RangeInclusive<Timestamp>,
+        contexts: RangeInclusive<u64>,
+        marks: Marks,
+    ) -> Option<Price> {
+        match self.tariff_for(marks) {
+            Ok(tariff) => tariff.rates_throughout(times, contexts, marks).map(Price::Listed),
+            Err(price) => Some(price),
+        }
+    }
+
+    /// The tariff that messages with these marks pay by, or else their price.
+    #[inline]
+    fn tariff_for(&self, marks: Marks) -> Result<&Tariff, Price> {
         match (self.route, &self.listed) {
-            (Route::Free, _) => Price::Free,
-            (Route::Local, _) => Price::Local,
-            _ if message.has(Marks::FREE) && !self.is_route_fixed => Price::Free,
-            (Route::Paid, Some(listed)) => Price::Listed(listed.tariff.rates_for(message)),
-            (Route::Paid, None) => Price::Unpriced,
+            (Route::Free, _) => Err(Price::Free),
+            (Route::Local, _) => Err(Price::Local),
+            _ if marks.contains(Marks::FREE) && !self.is_route_fixed => Err(Price::Free),
+            (Route::Paid, Some(listed)) => Ok(&listed.tariff),
+            (Route::Paid, None) => Err(Price::Unpriced),
         }
     }
 

@@ -1,5 +1,7 @@
 //! What one model charges, and what a message costs at those rates.
 
+use std::ops::RangeInclusive;
+
 use super::catalog::{Listing, Offer, RATE_NAMES, Rate};
 use super::names;
 use crate::model::calendar::{DAY_MS, Day, MINUTE_MS, Timestamp};
@@ -175,6 +177,26 @@ impl Tariff {
                 _ => 10,
             };
         self.special_rates(step, (at, prompt, marks), tenths)
+    }
+
+    /// The rates, if nothing that they depend on changes within the ranges.
+    pub fn rates_throughout(
+        &self,
+        times: RangeInclusive<Timestamp>,
+        prompts: RangeInclusive<u64>,
+        marks: Marks,
+    ) -> Option<Rates> {
+        let (first, last) = times.into_inner();
+        let (shortest, longest) = prompts.into_inner();
+        let marks = marks | self.fixed_service;
+        let services = || self.services.iter().filter(|term| marks.intersects(term.service));
+        let changes = |term: &Term| first < term.from && term.from <= last || term.minutes.is_some() && first < last;
+        if self.standard.iter().chain(services()).any(changes) || self.has_weekday_peak && first < last {
+            return None;
+        }
+        let standard = self.standard.iter().rfind(|term| term.applies(first)).or(self.standard.first());
+        let has_step = |term: &Term| term.step(shortest).above_prompt != term.step(longest).above_prompt;
+        (!standard.into_iter().chain(services()).any(has_step)).then(|| self.rates(first, shortest, marks))
     }
 
     #[cold]
