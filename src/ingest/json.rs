@@ -124,6 +124,24 @@ impl<'a> Field<'a> for Raw<'a> {
 }
 
 impl<'a> Raw<'a> {
+    /// The value as the log spells it.
+    pub fn json(self) -> &'a str {
+        self.0
+    }
+
+    /// The items of an array, and nothing for any other value.
+    pub fn items(self) -> Vec<Self> {
+        let mut items = Vec::new();
+        if self.0.starts_with('[') {
+            // The items before any damage are still good.
+            let _ = scan::items(self.0.as_bytes(), 0, b']', |start| {
+                let mut item = Self::default();
+                item.read(self.0, start, 0).inspect(|_| items.push(item))
+            });
+        }
+        items
+    }
+
     /// Neither absent nor null.
     pub fn is_set(self) -> bool {
         !matches!(self.0, "" | "null")

@@ -16,16 +16,22 @@ use serde::de::DeserializeOwned;
 
 use super::json::Field;
 use super::stream::{LineEnd, MAX_LINE_BYTES, Stream, is_compressed};
-use super::{Medium, json, salvage, stamp};
+use super::{Medium, json, salvage, stamp, timeline};
 use crate::model::batch::Batch;
-use crate::model::log::Cursor;
+use crate::model::log::{Cursor, Stamp};
 use crate::model::message::{Damaged, Key};
+use crate::model::timeline::{Happening, Reach};
 use crate::system::files;
 
 /// Small enough to stay in the processor's cache between the read and the search.
 const BLOCK_BYTES: usize = 256 << 10;
 /// Past this size a log's blocks are parsed on all cores.
 const LARGE_LOG_BYTES: u64 = 32 << 20;
+/// How much to read at a time, and how far at most, in search of the first prompt.
+const START_BLOCK_BYTES: usize = 32 << 10;
+const START_BYTES: u64 = 8 << 20;
+/// How far before the end to look for the last events, until some are found.
+const END_BYTES: [u64; 3] = [256 << 10, 2 << 20, 16 << 20];
 const PAGE_BYTES: usize = 4096;
 const RECENT_BYTES: usize = 1024;
 
@@ -33,7 +39,8 @@ const RECENT_BYTES: usize = 1024;
 pub trait LineRule: Default + Serialize + DeserializeOwned {
     type Line<'a>: Field<'a> + Send;
 
-    /// Rules out, without parsing, lines that cannot matter. A log's first line is always parsed.
+    /// Rules out, without parsing, lines that cannot matter. A log's first line is always parsed, and so is
+    /// every line of a timeline.
     fn is_candidate(line: &[u8]) -> bool;
 
     fn take(&mut self, line: &Self::Line<'_>, path: &Path, batch: &mut Batch) -> Result<(), Damaged>;
@@ -72,7 +79,10 @@ pub fn read<R: LineRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch) ->
         batch.appended = true;
         return Ok(());
     }
-    let mut reader = match Reader::<R>::resume(path, cursor, now.size_bytes, now.identity)? {
+    if timeline::reach(batch) == Some(Reach::End) {
+        return read_end::<R>(path, now, batch);
+    }
+    let reader = match Reader::<R>::resume(path, cursor, now.size_bytes, now.identity)? {
         Some(reader) => reader,
         None => {
             *cursor = Cursor::default();
@@ -81,15 +91,30 @@ pub fn read<R: LineRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch) ->
     };
     batch.appended = cursor.offset_bytes > 0;
     cursor.stamp = now;
-    let mut buffer = BUFFER.take();
-    let outcome = reader.read_to_end(&mut buffer, cursor, batch);
-    if buffer.len() <= 4 * BLOCK_BYTES {
-        BUFFER.set(buffer);
+    reader.read(cursor, batch)
+}
+
+/// Reads a log's last lines for a timeline.
+fn read_end<R: LineRule>(path: &Path, stamp: Stamp, batch: &mut Batch) -> Result<()> {
+    for end_bytes in END_BYTES {
+        let mut reader = Reader::new(path, R::default(), Stream::open(path, stamp.size_bytes)?, Vec::new());
+        let mut cursor = Cursor { stamp, ..Cursor::default() };
+        if stamp.size_bytes <= end_bytes || is_compressed(path) {
+            return reader.read(&mut cursor, batch);
+        }
+        reader.leap_to(stamp.size_bytes - end_bytes, &mut cursor)?;
+        reader.read(&mut cursor, batch)?;
+        if !timeline::events(batch).is_empty() {
+            break;
+        }
     }
-    reader.rule.finish(path, batch);
-    cursor.recent_bytes = Key::of(&reader.recent);
-    cursor.state = postcard::to_stdvec(&reader.rule)?;
-    outcome.and(reader.stream.fault.map_or(Ok(()), Err).context("it does not decompress to its end"))
+    Ok(())
+}
+
+/// Whether a search for the first prompt is over.
+fn has_read_enough(cursor: &Cursor, batch: &Batch) -> bool {
+    let has_prompt = || timeline::events(batch).iter().any(|event| matches!(event.happening, Happening::Prompt(_)));
+    timeline::reach(batch) == Some(Reach::Start) && (cursor.offset_bytes > START_BYTES || has_prompt())
 }
 
 struct Reader<'a, R> {
@@ -118,17 +143,46 @@ impl<'a, R: LineRule> Reader<'a, R> {
         Ok((Key::of(&recent) == cursor.recent_bytes).then(|| Self::new(path, rule, stream, recent)))
     }
 
+    /// Takes in the first line, which names the thread, and moves on to the first line that begins after `offset`.
+    fn leap_to(&mut self, offset: u64, cursor: &mut Cursor) -> Result<()> {
+        let first_end = self.find_line_end(cursor)?.offset_bytes;
+        let mut first = vec![0; first_end.min(offset).min(BLOCK_BYTES as u64) as usize];
+        self.stream.fill(&mut first)?;
+        // What it says in words is long past, so that goes into a batch of its own.
+        self.take_text(&files::as_text(&first), &mut Batch::default());
+        self.stream.skip_to(offset)?;
+        (cursor.offset_bytes, cursor.in_long_line) = (offset, true);
+        Ok(())
+    }
+
+    fn read(mut self, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+        let mut buffer = BUFFER.take();
+        let outcome = self.read_to_end(&mut buffer, cursor, batch);
+        if buffer.len() <= 4 * BLOCK_BYTES {
+            BUFFER.set(buffer);
+        }
+        self.rule.finish(self.path, batch);
+        cursor.recent_bytes = Key::of(&self.recent);
+        cursor.state = postcard::to_stdvec(&self.rule)?;
+        outcome.and(self.stream.fault.map_or(Ok(()), Err).context("it does not decompress to its end"))
+    }
+
     fn read_to_end(&mut self, buffer: &mut Vec<u8>, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
         if cursor.in_long_line {
             let end = self.find_line_end(cursor)?;
             self.pass_long_line(end, cursor)?;
         }
         let cores = rayon::current_num_threads();
-        let is_large = cores > 1 && cursor.stamp.size_bytes.saturating_sub(cursor.offset_bytes) > LARGE_LOG_BYTES;
-        let block_bytes = if is_large { BLOCK_BYTES * 4 * cores.min(16) } else { BLOCK_BYTES };
+        let unread_bytes = cursor.stamp.size_bytes.saturating_sub(cursor.offset_bytes);
+        let is_large = cores > 1 && unread_bytes > LARGE_LOG_BYTES && batch.timeline.is_none();
+        let block_bytes = match timeline::reach(batch) {
+            Some(Reach::Start) => START_BLOCK_BYTES,
+            _ if is_large => BLOCK_BYTES * 4 * cores.min(16),
+            _ => BLOCK_BYTES,
+        };
         // The part of the buffer that holds the start of a line, and how much to read behind it.
         let (mut held, mut wanted) = (0..0, block_bytes);
-        while !cursor.in_long_line {
+        while !cursor.in_long_line && !has_read_enough(cursor, batch) {
             held = make_room(buffer, held, wanted).context("a line is too long to hold")?;
             let count = self.stream.fill(&mut buffer[held.end..held.end + wanted])?;
             let bytes = &buffer[held.start..held.end + count];
@@ -196,7 +250,9 @@ impl<'a, R: LineRule> Reader<'a, R> {
                 cursor.skipped.damaged += torn + skipped.sum::<u64>();
             }
         } else {
-            let torn = candidates::<R>(rest, |text| cursor.skipped.damaged += self.take_text(&text, batch));
+            let is_timeline = batch.timeline.is_some();
+            let is_wanted = |line: &[u8]| if is_timeline { !line.is_empty() } else { R::is_candidate(line) };
+            let torn = candidates(rest, is_wanted, |text| cursor.skipped.damaged += self.take_text(&text, batch));
             cursor.skipped.damaged += torn;
         }
         cursor.offset_bytes += block.len() as u64;
@@ -210,6 +266,7 @@ impl<'a, R: LineRule> Reader<'a, R> {
 
     /// Returns the number of records skipped.
     fn take_parsed(&mut self, text: &str, line: &Result<R::Line<'_>, Damaged>, batch: &mut Batch) -> u64 {
+        let is_timeline = batch.timeline.is_some();
         let mut take = |line: &Result<R::Line<'_>, Damaged>| {
             u64::from(line.as_ref().map_or(true, |line| self.rule.take(line, self.path, batch).is_err()))
         };
@@ -217,7 +274,7 @@ impl<'a, R: LineRule> Reader<'a, R> {
             return take(line);
         }
         let (records, broken) = salvage::records(text);
-        let records = records.into_iter().filter(|record| R::is_candidate(record.as_bytes()));
+        let records = records.into_iter().filter(|record| is_timeline || R::is_candidate(record.as_bytes()));
         broken + records.map(|record| take(&json::parse(record))).sum::<u64>()
     }
 }
@@ -244,13 +301,13 @@ fn read_before(stream: &mut Stream, offset: u64) -> Result<Vec<u8>> {
 }
 
 /// Visits the lines worth parsing, and returns how many of the others are visibly damaged.
-fn candidates<'a, R: LineRule>(block: &'a [u8], mut visit: impl FnMut(Cow<'a, str>)) -> u64 {
+fn candidates<'a>(block: &'a [u8], is_wanted: impl Fn(&[u8]) -> bool, mut visit: impl FnMut(Cow<'a, str>)) -> u64 {
     let (mut start, mut torn) = (0, 0);
     // A crash leaves NUL bytes where lines should be, and what lies on their two sides does not belong together.
     for end in memchr2_iter(b'\n', 0, block).chain([block.len()]) {
         let line = block[start..end].trim_ascii();
         start = end + 1;
-        if R::is_candidate(line) {
+        if is_wanted(line) {
             visit(files::as_text(line));
         } else if !matches!(line, [] | [b'{', .., b'}']) {
             torn += salvage::records(&files::as_text(line)).1;
@@ -261,7 +318,7 @@ fn candidates<'a, R: LineRule>(block: &'a [u8], mut visit: impl FnMut(Cow<'a, st
 
 fn collect_candidates<R: LineRule>(block: &[u8]) -> (Vec<Cow<'_, str>>, u64) {
     let mut texts = Vec::new();
-    let torn = candidates::<R>(block, |text| texts.push(text));
+    let torn = candidates(block, R::is_candidate, |text| texts.push(text));
     (texts, torn)
 }
 

@@ -11,6 +11,8 @@ mod sniff;
 pub mod sqlite;
 pub mod stream;
 mod tail;
+pub mod timeline;
+pub mod tools;
 pub mod tracker;
 pub mod watch;
 

@@ -17,10 +17,11 @@ use serde::{Deserialize, Serialize};
 
 pub use super::tail::{RowState, Table};
 use super::tail::{Share, Tail};
-use super::{Medium, stamp};
+use super::{Medium, stamp, timeline};
 use crate::model::batch::Batch;
 use crate::model::log::{Cursor, Skipped};
 use crate::model::message::{Damaged, Key};
+use crate::model::timeline::Reach;
 use crate::system::files;
 
 /// Past this size a first reading is split among the cores.
@@ -60,14 +61,21 @@ pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch
         let last_rows = Mutex::default();
         let resumed: Option<(R, Progress)> =
             postcard::from_bytes(&cursor.state).ok().filter(|_| before.identity == cursor.stamp.identity);
-        let is_split = R::CAN_BE_SPLIT && resumed.is_none() && before.size_bytes > LARGE_DATABASE_BYTES;
+        let is_split = R::CAN_BE_SPLIT
+            && resumed.is_none()
+            && batch.timeline.is_none()
+            && before.size_bytes > LARGE_DATABASE_BYTES;
         let count = if is_split { rayon::current_num_threads() as i64 } else { 1 };
         let read_share = |index| {
             let ((mut rule, progress), mut found) = (resumed.clone().unwrap_or_default(), Batch::default());
             found.line_traces.clone_from(&batch.line_traces);
+            found.timeline.clone_from(&batch.timeline);
+            let share = match timeline::reach(batch) {
+                Some(Reach::End) => Share::End,
+                _ => Share::Part { index, count, last_rows: &last_rows },
+            };
             let outcome = open(path, access).and_then(|(connection, tables)| {
-                let mut database =
-                    Database { connection, tables, share: Share { index, count, last_rows: &last_rows }, progress };
+                let mut database = Database { connection, tables, share, progress };
                 // A conversation that was deleted can come back as a database without tables.
                 if !database.tables.is_empty() {
                     rule.read(&mut database, path, &mut found)?;

@@ -12,6 +12,8 @@ use crate::model::message::{Damaged, Key};
 /// How many rows before the end each anchor lies. Rows after the first are read again, since agents update them.
 const ANCHOR_DISTANCES: [i64; 3] = [32, 1024, 32_768];
 const MAX_OPEN_ROWS: usize = 4096;
+/// Enough for the latest steps of several sessions that share a table.
+const END_ROWS: i64 = 512;
 
 pub struct Table {
     pub name: &'static str,
@@ -39,25 +41,33 @@ pub struct Tail {
     last_row: Option<i64>,
 }
 
-/// One of the parts into which a first reading is split, each for a connection of its own.
+/// Which rows a first reading covers.
 #[derive(Clone, Copy)]
-pub struct Share<'a> {
-    pub index: i64,
-    pub count: i64,
-    /// Each table's last row as the first share to ask saw it, so that all agree where they meet.
-    pub last_rows: &'a Mutex<BTreeMap<&'static str, i64>>,
+pub enum Share<'a> {
+    /// One of the parts into which the reading is split, each for a connection of its own.
+    Part {
+        index: i64,
+        count: i64,
+        /// Each table's last row as the first part to ask saw it, so that all agree where they meet.
+        last_rows: &'a Mutex<BTreeMap<&'static str, i64>>,
+    },
+    /// The latest rows, which tell what the agent is doing now.
+    End,
 }
 
 impl Share<'_> {
     /// The rows after the first number, up to the second.
     fn range(self, table: &'static str, last_row: i64) -> (i64, i64) {
-        let last_row = *self.last_rows.lock().unwrap_or_else(PoisonError::into_inner).entry(table).or_insert(last_row);
-        let border = |index| match index {
-            0 => i64::MIN,
-            index if index == self.count => i64::MAX,
-            index => last_row.max(0) / self.count * index,
+        let Self::Part { index, count, last_rows } = self else {
+            return (last_row.saturating_sub(END_ROWS), i64::MAX);
         };
-        (border(self.index), border(self.index + 1))
+        let last_row = *last_rows.lock().unwrap_or_else(PoisonError::into_inner).entry(table).or_insert(last_row);
+        let border = |border_index| match border_index {
+            0 => i64::MIN,
+            _ if border_index == count => i64::MAX,
+            _ => last_row.max(0) / count * border_index,
+        };
+        (border(index), border(index + 1))
     }
 }
 
