@@ -12,7 +12,7 @@ use prost::Message as Protobuf;
 use serde::{Deserialize, Serialize};
 
 use crate::ingest::sqlite::{self, Database, DatabaseRule, RowState, Table};
-use crate::ingest::{Agent, Format, Home, Medium, Root, file_id};
+use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id};
 use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
@@ -33,7 +33,7 @@ pub static AGENT: Agent = Agent {
             state_version: 1,
             medium: Medium::Database,
             is_named: |name, folder| name.ends_with(".db") && folder.ends_with("conversations"),
-            signature: &["\"gen_metadata\""],
+            signature: &[Sign::Sure("gen_metadata")],
             read: sqlite::read::<Conversation>,
         },
         Format {
@@ -41,7 +41,7 @@ pub static AGENT: Agent = Agent {
             state_version: 1,
             medium: Medium::Database,
             is_named: |name, _| name == "conversation_summaries.db",
-            signature: &["\"conversation_summaries\""],
+            signature: &[Sign::Sure("conversation_summaries")],
             read: sqlite::read::<Summaries>,
         },
         Format {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ingest::json::{self, Count, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
-use crate::ingest::{Agent, Format, Home, Medium, Root, file_id, read_note};
+use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id, read_note};
 use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
@@ -31,7 +31,25 @@ pub static AGENT: Agent = Agent {
             let name = name.trim_end_matches(".zst");
             name.ends_with(".jsonl") || name.ends_with(".jsonl.record")
         },
-        signature: &[],
+        signature: &[
+            Sign::Sure("parentUuid isSidechain message.content"),
+            Sign::Sure("parentUuid isSidechain userType"),
+            Sign::Sure("type=assistant sessionId message.usage.input_tokens"),
+            Sign::Sure("type=assistant requestId message.usage.input_tokens"),
+            Sign::Sure("type=assistant session_id parent_tool_use_id message.usage.input_tokens"),
+            Sign::Sure("type=attachment sessionId attachment.type"),
+            Sign::Sure("type=summary leafUuid"),
+            Sign::Sure("type=custom-title sessionId"),
+            Sign::Sure("type=ai-title sessionId"),
+            Sign::Sure("type=queue-operation sessionId"),
+            Sign::Sure("type=file-history-snapshot messageId"),
+            Sign::Sure("type=mode sessionId"),
+            Sign::Sure("type=permission-mode sessionId"),
+            Sign::Sure("type=api-request-route sessionId"),
+            Sign::Sure("type=worktree-state sessionId"),
+            Sign::SideFile("/history.jsonl display"),
+            Sign::SideFile("/audit.jsonl session_id"),
+        ],
         read: lines::read::<Transcript>,
     }],
 };

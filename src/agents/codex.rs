@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ingest::json::{Count, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
-use crate::ingest::{Agent, Format, Home, Medium, Root, file_id};
+use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id};
 use crate::model::batch::{Batch, Place};
 use crate::model::calendar::{SECOND_MS, Timestamp};
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
@@ -28,7 +28,14 @@ pub static AGENT: Agent = Agent {
             state_version: 1,
             medium: Medium::Lines,
             is_named: |name, _| name.starts_with("rollout-") && name.trim_end_matches(".zst").ends_with(".jsonl"),
-            signature: &["\"payload\":{"],
+            signature: &[
+                Sign::Sure("type=session_meta payload"),
+                Sign::Sure("type=turn_context payload"),
+                Sign::Sure("type=event_msg payload"),
+                Sign::Sure("type=response_item payload"),
+                Sign::Likely("/rollout-* type payload"),
+                Sign::SideFile("/history.jsonl session_id text"),
+            ],
             read: lines::read::<Rollout>,
         },
         Format {
@@ -36,7 +43,7 @@ pub static AGENT: Agent = Agent {
             state_version: 1,
             medium: Medium::Lines,
             is_named: |name, _| name == "session_index.jsonl",
-            signature: &["\"thread_name\":"],
+            signature: &[Sign::Sure("id thread_name")],
             read: lines::read::<Names>,
         },
     ],

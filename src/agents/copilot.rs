@@ -13,7 +13,7 @@ use yaml_rust2::scanner::TScalarStyle;
 use crate::ingest::json::{Count, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
 use crate::ingest::sqlite::{self, Database, DatabaseRule, RowState, Table};
-use crate::ingest::{Agent, Format, Home, Medium, Root, folder_name, read_note};
+use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, folder_name, read_note};
 use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::log::Cursor;
@@ -34,7 +34,12 @@ pub static AGENT: Agent = Agent {
             state_version: 1,
             medium: Medium::Lines,
             is_named: |name, _| name == "events.jsonl",
-            signature: &["\"session.start\"|\"assistant.turn_start\""],
+            signature: &[
+                Sign::Sure("type=session.start data"),
+                Sign::Sure("type=assistant.turn_start data"),
+                Sign::Sure("type=session.shutdown data"),
+                Sign::SideFile("type=span traceId"),
+            ],
             read: lines::read::<Events>,
         },
         Format {
@@ -42,7 +47,7 @@ pub static AGENT: Agent = Agent {
             state_version: 1,
             medium: Medium::Database,
             is_named: |name, _| name == "session-store.db",
-            signature: &["\"sessions\"", "\"turns\""],
+            signature: &[Sign::Sure("sessions turns"), Sign::Sure("assistant_usage_events")],
             read: sqlite::read::<Store>,
         },
         Format {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ingest::json::{self, Count, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
-use crate::ingest::{Agent, Format, Home, Medium, Root, file_id, folder_name, read_note};
+use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id, folder_name, read_note};
 use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::log::Cursor;
@@ -31,7 +31,7 @@ pub static AGENT: Agent = Agent {
             medium: Medium::Lines,
             // A chat that the client could not read is set aside under a longer name.
             is_named: |name, _| name.ends_with(".jsonl") || name.contains(".jsonl.unreadable-"),
-            signature: &["\"projectHash\":|\"type\":\"gemini\""],
+            signature: &[Sign::Sure("sessionId projectHash"), Sign::Sure("type=gemini id")],
             read: lines::read::<Chat>,
         },
         Format {
@@ -41,7 +41,7 @@ pub static AGENT: Agent = Agent {
             is_named: |name, folder| {
                 name.ends_with(".json") && (name.starts_with("session-") || folder.iter().any(|part| part == "chats"))
             },
-            signature: &["\"projectHash\":"],
+            signature: &[Sign::Sure("projectHash"), Sign::Likely("/chats/* messages")],
             read: read_whole_chat,
         },
     ],

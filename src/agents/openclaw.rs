@@ -12,7 +12,7 @@ use crate::ingest::json::{self, Count, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
 use crate::ingest::sqlite::{self, Database, DatabaseRule, RowState, Table};
 use crate::ingest::stream::Unpacker;
-use crate::ingest::{Agent, Format, Home, Medium, Root, file_id};
+use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id};
 use crate::model::batch::{Batch, Place};
 use crate::model::message::{Damaged, Key, Message, Tokens};
 use crate::model::text;
@@ -33,7 +33,11 @@ pub static AGENT: Agent = Agent {
             medium: Medium::Lines,
             // Trajectories repeat the usage of transcripts.
             is_named: |name, _| name.contains(".jsonl") && !name.contains(".trajectory") && !name.ends_with(".lock"),
-            signature: &["\"type\":\"session\"|\"cacheRead\":"],
+            signature: &[
+                Sign::Possible("type=session id cwd"),
+                Sign::Possible("type=message message.usage.cacheRead"),
+                Sign::SideFile("/*.trajectory.jsonl*"),
+            ],
             read: lines::read::<Transcript>,
         },
         Format {
@@ -41,7 +45,7 @@ pub static AGENT: Agent = Agent {
             state_version: 1,
             medium: Medium::Database,
             is_named: |name, _| name == "openclaw-agent.sqlite",
-            signature: &["\"transcript_events\""],
+            signature: &[Sign::Sure("transcript_events")],
             read: sqlite::read::<Store>,
         },
     ],

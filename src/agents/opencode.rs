@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ingest::json::{self, Count, Raw, records};
 use crate::ingest::sqlite::{self, Cells, Database, DatabaseRule, RowState, Table};
-use crate::ingest::{Agent, Format, Home, Medium, Root};
+use crate::ingest::{Agent, Format, Home, Medium, Root, Sign};
 use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::log::Cursor;
@@ -27,7 +27,12 @@ pub static AGENT: Agent = Agent {
             state_version: 1,
             medium: Medium::Database,
             is_named: |name, _| name.starts_with("opencode") && name.ends_with(".db"),
-            signature: &["message\"", "\"session"],
+            signature: &[
+                Sign::Sure("session_v2"),
+                Sign::Possible("session message"),
+                Sign::Possible("session session_message"),
+                Sign::Likely("/opencode*.db message"),
+            ],
             read: sqlite::read::<Tables>,
         },
         Format {

@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 use wildmatch::WildMatch;
 
-use super::sniff::sniff;
+use super::sniff::{Encounter, Verdict, sniff};
 use super::stream::is_compressed;
 use super::{Agent, Format, Problem, Root, Source, stamp};
 
@@ -67,9 +67,10 @@ impl<'a> Walk<'a> {
         let position = Position { root: index, depth: 0, patterns: (1 << root.folders.len()) - 1 };
         match root.path.metadata().and_then(|file| Ok((file, root.path.canonicalize()?))) {
             Ok((file, path)) if file.is_dir() => return self.folder(path, position),
-            Ok((file, path)) => match self.identify(root, &path, true) {
-                Some(kind) => self.add(path, Ok(file), kind, position, &mut found),
-                None => self.report(path, position, "not a log of any known agent".into(), &mut found),
+            Ok((file, path)) => match self.identify(root, &path, Encounter::Chosen) {
+                Verdict::Log(agent, format) => self.add(path, Ok(file), (agent, format), position, &mut found),
+                Verdict::Unknown(reason) => self.report(path, position, reason, &mut found),
+                Verdict::Nothing => {}
             },
             Err(error) => self.report_error(root.path.clone(), position, &error, &mut found),
         }
@@ -121,10 +122,16 @@ impl<'a> Walk<'a> {
                 |target: &PathBuf| self.followed.lock().is_ok_and(|mut all| all.insert((target.clone(), parent.root)));
             return target.as_ref().is_none_or(is_new).then(|| (target.unwrap_or(path), position));
         }
-        if parent.holds_logs(root) {
-            let format = self.identify(root, &path, false)?;
-            let file = target.as_ref().map_or_else(metadata, |target| target.metadata());
-            self.add(target.unwrap_or(path), file, format, parent, found);
+        if !parent.holds_logs(root) {
+            return None;
+        }
+        match self.identify(root, &path, Encounter::InFolder) {
+            Verdict::Log(agent, format) => {
+                let file = target.as_ref().map_or_else(metadata, |target| target.metadata());
+                self.add(target.unwrap_or(path), file, (agent, format), parent, found);
+            }
+            Verdict::Unknown(reason) => self.report(path, parent, reason, found),
+            Verdict::Nothing => {}
         }
         None
     }
@@ -159,15 +166,15 @@ impl<'a> Walk<'a> {
         found.problems.push(Problem { path, agent: self.roots[position.root].agent.map(|agent| agent.name), reason });
     }
 
-    /// `is_chosen` says that the user named this very file.
-    fn identify(&self, root: &Root, path: &Path, is_chosen: bool) -> Option<(&'static Agent, &'static Format)> {
-        let (name, folder) = (path.file_name()?.to_string_lossy(), path.parent()?);
-        let named = |agent: &'static Agent| Some((agent, agent.formats.iter().find(|f| (f.is_named)(&name, folder))?));
-        match root.agent {
-            Some(agent) if is_chosen => named(agent).or(Some((agent, agent.formats.first()?))),
-            Some(agent) => named(agent),
-            None => (self.identified)(path).or_else(|| sniff(self.agents, path, is_chosen)),
-        }
+    fn identify(&self, root: &Root, path: &Path, encounter: Encounter) -> Verdict {
+        let Some(agent) = root.agent else {
+            let known = (self.identified)(path).map(|(agent, format)| Verdict::Log(agent, format));
+            return known.unwrap_or_else(|| sniff(self.agents, path, encounter));
+        };
+        // A variable such as `OPENCODE_DB` can give a log any name.
+        let usual = agent.formats.first().filter(|_| encounter == Encounter::Chosen);
+        let format = agent.formats.iter().find(|format| format.names(path)).or(usual);
+        format.map_or(Verdict::Nothing, |format| Verdict::Log(agent, format))
     }
 }
 

@@ -6,8 +6,9 @@ pub mod lines;
 pub mod live;
 pub mod reading;
 mod salvage;
+mod sample;
 pub mod scan;
-mod sniff;
+pub mod sniff;
 pub mod sqlite;
 pub mod stream;
 mod tail;
@@ -24,6 +25,7 @@ use std::time::UNIX_EPOCH;
 
 use anyhow::Result;
 
+pub use self::sniff::Sign;
 use crate::model::batch::{Batch, Place};
 use crate::model::log::{Cursor, Stamp};
 use crate::model::message::{Key, Message};
@@ -56,11 +58,18 @@ pub struct Format {
     pub medium: Medium,
     /// Whether a file is of this kind, by its name and the folder that holds it.
     pub is_named: fn(name: &str, folder: &Path) -> bool,
-    /// Recognises a file outside the agent's folders: text near its start, or a database's table names. All must occur,
-    /// and `|` parts the ways in which one can.
-    pub signature: &'static [&'static str],
+    /// Recognises a file outside the agent's folders by any one of these signs. Without any, its name is enough.
+    pub signature: &'static [Sign],
     /// Adds what lies past the cursor to the batch, and moves the cursor.
     pub read: fn(&Path, &mut Cursor, &mut Batch) -> Result<()>,
+}
+
+impl Format {
+    /// Whether a file has a name and place that the agent gives to logs of this kind.
+    pub fn names(&self, path: &Path) -> bool {
+        let (Some(name), Some(folder)) = (path.file_name(), path.parent()) else { return false };
+        (self.is_named)(&name.to_string_lossy(), folder)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

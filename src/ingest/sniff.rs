@@ -1,78 +1,156 @@
 //! Identifies a file outside the agents' own folders by its content.
+//!
+//! Every format is asked, and the strongest sign wins. Signs of equal strength from two agents identify nothing, so
+//! the order of the agents never matters.
 
 use std::path::Path;
 
-use anyhow::Result;
+use wildmatch::WildMatch;
 
-use super::stream::Stream;
-use super::{Agent, Format, Medium, salvage, sqlite};
-use crate::system::files;
+use super::sample::{Marks, Sample};
+use super::{Agent, Format, Medium};
 
-const START_BYTES: usize = 4096;
-/// Enough to reach an agent's first reply.
-const LONG_START_BYTES: usize = 256 << 10;
+/// Most logs show what they are in their first line. The longer sample reaches an agent's first reply.
+const SAMPLE_BYTES: [usize; 2] = [4 << 10, 256 << 10];
 
-#[derive(Default)]
-struct Sample {
-    /// A database's quoted table names, or the start of a file without white space. Empty if it is too early to tell.
-    text: String,
-    /// The first line is torn, so the text goes on into lines that can quote anything.
-    is_doubtful: bool,
+/// A shape of record, and what it says about the file that holds it.
+///
+/// A shape is a list of marks parted by spaces, all of which one record must have:
+/// - `message.usage` is a key, with the keys that lead to it, or else a database's table;
+/// - `type=session` is a key with that string;
+/// - `/chats/*.jsonl` is the end of the file's path.
+#[derive(Clone, Copy, Debug)]
+pub enum Sign {
+    /// No other agent writes this.
+    Sure(&'static str),
+    /// Agents share this content, and the path points to this one.
+    Likely(&'static str),
+    /// Agents share this content, and it goes to this one when nothing points to another.
+    Possible(&'static str),
+    /// One of the agent's other files, which holds nothing to count.
+    SideFile(&'static str),
 }
 
-/// `is_chosen` says that the user named this very file.
-pub fn sniff(
-    agents: &'static [&'static Agent],
-    path: &Path,
-    is_chosen: bool,
-) -> Option<(&'static Agent, &'static Format)> {
-    let (name, folder) = (path.file_name()?.to_string_lossy(), path.parent()?);
-    let is_named = |format: &Format| (format.is_named)(&name, folder);
-    let formats = || agents.iter().flat_map(|&agent| agent.formats.iter().map(move |format| (agent, format)));
-    let medium = match path.extension().and_then(|extension| extension.to_str()) {
-        Some("db" | "sqlite" | "sqlite3") => Medium::Database,
-        _ if name.contains(".jsonl") && !name.contains(".trajectory") => Medium::Lines,
-        _ if formats().any(|(_, format)| format.medium == Medium::Document && is_named(format)) => Medium::Document,
-        Some("json") if is_chosen => Medium::Document,
-        _ if is_chosen => Medium::Lines,
-        _ => return None,
-    };
-    let mut of_medium = formats().filter(|(_, format)| format.medium == medium);
-    let sample = match path.is_file().then(|| sample(path, medium)) {
-        Some(Ok(sample)) if sample.text.is_empty() && !is_chosen => return None,
-        Some(Ok(sample)) => sample,
-        // Reading it will fail too, and say why.
-        _ => return of_medium.find(|(_, format)| is_named(format)),
-    };
-    let fits = |format: &Format| match format.signature {
-        [] => is_named(format) || is_chosen && medium == Medium::Lines,
-        _ if sample.is_doubtful && !is_named(format) => false,
-        marks => marks.iter().all(|mark| mark.split('|').any(|spelling| sample.text.contains(spelling))),
-    };
-    // The longest signature is the most particular, and an empty one takes whatever has a fitting name.
-    of_medium
-        .filter(|(_, format)| fits(format))
-        .max_by_key(|(_, format)| (!format.signature.is_empty(), is_named(format), format.signature.len()))
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Strength {
+    SideFile,
+    Possible,
+    Likely,
+    Sure,
 }
 
-fn sample(path: &Path, medium: Medium) -> Result<Sample> {
-    if medium == Medium::Database {
-        let text = sqlite::table_names(path)?.iter().map(|table| format!("\"{table}\"")).collect();
-        return Ok(Sample { text, is_doubtful: false });
+/// How a file came to be looked at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encounter {
+    /// The user named this very file.
+    Chosen,
+    InFolder,
+}
+
+#[derive(Debug)]
+pub enum Verdict {
+    Log(&'static Agent, &'static Format),
+    /// It is no log, or it is too early to tell.
+    Nothing,
+    /// It looks like a log but cannot be counted, for this reason.
+    Unknown(String),
+}
+
+struct Claim {
+    strength: Strength,
+    is_named: bool,
+    agent: &'static Agent,
+    format: &'static Format,
+}
+
+pub fn sniff(agents: &[&'static Agent], path: &Path, encounter: Encounter) -> Verdict {
+    let Some(medium) = medium_of(agents, path, encounter) else { return Verdict::Nothing };
+    // Opening a named pipe would wait for ever.
+    if !path.is_file() {
+        return Verdict::Unknown("not a regular file".into());
     }
-    let read = |length: usize| {
-        let mut start = vec![0; length];
-        let length = Stream::open(path, u64::MAX)?.fill(&mut start)?;
-        anyhow::Ok((files::as_text(&start[..length]).into_owned(), length < start.len()))
-    };
-    let of = |text: &str, is_doubtful| Sample { text: text.split_whitespace().collect(), is_doubtful };
-    let (start, is_whole_file) = read(START_BYTES)?;
-    Ok(match start.trim_start().split_once('\n') {
-        _ if medium != Medium::Lines => of(&start, false),
-        Some((first, _)) if salvage::records(first).1 > 0 => of(&read(LONG_START_BYTES)?.0, true),
-        Some((first, _)) => of(first, false),
-        // A first line that is still being written could be any agent's.
-        None if is_whole_file && !start.ends_with('}') => Sample::default(),
-        None => of(&start, false),
-    })
+    let mut strongest = Vec::new();
+    for length_bytes in SAMPLE_BYTES {
+        let sample = match Sample::of(path, medium, length_bytes) {
+            Ok(sample) if sample.records.is_empty() && !sample.is_cut => return Verdict::Nothing,
+            Ok(sample) => sample,
+            Err(error) => return Verdict::Unknown(error.to_string()),
+        };
+        strongest = strongest_claims(agents, path, medium, &sample);
+        if !sample.is_cut || strongest.first().is_some_and(|claim| claim.strength == Strength::Sure) {
+            break;
+        }
+    }
+    let is_chosen = encounter == Encounter::Chosen;
+    match &strongest[..] {
+        // A document's name is too common to make it a log.
+        [] if medium == Medium::Document && !is_chosen => Verdict::Nothing,
+        [] => Verdict::Unknown("not a log of any known agent".into()),
+        [first, ..] if first.strength == Strength::SideFile && !is_chosen => Verdict::Nothing,
+        [first, ..] if first.strength == Strength::SideFile => {
+            Verdict::Unknown("an agent's file that is not counted from".into())
+        }
+        [first, .., last] if first.agent.name != last.agent.name => {
+            Verdict::Unknown(format!("it could be a log of {} or of {}", first.agent.name, last.agent.name))
+        }
+        [first, ..] => Verdict::Log(first.agent, first.format),
+    }
+}
+
+/// Documents are opened only under a name that an agent gives its logs, since any other may hold keys.
+fn medium_of(agents: &[&'static Agent], path: &Path, encounter: Encounter) -> Option<Medium> {
+    let name = path.file_name()?.to_string_lossy();
+    let mut documents =
+        agents.iter().flat_map(|agent| agent.formats).filter(|format| format.medium == Medium::Document);
+    match (path.extension().and_then(|extension| extension.to_str()), encounter) {
+        (Some("db" | "sqlite" | "sqlite3"), _) => Some(Medium::Database),
+        (Some("lock"), Encounter::InFolder) => None,
+        _ if name.contains(".jsonl") || name.ends_with(".ndjson") => Some(Medium::Lines),
+        _ if documents.any(|format| format.names(path)) => Some(Medium::Document),
+        (Some("json"), Encounter::Chosen) => Some(Medium::Document),
+        (_, Encounter::Chosen) => Some(Medium::Lines),
+        (_, Encounter::InFolder) => None,
+    }
+}
+
+/// In the order of their agents' and formats' names.
+fn strongest_claims(agents: &[&'static Agent], path: &Path, medium: Medium, sample: &Sample) -> Vec<Claim> {
+    let mut claims = Vec::new();
+    for &agent in agents {
+        for format in agent.formats.iter().filter(|format| format.medium == medium) {
+            let is_named = format.names(path);
+            let strength = match format.signature {
+                [] => is_named.then_some(Strength::Likely),
+                signs => signs.iter().filter_map(|sign| sign.strength_in(sample, path)).max(),
+            };
+            claims.extend(strength.map(|strength| Claim { strength, is_named, agent, format }));
+        }
+    }
+    let best = claims.iter().map(|claim| (claim.strength, claim.is_named)).max();
+    claims.retain(|claim| Some((claim.strength, claim.is_named)) == best);
+    claims.sort_by_key(|claim| (claim.agent.name, claim.format.name));
+    claims
+}
+
+impl Sign {
+    fn strength_in(self, sample: &Sample, path: &Path) -> Option<Strength> {
+        let (strength, shape) = match self {
+            Self::Sure(shape) => (Strength::Sure, shape),
+            Self::Likely(shape) => (Strength::Likely, shape),
+            Self::Possible(shape) => (Strength::Possible, shape),
+            Self::SideFile(shape) => (Strength::SideFile, shape),
+        };
+        let is_of_path = |mark: &&str| mark.starts_with('/');
+        let has_shape =
+            |record: &Marks| shape.split(' ').filter(|mark| !is_of_path(mark)).all(|mark| record.contains(mark));
+        let fits = sample.records.iter().any(has_shape)
+            && shape.split(' ').filter(is_of_path).all(|pattern| path_ends_like(path, pattern));
+        fits.then_some(strength)
+    }
+}
+
+fn path_ends_like(path: &Path, pattern: &str) -> bool {
+    let mut names = path.iter().rev().map(|name| name.to_string_lossy());
+    let mut parts = pattern.rsplit('/').filter(|part| !part.is_empty());
+    parts.all(|part| names.next().is_some_and(|name| WildMatch::new(part).matches(&name)))
 }

@@ -9,6 +9,7 @@ mod history;
 mod journeys;
 mod prices;
 mod properties;
+mod recognition;
 mod reconcile;
 mod reports;
 mod support;
