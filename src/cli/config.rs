@@ -9,8 +9,9 @@ use serde::Deserialize;
 
 use crate::agents;
 use crate::model::calendar::Zone;
+use crate::model::text::{self, Name};
 use crate::prices::Overrides;
-use crate::prices::catalog::{MAX_RATE, Rate};
+use crate::prices::catalog::{MAX_RATE, RATE_NAMES, Rate};
 use crate::prices::names::Route;
 use crate::system::files;
 
@@ -23,6 +24,7 @@ pub struct Config {
     pub timezone: Option<NamedZone>,
     pub dirs: Vec<PathBuf>,
     pub homes: Vec<PathBuf>,
+    models: BTreeMap<String, ModelId>,
     routes: BTreeMap<String, Route>,
     prices: BTreeMap<String, ModelPrice>,
     /// Dollars a month.
@@ -38,6 +40,32 @@ struct ModelPrice {
     cache_read: Option<Amount>,
     cache_write: Option<Amount>,
     cache_write_1h: Option<Amount>,
+}
+
+impl ModelPrice {
+    /// `None` if every rate is zero. That is a template which nobody filled in, and it must not pass for a price of
+    /// $0.00. A model is free only where `[routes]` says so.
+    fn rates(&self) -> Option<BTreeMap<String, Rate>> {
+        let given = [Some(self.input), Some(self.output), self.cache_read, self.cache_write, self.cache_write_1h];
+        let is_filled_in = given.iter().flatten().any(|amount| amount.0 > 0.0);
+        let named = RATE_NAMES.into_iter().zip(given);
+        is_filled_in.then(|| named.filter_map(|(name, amount)| Some((name.into(), Rate::Flat(amount?.0)))).collect())
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct ModelId(Name);
+
+impl TryFrom<String> for ModelId {
+    type Error = &'static str;
+
+    fn try_from(id: String) -> Result<Self, Self::Error> {
+        if id.trim().is_empty() || id.contains('*') {
+            return Err("expected the id of one model, such as claude-opus-5-5; the pattern stands before the =");
+        }
+        Ok(Self(text::name(id.trim())))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -94,15 +122,10 @@ impl Config {
     }
 
     pub fn overrides(&self) -> Overrides {
-        let rates = |price: &ModelPrice| {
-            let given =
-                [Some(price.input), Some(price.output), price.cache_read, price.cache_write, price.cache_write_1h];
-            let named = crate::prices::catalog::RATE_NAMES.into_iter().zip(given);
-            named.filter_map(|(name, amount)| Some((name.into(), Rate::Flat(amount?.0)))).collect()
-        };
         Overrides {
+            models: self.models.iter().map(|(pattern, id)| (pattern.clone(), id.0.clone())).collect(),
             routes: self.routes.clone(),
-            rates: self.prices.iter().map(|(model, price)| (model.clone(), rates(price))).collect(),
+            rates: self.prices.iter().filter_map(|(model, price)| Some((model.clone(), price.rates()?))).collect(),
         }
     }
 }

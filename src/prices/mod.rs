@@ -1,24 +1,34 @@
 //! Says of each model whether it is listed, free, local or unpriced, and at what rates.
 
 pub mod catalog;
+mod corrections;
+mod lists;
 pub mod names;
 pub mod rates;
+mod schedule;
+pub mod spellings;
+pub mod tariff;
+#[cfg(test)]
+mod tests;
 pub mod update;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use wildmatch::WildMatch;
 
-use self::catalog::{Catalog, Header, Listing, Offer, Rate};
-use self::names::{MAKERS, Route};
-use self::rates::{Rates, Tariff};
+use self::catalog::{Header, Offer, Rate, Seller};
+use self::lists::Lists;
+use self::names::Route;
+use self::rates::Rates;
+use self::spellings::Reading;
+use self::tariff::Tariff;
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Marks, Message};
 use crate::model::money::Usd;
-use crate::model::text::Name;
+use crate::model::text::{self, Name};
 
 /// Every mark that can change a price.
 pub const PRICE_MARKS: Marks = Marks::SERVICES.union(Marks::US_ONLY).union(Marks::REGIONAL).union(Marks::FREE);
@@ -26,21 +36,24 @@ pub const PRICE_MARKS: Marks = Marks::SERVICES.union(Marks::US_ONLY).union(Marks
 /// What the user says of models, by id, `provider/id` or a pattern with `*`.
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
+    /// The id to price and group a model as.
+    pub models: BTreeMap<String, Name>,
     pub routes: BTreeMap<String, Route>,
     pub rates: BTreeMap<String, BTreeMap<String, Rate>>,
 }
 
 pub struct Prices {
-    /// The first that lists a model prices it.
-    catalogs: Vec<Catalog>,
-    corrections: Catalog,
+    lists: Lists,
     overrides: Overrides,
 }
 
 /// A model on one route.
 #[derive(Debug)]
 pub struct Model {
+    /// What it is priced and grouped as.
     pub id: Name,
+    /// The log's spelling. It differs from `id` only where the user's config says so, and it is what gets stored.
+    pub logged_id: Name,
     pub provider: Name,
     route: Route,
     /// The user chose the route, so no log overrules it.
@@ -117,87 +130,81 @@ impl Model {
 
 impl Prices {
     pub fn embedded(overrides: Overrides) -> Result<Self> {
-        Ok(Self {
-            catalogs: vec![Catalog::parse(include_str!("../../assets/prices/genai-prices.jsonl"))?],
-            corrections: Catalog::parse(include_str!("../../assets/prices/corrections.jsonl"))?,
-            overrides,
-        })
+        Ok(Self { lists: Lists::embedded()?, overrides })
     }
 
     /// Puts a fetched list before the embedded one, unless this release carries a newer one.
     pub fn add_fetched(&mut self, path: &Path) -> Result<()> {
-        if path.exists() {
-            let fetched = std::fs::read_to_string(path).map_err(Into::into).and_then(Catalog::parse);
-            let fetched = fetched.with_context(|| format!("the prices in {} are not used", path.display()))?;
-            if fetched.header.date >= self.header().date {
-                self.catalogs.insert(0, fetched);
-            }
-        }
-        Ok(())
+        self.lists.add_fetched(path)
     }
 
     pub fn header(&self) -> &Header {
-        &self.catalogs[0].header
+        self.lists.header()
     }
 
-    /// The ids that the lists know, makers' first.
+    /// The providers and ids that the lists know.
     pub fn listed_ids(&self) -> impl Iterator<Item = (String, String)> {
-        let listings = self.catalogs.iter().chain([&self.corrections]).flat_map(Catalog::listings);
-        listings.map(|listing| (listing.provider, listing.id))
+        self.lists.listings().map(|listing| (listing.provider, listing.id))
     }
 
-    pub fn model(&self, provider: &Name, id: &Name) -> Model {
-        let own_rates = choose(&self.overrides.rates, provider, id);
-        let chosen = choose(&self.overrides.routes, provider, id).copied().or(own_rates.map(|_| Route::Paid));
-        let route = chosen.unwrap_or_else(|| names::route(provider, id));
-        // A free route comes first, because its id often resembles that of a paid one.
-        let listed = (route == Route::Paid).then(|| match own_rates {
-            Some(rates) => {
-                let offers = vec![Offer { rates: rates.clone(), ..Offer::default() }];
-                let listing = Listing { names: Vec::new(), provider: String::new(), id: id.to_string(), offers };
-                Some(Listed { tariff: Tariff::new(&listing), name: listing.id, source: "your config".into() })
-            }
-            // An Ollama tag such as `:120b` names the model that lists call `-120b`.
-            None => self
-                .look_up(provider, id)
-                .or_else(|| self.look_up(provider, &id.contains(':').then(|| id.replace(':', "-"))?)),
-        });
+    /// `provider` is empty where the log names none.
+    pub fn model(&self, provider: &Name, logged_id: &Name) -> Model {
+        let id = choose(&self.overrides.models, provider, logged_id).unwrap_or(logged_id);
+        let own_rates = [logged_id, id].into_iter().find_map(|id| self.own_rates(provider, id));
+        let own_route = [logged_id, id].into_iter().find_map(|id| choose(&self.overrides.routes, provider, id));
+        let fixed_route = own_route.copied().or(own_rates.is_some().then_some(Route::Paid));
+        // The route comes first, because the id of a free one often resembles that of a paid one.
+        let route = fixed_route.unwrap_or_else(|| names::route(provider, id));
+        let listed = match route {
+            Route::Paid => own_rates.or_else(|| self.lists.look_up(provider, id)),
+            Route::Free | Route::Local => None,
+        };
         Model {
             id: id.clone(),
+            logged_id: logged_id.clone(),
             provider: provider.clone(),
-            is_anthropic: route == Route::Paid && id.to_ascii_lowercase().contains("claude"),
             route,
-            is_route_fixed: chosen.is_some(),
-            listed: listed.flatten(),
+            is_route_fixed: fixed_route.is_some(),
+            is_anthropic: route == Route::Paid && is_claude(id),
+            listed,
         }
     }
 
-    fn look_up(&self, provider: &str, id: &str) -> Option<Listed> {
-        // Copilot names fast mode in the id.
-        if let Some(model) = id.strip_suffix("-fast").filter(|model| model.contains("claude")) {
-            let mut listed = self.look_up(provider, model)?;
-            return listed.tariff.fix_service(Marks::FAST).then_some(listed);
-        }
-        names::spellings(id).iter().find_map(|name| {
-            let is_usable = |listing: &Listing| {
-                let is_reseller =
-                    listing.provider == provider || listing.provider == "openrouter" && name.contains('/');
-                MAKERS.contains(&&*listing.provider) || is_reseller || name.starts_with("regional-")
-            };
-            let mut catalogs = self.catalogs.iter().chain([&self.corrections]);
-            let (mut listing, catalog) =
-                catalogs.find_map(|catalog| Some((catalog.find(name).find(is_usable)?, catalog)))?;
-            let mut source = format!("{}, {}", catalog.header.source, catalog.header.date);
-            // A correction without names amends a listing instead of standing for a model.
-            let amends =
-                |fix: &Listing| fix.names.is_empty() && fix.provider == listing.provider && fix.id == listing.id;
-            if let Some(fix) = self.corrections.listings().find(amends) {
-                listing.offers.extend(fix.offers);
-                source += ", corrected";
-            }
-            Some(Listed { tariff: Tariff::new(&listing), name: format!("{}/{}", listing.provider, listing.id), source })
+    /// The same model where it is paid for, if it has a price there. It charges even for a message marked as free.
+    pub fn paid_equivalent(&self, model: &Model) -> Option<Model> {
+        let provider = &model.provider;
+        let id = text::name(&spellings::paid_id(&model.id));
+        let as_logged = || self.lists.look_up(provider, &model.id).filter(|_| model.route == Route::Paid);
+        // Most open models are sold by resellers alone.
+        let resold = || {
+            let name = names::normal(text::base_name(&id));
+            self.lists.read(&Reading { name, seller: Seller::OpenRouterUnderAnyVendor, services: Marks::empty() })
+        };
+        let listed = [&model.logged_id, &model.id, &id]
+            .into_iter()
+            .find_map(|id| self.own_rates(provider, id))
+            .or_else(as_logged)
+            .or_else(|| self.lists.look_up(provider, &id))
+            .or_else(resold)?;
+        Some(Model {
+            logged_id: model.logged_id.clone(),
+            provider: provider.clone(),
+            route: Route::Paid,
+            is_route_fixed: true,
+            is_anthropic: is_claude(&id),
+            listed: Some(listed),
+            id,
         })
     }
+
+    fn own_rates(&self, provider: &str, id: &str) -> Option<Listed> {
+        let offer = Offer { rates: choose(&self.overrides.rates, provider, id)?.clone(), ..Offer::default() };
+        Some(Listed { tariff: Tariff::new(&[offer], &[]), name: id.into(), source: "your config".into() })
+    }
+}
+
+fn is_claude(id: &str) -> bool {
+    id.to_ascii_lowercase().contains("claude")
 }
 
 /// The setting whose pattern says most about a model.

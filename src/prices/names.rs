@@ -1,4 +1,4 @@
-//! The spellings of model ids, and what a spelling says about its route.
+//! The forms in which model ids are compared, and what an id says about its route.
 
 use serde::Deserialize;
 
@@ -30,7 +30,7 @@ pub enum Route {
 /// Lower case, with dashes for dots and at signs, and without a Bedrock version or a context suffix.
 pub fn normal(id: &str) -> String {
     let id = id.trim().to_lowercase().replace(['.', '@'], "-");
-    let id = id.split_once('[').map_or(&*id, |(id, _)| id);
+    let id = id.split_once(['[', '(']).map_or(&*id, |(id, _)| id);
     let bedrock = id.rsplit_once("-v").filter(|(model, version)| {
         model.contains("anthropic-") && version.bytes().all(|byte| byte.is_ascii_digit() || byte == b':')
     });
@@ -66,8 +66,13 @@ pub fn canonical(id: &str) -> String {
     }
 }
 
+/// The numbers in a model's name: 4 and 6 for `claude-opus-4-6`.
+pub(super) fn version(id: &str) -> Vec<u32> {
+    canonical(id).split('-').filter_map(|part| part.parse().ok()).collect()
+}
+
 /// An id without Ollama's mark for its cloud, if it has one.
-fn without_cloud_mark(id: &str) -> Option<&str> {
+pub(super) fn without_cloud_mark(id: &str) -> Option<&str> {
     id.strip_suffix(":cloud").or_else(|| id.strip_suffix("-cloud").filter(|rest| rest.contains(':')))
 }
 
@@ -100,34 +105,9 @@ fn has_ollama_tag(model: &str) -> bool {
             || !name.contains('/') && !name.starts_with("claude") && !ROUTER_VARIANTS.contains(&tag))
 }
 
-const HOST_PREFIXES: [&str; 9] =
+pub(super) const HOST_PREFIXES: [&str; 9] =
     ["anthropic", "openai", "google", "vertex", "azure", "bedrock", "openrouter", "xai", "groq"];
 const ROUTER_VARIANTS: [&str; 8] = ["nitro", "floor", "online", "thinking", "extended", "exacto", "beta", "batch"];
-
-/// The names to try for an id, most exact first. None of them is a different model.
-pub fn spellings(id: &str) -> Vec<String> {
-    let lower = id.to_lowercase();
-    let mut name = without_cloud_mark(&lower).map_or_else(|| normal(id), |model| normal(model).replace(':', "-"));
-    // These choose among hosts of one model.
-    name = [":nitro", ":floor", ":exacto"].iter().fold(&*name, |name, variant| name.trim_end_matches(variant)).into();
-    let unprefixed =
-        name.split_once(':').filter(|(host, _)| HOST_PREFIXES.contains(host)).map_or(&*name, |(_, model)| model);
-    let bare = unprefixed.rsplit('/').next().unwrap_or_default();
-    let mut names = vec![name.clone(), bare.into()];
-    match bare.split_once("anthropic-") {
-        Some(("global-", model)) => names = vec![model.into()],
-        Some((_, model)) => names = vec![format!("regional-anthropic-{model}")],
-        None if bare.starts_with("claude-") => names = vec![bare.into(), canonical(bare), name.clone()],
-        None if bare.starts_with("gemini-") => {
-            let plain = ["-high", "-medium", "-low"].iter().fold(bare, |name, effort| name.trim_end_matches(effort));
-            names.extend([plain.into(), format!("{plain}-preview")]);
-        }
-        None => {}
-    }
-    let mut all: Vec<String> = names.iter().flat_map(|name| [name.clone(), undated(name).into()]).collect();
-    all.dedup();
-    all
-}
 
 #[cfg(test)]
 mod tests {

@@ -97,7 +97,7 @@ fn lines(model: &Model, now: Timestamp, in_full: bool) -> Vec<Line<'_>> {
     }
     if in_full {
         lines.extend(tariff.options(now).map(|(name, mark)| line(Some(name.into()), now, 0, mark)));
-        for change in tariff.changes().filter(|&change| change > Timestamp::MIN) {
+        for change in tariff.changes() {
             let (word, at) = if change > now { ("from", change) } else { ("before", change.plus(-1)) };
             lines.push(line(Some(format!("{word} {}", change.utc_day())), at, 0, Marks::empty()));
         }

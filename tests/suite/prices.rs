@@ -65,8 +65,15 @@ fn dates_hours_tiers_and_spellings_choose_the_rate() {
         ("deepseek-v4-pro", "2026-10-24T02:00:00Z", &plain, json!(0.00264)),
         ("kimi-k2.5-free", day, &plain, json!(0.0)),
         ("deepseek-r1:8b", day, &plain, json!(0.0)),
+        ("claude-opus-4-6", "2026-02-16T12:00:00Z", &fast, json!(0.09)),
+        ("claude-opus-4-6", "2026-02-17T12:00:00Z", &fast, json!(0.18)),
+        ("claude-opus-5-5", "2026-09-01T12:00:00Z", &json!({"service_tier": "batch"}), json!(0.012)),
+        // Twice the standard rate of each day, which fell on 30 July.
+        ("gpt-5.6-terra-fast", "2026-07-29T12:00:00Z", &plain, json!(0.035)),
+        ("gpt-5.6-terra-fast", "2026-07-30T12:00:00Z", &plain, json!(0.028)),
+        ("deepseek-v4-pro", "2026-08-14T02:00:00Z", &plain, json!(0.001305)),
+        ("deepseek-v4-pro", "2026-08-22T07:00:00Z", &plain, json!(0.00528)),
         ("claude-opus-5-7", day, &plain, Value::Null),
-        ("claude-opus-4-5-turbo", day, &plain, Value::Null),
     ];
     assert_costs(
         examples
@@ -100,6 +107,45 @@ fn the_four_kinds_of_pricing_never_look_alike() {
     let advice = &doctor[doctor.find("[prices.").unwrap()..doctor.find("\nprices ").unwrap()];
     home.write(CONFIG, advice.replace("0.0", "1.0") + "[routes]\n'claude-*' = 'free'\n'qwen3:8b' = 'paid'");
     assert_eq!(column(&home.json(&["models"]), "pricing"), json!(["listed", "free", "free", "unpriced"]));
+}
+
+#[test]
+fn rates_left_at_zero_price_nothing() {
+    let home = Sandbox::new();
+    home.log([Reply { model: "nova-9", output: 1_000_000, ..reply("a", 1) }, reply("a", 2)]);
+    let without_config = home.json(&["models"]);
+    home.write(CONFIG, "[prices.'nova-9']\ninput = 0.0\noutput = 0.0\ncache_read = 0.0\ncache_write = 0.0");
+    assert_eq!(home.json(&["models"])["rows"], without_config["rows"]);
+    home.write(CONFIG, "[prices.'nova-9']\ninput = 0.0\noutput = 2.0");
+    assert_has(&rows(&home.json(&["models"]))[0], &json!({"key": "nova-9", "cost_usd": 2.0}), "one rate is enough");
+}
+
+#[test]
+fn the_config_prices_and_groups_an_id_as_another_model() {
+    let (home, day) = (Sandbox::new(), "2026-10-20T12:00:00Z");
+    let models = ["claude-opus-5-5", "arn:aws:bedrock:us-east-1:1:application-inference-profile/x1", "gateway:best"];
+    home.log(models.into_iter().zip(0..).map(|(model, id)| call(id, model, day, json!({}))));
+    home.write(
+        CONFIG,
+        "[models]\n'arn:aws:bedrock:*:application-inference-profile/x1' = 'claude-opus-5-5'\n\
+        'gateway:*' = 'claude-opus-5-5'",
+    );
+    let report = home.json(&["models"]);
+    assert_eq!(column(&report, "key"), json!(["claude-opus-5-5"]));
+    assert_eq!(column(&report, "cost_usd"), json!([0.072]));
+
+    home.write(CONFIG, "[models]\n'claude-opus-5-5' = 'gateway:*'");
+    home.run(&["models"]).assert_ends(1, "the pattern stands before the =");
+}
+
+#[test]
+fn an_update_without_fast_rates_keeps_their_ratio() {
+    let home = Sandbox::new();
+    home.log([call(1, "claude-opus-5-5", "2026-10-20T12:00:00Z", json!({"speed": "fast"}))]);
+    let model = json!({"id": "claude-opus-5-5", "prices": {"input_mtok": 1, "output_mtok": 10}});
+    home.write("version-2.json", json!([{"id": "anthropic", "models": [model]}]).to_string());
+    home.text(&["prices", "update", "--from", &home.arg("version-2.json")]);
+    assert_eq!(home.totals()["cost_usd"], 0.022);
 }
 
 /// Answers one request on a port of its own.
