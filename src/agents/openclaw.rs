@@ -138,7 +138,7 @@ impl LineRule for Transcript {
 
     fn is_candidate(line: &[u8]) -> bool {
         static KEYS: LazyLock<[Finder; 2]> = LazyLock::new(|| ["usage\"", "session\""].map(finder));
-        KEYS[0].find(line).is_some() || lines::names_kind(line, &KEYS[1..])
+        lines::mentions(line, &*KEYS)
     }
 
     fn take(&mut self, event: &Event, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {

@@ -54,8 +54,8 @@ macro_rules! records {
     ($($(#[$about:meta])* $name:ident $(<$life:lifetime>)? { $($(#[$note:meta])* $($key:literal)|+ => $field:ident: $type:ty,)* })*) => {$(
         $(#[$about])*
         #[derive(Default)]
-        struct $name $(<$life>)? {
-            $($(#[$note])* $field: $type,)*
+        pub(super) struct $name $(<$life>)? {
+            $($(#[$note])* pub(super) $field: $type,)*
         }
 
         impl<'a> $crate::ingest::json::Field<'a> for $name $(<$life>)? {
@@ -86,10 +86,10 @@ impl<'a, T: Field<'a>> Field<'a> for Box<T> {
     }
 }
 
-/// The objects in an array, apart from those too short to hold a count, which would take far more memory than text.
+/// The objects in an array, apart from those too short to say anything, which would take far more memory than text.
 impl<'a, T: Field<'a>> Field<'a> for Vec<T> {
     fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
-        const MIN_BYTES: usize = 24;
+        const MIN_BYTES: usize = 12;
         if json.as_bytes()[at] != b'[' {
             return scan::value(json.as_bytes(), at);
         }
@@ -97,6 +97,57 @@ impl<'a, T: Field<'a>> Field<'a> for Vec<T> {
             let mut item = None;
             item.read(json, start, depth).inspect(|end| self.extend(item.filter(|_| end - start >= MIN_BYTES)))
         })
+    }
+}
+
+/// A value whose key may be absent, where that differs from its default.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Given<T>(pub Option<T>);
+
+impl<'a, T: Field<'a>> Field<'a> for Given<T> {
+    #[inline(always)]
+    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
+        self.0.get_or_insert_default().read(json, at, depth)
+    }
+}
+
+/// The content of a message, which APIs give as one string or as a list of parts.
+#[derive(Debug, Default)]
+pub struct TextOrList<'a, T> {
+    pub text: Raw<'a>,
+    pub list: Vec<T>,
+}
+
+impl<'a, T: Field<'a>> Field<'a> for TextOrList<'a, T> {
+    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
+        match json.as_bytes()[at] {
+            b'[' => self.list.read(json, at, depth),
+            _ => self.text.read(json, at, depth),
+        }
+    }
+}
+
+/// Content of which only the words matter. Its parts are read only when they are asked for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Parts<'a>(pub Raw<'a>);
+
+impl<'a> Field<'a> for Parts<'a> {
+    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
+        self.0.read(json, at, depth)
+    }
+}
+
+impl Parts<'_> {
+    /// The string itself, or the first `text` in a list.
+    pub fn words(self) -> String {
+        let text_of = |part| Raw::record::<Part>(part).ok()?.text.get();
+        self.0.get().or_else(|| self.0.items().into_iter().find_map(text_of)).unwrap_or_default().into()
+    }
+}
+
+records! {
+    Part<'a> {
+        "text" => text: Raw<'a>,
     }
 }
 

@@ -32,6 +32,7 @@ const START_BLOCK_BYTES: usize = 32 << 10;
 const START_BYTES: u64 = 8 << 20;
 /// How far before the end to look for the last events, until some are found.
 const END_BYTES: [u64; 3] = [256 << 10, 2 << 20, 16 << 20];
+const OPENING_BYTES: usize = 448;
 const PAGE_BYTES: usize = 4096;
 const RECENT_BYTES: usize = 1024;
 
@@ -63,10 +64,16 @@ pub fn finder(ending: &'static str) -> Finder<'static> {
     FinderBuilder::new().build_forward_with_ranker(QuoteAndLastLetter(last_letter), ending)
 }
 
-/// Whether a line names one of some kinds. Agents put the kind before the data, and a tool that sorts keys puts it last.
-pub fn names_kind(line: &[u8], kinds: &[Finder]) -> bool {
-    let ends = [&line[..line.len().min(256)], &line[line.len().saturating_sub(128)..]];
-    kinds.iter().any(|kind| ends.iter().any(|end| kind.find(end).is_some()))
+/// Whether any of some words stands anywhere in a line.
+pub fn mentions(line: &[u8], words: &[Finder]) -> bool {
+    words.iter().any(|word| word.find(line).is_some())
+}
+
+/// What follows some words near the start of a line, where agents usually say what kind it is. What stands there can
+/// rule a line out, but what is missing there proves nothing, since the order of keys varies.
+pub fn after_opening<'a>(line: &'a [u8], words: &Finder) -> Option<&'a [u8]> {
+    let start = words.find(&line[..line.len().min(OPENING_BYTES)])?;
+    Some(&line[start + words.needle().len()..])
 }
 
 thread_local! {

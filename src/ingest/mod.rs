@@ -8,6 +8,7 @@ pub mod reading;
 mod salvage;
 mod sample;
 pub mod scan;
+pub mod search;
 pub mod sniff;
 pub mod sqlite;
 pub mod stream;

@@ -175,6 +175,25 @@ pub fn table_names(path: &Path) -> Result<Vec<String>> {
     Ok(open(path, Access::to(path))?.1)
 }
 
+/// Picks from the rows of a table that have a value in one column, for the reader of another log.
+pub fn look_up<T>(
+    path: &Path,
+    table: &Table,
+    (column, value): (&str, &str),
+    mut pick: impl FnMut(Cells) -> Option<T>,
+) -> Result<Vec<T>> {
+    let before = stamp(path, &path.metadata()?, Medium::Database);
+    let access = Access::to(path);
+    let (connection, _) = open(path, access)?;
+    let select = select(&connection, table.name, table.columns, table.optional_columns)?;
+    let mut query = connection.prepare(&format!("{select} WHERE {column} = ? AND {}", table.filter))?;
+    let picked: Vec<Option<T>> = query.query_map([value], |row| Ok(pick(Cells(row))))?.collect::<Result<_, _>>()?;
+    if !access.takes_locks() && stamp(path, &path.metadata()?, Medium::Database) != before {
+        bail!("it changed while it was read");
+    }
+    Ok(picked.into_iter().flatten().collect())
+}
+
 /// Starts a reading, and lists the tables.
 fn open(path: &Path, access: Access) -> Result<(Connection, Vec<String>)> {
     let encoded = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
@@ -210,7 +229,7 @@ impl Database<'_> {
     /// Visits every row of a small table, if it exists. Columns that this version of the agent lacks read as null.
     pub fn each_row(&self, table: &str, columns: &[&str], mut visit: impl FnMut(Cells)) -> Result<()> {
         if self.has(table) {
-            let mut query = self.connection.prepare(&self.select(table, &[], columns)?)?;
+            let mut query = self.connection.prepare(&select(&self.connection, table, &[], columns)?)?;
             let mut rows = query.query([])?;
             while let Some(row) = rows.next()? {
                 visit(Cells(row));
@@ -222,21 +241,22 @@ impl Database<'_> {
     /// Visits the rows that are new or may have changed, if the table exists.
     pub fn follow(&mut self, table: &Table, mut visit: impl FnMut(Cells) -> Result<RowState, Damaged>) -> Result<()> {
         if self.has(table.name) {
-            let select = self.select(table.name, table.columns, table.optional_columns)?;
+            let select = select(&self.connection, table.name, table.columns, table.optional_columns)?;
             let tail = self.progress.tails.entry(table.name.into()).or_default();
             self.progress.damaged_rows +=
                 tail.follow(&self.connection, (table, &select), self.share, |row| visit(Cells(row)))?;
         }
         Ok(())
     }
+}
 
-    fn select(&self, table: &str, columns: &[&str], optional: &[&str]) -> Result<String> {
-        let mut list = columns.to_vec();
-        for column in optional {
-            list.push(if self.connection.column_exists(None, table, *column)? { column } else { "NULL" });
-        }
-        Ok(format!("SELECT rowid, {} FROM {table}", list.join(", ")))
+/// A query for the rowid and some columns. Optional ones that the table lacks read as null.
+fn select(connection: &Connection, table: &str, columns: &[&str], optional: &[&str]) -> Result<String> {
+    let mut list = columns.to_vec();
+    for column in optional {
+        list.push(if connection.column_exists(None, table, *column)? { column } else { "NULL" });
     }
+    Ok(format!("SELECT rowid, {} FROM {table}", list.join(", ")))
 }
 
 /// A row's columns in the order asked for. A value of another type reads as empty.

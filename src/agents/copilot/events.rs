@@ -1,149 +1,27 @@
-//! Copilot CLI records a call in its store, in a usage record and in every later shutdown total. The finest one counts.
+//! A session's event log: its turns and tools, and its usage where the store has none.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result};
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
-use yaml_rust2::parser::{Event as Yaml, Parser};
-use yaml_rust2::scanner::TScalarStyle;
 
+use super::store::{self, Call};
+use super::thread_id;
+use crate::ingest::folder_name;
 use crate::ingest::json::{Count, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
-use crate::ingest::sqlite::{self, Database, DatabaseRule, RowState, Table};
-use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, folder_name, read_note};
+use crate::ingest::tools::tool_call;
 use crate::model::batch::{Batch, Place};
-use crate::model::calendar::Timestamp;
-use crate::model::log::Cursor;
+use crate::model::calendar::{SECOND_MS, Timestamp};
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
 use crate::model::text;
 use crate::model::thread::Trust;
+use crate::model::timeline::Happening;
 
-pub static AGENT: Agent = Agent {
-    name: "copilot",
-    reader_version: 1,
-    rejects: |_, _| false,
-    keeps_logs: "until you delete them",
-    resume: &["copilot", "--resume"],
-    roots,
-    formats: &[
-        Format {
-            name: "events",
-            state_version: 1,
-            medium: Medium::Lines,
-            is_named: |name, _| name == "events.jsonl",
-            signature: &[
-                Sign::Sure("type=session.start data"),
-                Sign::Sure("type=assistant.turn_start data"),
-                Sign::Sure("type=session.shutdown data"),
-                Sign::SideFile("type=span traceId"),
-            ],
-            read: lines::read::<Events>,
-        },
-        Format {
-            name: "store",
-            state_version: 1,
-            medium: Medium::Database,
-            is_named: |name, _| name == "session-store.db",
-            signature: &[Sign::Sure("sessions turns"), Sign::Sure("assistant_usage_events")],
-            read: sqlite::read::<Store>,
-        },
-        Format {
-            name: "workspace",
-            state_version: 1,
-            medium: Medium::Document,
-            is_named: |name, _| name == "workspace.yaml",
-            signature: &[],
-            read: read_title,
-        },
-    ],
-};
-
-fn roots(home: &Home) -> Vec<Root> {
-    vec![Root::of(&AGENT, home.folder("COPILOT_HOME", ".copilot"), &["", "session-state/*"])]
-}
-
-/// The thread of a session, or of a subagent in it.
-fn thread_id(batch: &mut Batch, session: &str, subagent: &str) -> String {
-    if subagent.is_empty() {
-        return session.into();
-    }
-    let id = format!("{session}/{subagent}");
-    batch.thread(&id).set_parent(session);
-    id
-}
-
-fn read_title(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()> {
-    let workspace = top_level_values(&read_note(path).context("not a small text file")?)?;
-    let value = |key: &str| workspace.get(key).map(String::as_str);
-    // Until someone names a session, the client calls it by its first prompt.
-    let trust = if value("user_named") == Some("true") { Trust::Strong } else { Trust::Prompt };
-    if !workspace.is_empty() {
-        let title = value("name").or(value("summary")).unwrap_or_default();
-        batch.thread(value("id").unwrap_or(folder_name(path, 1))).set_title(trust, title);
-    }
-    Ok(())
-}
-
-/// Loading a YAML document whole would expand its aliases and recurse as deep as it nests.
-fn top_level_values(yaml: &str) -> Result<BTreeMap<String, String>> {
-    let (mut parser, mut depth, mut items) = (Parser::new_from_str(yaml), 0, Vec::new());
-    loop {
-        let (event, is_top) = (parser.next_token()?.0, depth == 1);
-        match event {
-            Yaml::Scalar(text, style, ..) if is_top => items
-                .push(Some(text).filter(|text| style != TScalarStyle::Plain || !matches!(&**text, "" | "~" | "null"))),
-            Yaml::Alias(_) if is_top => items.push(None),
-            Yaml::MappingStart(..) | Yaml::SequenceStart(..) => {
-                items.extend(is_top.then_some(None));
-                depth += 1;
-            }
-            Yaml::MappingEnd | Yaml::SequenceEnd => depth -= 1,
-            Yaml::DocumentEnd | Yaml::StreamEnd => break,
-            _ => {}
-        }
-    }
-    Ok(items.as_chunks().0.iter().filter_map(|[key, value]| key.clone().zip(value.clone())).collect())
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Store;
-
-const CALLS: Table = Table {
-    name: "assistant_usage_events",
-    columns: &["id", "session_id", "model", "created_at", "input_tokens", "output_tokens"],
-    optional_columns: &["cache_read_tokens", "cache_write_tokens", "agent_id", "initiator"],
-    filter: "1",
-    identity: "session_id || created_at",
-};
-
-impl DatabaseRule for Store {
-    fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
-        database.require_any(&["sessions", CALLS.name])?;
-        let mut branches = foldhash::HashMap::default();
-        database.each_row("sessions", &["id", "cwd", "branch"], |row| {
-            batch.thread(&row.text(0)).set_folder(Trust::Usual, &row.text(1));
-            branches.insert(Key::of(row.bytes(0)), row.text(2).into_owned());
-        })?;
-        database.follow(&CALLS, |row| {
-            let (session, at) = (row.text(1), Timestamp::parse(&row.text(3)).ok_or(Damaged)?);
-            let tokens = Tokens::from_whole_prompt(row.count(4)?, row.count(6)?, row.count(7)?, row.count(5)?);
-            let key = Key::of(row.bytes(1)).and(row.bytes(3)).and_numbers([row.count(0)?]);
-            let marks = Marks::COMPACTION.when(row.bytes(9) == b"compaction");
-            let message = Message { marks, ..Message::new(key, at, tokens)? };
-            batch.thread(&session).set_listed_from(Some(at));
-            let thread = thread_id(batch, &session, &row.text(8));
-            let branch = branches.get(&Key::of(row.bytes(1))).map_or("", String::as_str);
-            batch.add_row(
-                Place { thread: &thread, model: &row.text(2), provider: "", branch, ..Place::default() },
-                message,
-            );
-            Ok(RowState::Final)
-        })
-    }
-}
+/// A reply's event follows the record of its usage within this time.
+const REPLY_DELAY_MS: i64 = 5 * SECOND_MS;
 
 records! {
     Event<'a> {
@@ -159,6 +37,16 @@ records! {
         "agentName" => agent_name: Raw<'a>,
         "usage" | "compactionTokensUsed" => usage: Option<Usage<'a>>,
         "modelMetrics" => model_metrics: Option<BTreeMap<String, Metrics<'a>>>,
+        "content" => content: Raw<'a>,
+        "source" => source: Raw<'a>,
+        "model" => model: Raw<'a>,
+        "outputTokens" => output_tokens: Count,
+        "toolRequests" => tool_requests: Vec<ToolRequest<'a>>,
+        "errorType" => error_type: Raw<'a>,
+    }
+    ToolRequest<'a> {
+        "name" => name: Raw<'a>,
+        "arguments" => arguments: Raw<'a>,
     }
     Workspace<'a> {
         "cwd" => cwd: Raw<'a>,
@@ -197,7 +85,7 @@ impl Usage<'_> {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Events {
+pub(super) struct Events {
     session: String,
     branch: String,
     started: Option<Timestamp>,
@@ -207,21 +95,25 @@ struct Events {
     replies_since_resume: u64,
     /// Calls and tokens by model.
     last_shutdown: BTreeMap<String, (u64, Tokens)>,
+    /// For each thread, the usage record whose reply is yet to come.
+    open_records: BTreeMap<Key, Key>,
+    /// The store's calls of this session, once this reading has needed them.
+    #[serde(skip)]
+    listed: Option<Vec<Call>>,
 }
 
 impl LineRule for Events {
     type Line<'a> = Event<'a>;
 
     fn is_candidate(line: &[u8]) -> bool {
-        static SESSION: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"session."));
-        static KINDS: LazyLock<[Finder; 2]> =
-            LazyLock::new(|| ["assistant.message\"", "subagent.started\""].map(finder));
-        // The events with counts are looked for everywhere, because a crash can fuse one to another.
-        SESSION.find(line).is_some() || lines::names_kind(line, &*KINDS)
+        static KINDS: LazyLock<[Finder; 3]> =
+            LazyLock::new(|| [Finder::new("\"session."), finder(".message\""), finder("subagent.started\"")]);
+        lines::mentions(line, &*KINDS)
     }
 
     fn take(&mut self, event: &Event, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
-        let (kind, empty) = (event.kind.text(), Data::default());
+        let kind = event.kind.text();
+        let empty = Data::default();
         let data = event.data.as_ref().unwrap_or(&empty);
         if self.session.is_empty() {
             let named = data.session_id.get().filter(|_| kind == "session.start");
@@ -237,7 +129,8 @@ impl LineRule for Events {
                     self.branch = text::name(&workspace.branch.text()).to_string();
                 }
             }
-            "assistant.message" => self.replies_since_resume += 1,
+            "user.message" => self.take_prompt(event, data, batch),
+            "assistant.message" => self.take_reply(event, data, path, batch)?,
             "subagent.started" => {
                 let thread = thread_id(batch, &self.session, &event.agent_id.text());
                 batch.thread(&thread).set_role(&data.agent_name.text());
@@ -250,11 +143,81 @@ impl LineRule for Events {
             "session.shutdown" => self.take_shutdown(event, data, batch)?,
             _ => {}
         }
+        if let Some((happening, at)) = happening(&kind, data).zip(event.timestamp.time()) {
+            let thread = thread_id(batch, &self.session, &event.agent_id.text());
+            batch.notice(&thread, at, || happening);
+        }
         Ok(())
     }
 }
 
+/// What the events that hold neither words nor counts say of the turn.
+fn happening(kind: &str, data: &Data) -> Option<Happening> {
+    Some(match kind {
+        "assistant.turn_start" | "permission.completed" => Happening::Working,
+        "tool.execution_complete" => Happening::ToolResult,
+        "permission.requested" => Happening::Question,
+        "session.error" if data.error_type.is("rate_limit") || data.error_type.is("quota") => Happening::Limited,
+        "session.error" | "abort" => Happening::TurnEnd,
+        "session.shutdown" => Happening::Exit,
+        _ => return None,
+    })
+}
+
 impl Events {
+    fn take_prompt(&mut self, event: &Event, data: &Data, batch: &mut Batch) {
+        // The client names a source for what it sends itself, such as a skill's text or a subagent's task.
+        let is_prompt = data.source.get().is_none_or(|source| source == "user" || source.starts_with("agent-"));
+        if let Some(at) = event.timestamp.time().filter(|at| is_prompt && Some(*at) >= self.started) {
+            let thread = thread_id(batch, &self.session, &event.agent_id.text());
+            batch.add_prompt(&thread, at, || data.content.text().into());
+        }
+    }
+
+    fn take_reply(&mut self, event: &Event, reply: &Data, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+        self.replies_since_resume += 1;
+        let Some(at) = event.timestamp.time() else { return Ok(()) };
+        let thread = thread_id(batch, &self.session, &event.agent_id.text());
+        let record = self.open_records.remove(&Key::of(&*event.agent_id.text()));
+        if reply.tool_requests.is_empty() {
+            batch.notice(&thread, at, || Happening::TurnEnd);
+            return Ok(());
+        }
+        let message = self.listed_call(event, reply, at, path, batch).or(record);
+        for request in &reply.tool_requests {
+            let name = request.name.text();
+            batch.notice(&thread, at, || tool_call(&name, request.arguments));
+            message.into_iter().for_each(|message| batch.add_tool(message, &name));
+            if name == "ask_user" {
+                batch.notice(&thread, at, || Happening::Question);
+            }
+        }
+        Ok(())
+    }
+
+    /// The store's row is the record of a reply that counts, so the tools must go with that. The two share no id.
+    fn listed_call(
+        &mut self,
+        event: &Event,
+        reply: &Data,
+        at: Timestamp,
+        path: &Path,
+        batch: &mut Batch,
+    ) -> Option<Key> {
+        let calls = self.listed.get_or_insert_with(|| {
+            let calls = store::calls_of(&self.session, path);
+            calls.iter().for_each(|call| call.add_to(&self.session, &self.branch, batch));
+            calls
+        });
+        let subagent = event.agent_id.text();
+        let output = reply.output_tokens.0;
+        let earlier = calls[..calls.partition_point(|call| call.message.at <= at)].iter().rev();
+        let mut recent = earlier.take_while(|call| at.millis_since(call.message.at) <= REPLY_DELAY_MS);
+        let fits =
+            |call: &&Call| call.subagent == subagent && (output == 0 || output == call.message.tokens.wide().output);
+        recent.find(fits).map(|call| call.message.key)
+    }
+
     fn take_call(&mut self, event: &Event, data: &Data, marks: Marks, batch: &mut Batch) -> Result<(), Damaged> {
         let Some(usage) = data.usage.as_ref().filter(|usage| usage.tokens().total() > 0) else { return Ok(()) };
         let at = event.timestamp.time().ok_or(Damaged)?;
@@ -275,12 +238,16 @@ impl Events {
             ..Place::default()
         };
         batch.add_line(place, Message { marks: marks | Marks::STAND_IN | Marks::COPY.when(is_copy), ..message });
+        if !marks.contains(Marks::COMPACTION) {
+            self.open_records.insert(Key::of(&*event.agent_id.text()), message.key);
+        }
         Ok(())
     }
 
     fn take_shutdown(&mut self, event: &Event, data: &Data, batch: &mut Batch) -> Result<(), Damaged> {
         let Some(metrics) = data.model_metrics.as_ref().filter(|_| !self.has_records) else { return Ok(()) };
         let (id, at) = event.id.get().zip(event.timestamp.time()).ok_or(Damaged)?;
+        batch.thread(&self.session).set_totalled_until(Some(at).filter(|_| !metrics.is_empty()));
         let totals = metrics.iter().map(|(model, one)| (model.clone(), (one.requests.count.0, one.usage.tokens())));
         let before = std::mem::replace(&mut self.last_shutdown, totals.collect());
         // Old clients total one process and new ones the whole session, and nothing but the numbers says which.

@@ -1,0 +1,159 @@
+//! Follows a transcript's turns: which lines are prompts, which tools are called, and how a turn ends.
+//!
+//! The client writes much in the user's name that the user never typed, and wraps most of that in tags.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::line::{Block, Content, Line, Reply};
+use crate::ingest::tools::tool_call;
+use crate::model::batch::Batch;
+use crate::model::calendar::Timestamp;
+use crate::model::message::Key;
+use crate::model::timeline::Happening;
+
+const REMEMBERED_TASKS: usize = 64;
+/// Tags around what the client puts before the user's own words.
+const PREFACES: [&str; 4] = ["system-reminder", "ide_opened_file", "ide_selection", "local-command-caveat"];
+
+/// Remembers which prompt started each background task, because the turn that its notification sets off is that
+/// prompt's cost. Only the session's own thread is followed so.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Turns {
+    latest_prompt: Option<Timestamp>,
+    /// The prompt that the present turn follows from, where that is not the latest.
+    earlier_prompt: Option<Timestamp>,
+    /// The hashed id of each call that may report back later, with its prompt.
+    tasks: Vec<(Key, Timestamp)>,
+}
+
+/// What the text of a user line is.
+enum Said<'a> {
+    Prompt(&'a str),
+    /// A slash command that goes to the model, such as a skill.
+    Command,
+    Notification,
+    Interruption,
+    Exit,
+    /// A command that the client runs by itself, or its output.
+    Local,
+}
+
+impl Turns {
+    pub fn earlier_prompt(&self, line: &Line) -> Option<Timestamp> {
+        self.earlier_prompt.filter(|_| !line.is_sidechain.is_true())
+    }
+
+    /// Takes a user line, or a prompt that was typed while the agent worked.
+    pub fn take_input(&mut self, line: &Line, content: &Content, thread: &str, at: Timestamp, batch: &mut Batch) {
+        let results = content.list.iter().filter(|block| block.kind.is("tool_result")).count();
+        (0..results).for_each(|_| batch.notice(thread, at, || Happening::ToolResult));
+        if line.is_meta.is_true() || line.is_compact_summary.is_true() {
+            return;
+        }
+        let Some(text) = own_text(content) else { return };
+        match classify(&text) {
+            Said::Interruption => batch.notice(thread, at, || Happening::TurnEnd),
+            _ if results > 0 => {}
+            Said::Prompt(words) => self.start(line, thread, at, batch, || words.into()),
+            Said::Command => self.start(line, thread, at, batch, || command(&text)),
+            Said::Notification => {
+                if !line.is_sidechain.is_true() {
+                    self.resume_task(tagged(&text, "tool-use-id"));
+                }
+                batch.notice(thread, at, || Happening::Working);
+            }
+            Said::Exit => batch.notice(thread, at, || Happening::Exit),
+            Said::Local => {}
+        }
+    }
+
+    fn start(&mut self, line: &Line, thread: &str, at: Timestamp, batch: &mut Batch, text: impl FnOnce() -> String) {
+        if !line.is_sidechain.is_true() {
+            self.latest_prompt = Some(at);
+            self.earlier_prompt = None;
+        }
+        batch.add_prompt(thread, at, text);
+    }
+
+    fn resume_task(&mut self, call_id: Option<&str>) {
+        let call = call_id.map(Key::of);
+        let prompt = self.tasks.iter().rfind(|(id, _)| Some(*id) == call).map(|(_, prompt)| *prompt);
+        self.earlier_prompt = prompt.filter(|_| prompt != self.latest_prompt);
+    }
+
+    /// Takes the content of one line of the message with this key.
+    pub fn take_reply(&mut self, reply: &Reply, message: Key, thread: &str, at: Timestamp, batch: &mut Batch) {
+        let mut calls = reply.content.list.iter().filter(|block| block.kind.is("tool_use")).peekable();
+        if calls.peek().is_none() {
+            let goes_on = ["tool_use", "pause_turn"].iter().any(|reason| reply.stop_reason.is(reason));
+            let has_ended = reply.stop_reason.is_set() && !goes_on;
+            batch.notice(thread, at, || if has_ended { Happening::TurnEnd } else { Happening::Working });
+        }
+        for call in calls {
+            let name = call.name.text();
+            batch.notice(thread, at, || tool_call(&name, call.input));
+            batch.add_tool(message, &name);
+            if matches!(&*name, "AskUserQuestion" | "ExitPlanMode") {
+                batch.notice(thread, at, || Happening::Question);
+            }
+            if let Some(prompt) = self.earlier_prompt.or(self.latest_prompt).filter(|_| may_report_later(&name, call)) {
+                self.tasks.push((Key::of(&*call.id.text()), prompt));
+                self.tasks.drain(..self.tasks.len().saturating_sub(REMEMBERED_TASKS));
+            }
+        }
+    }
+}
+
+fn may_report_later(name: &str, call: &Block) -> bool {
+    match name {
+        "Agent" | "Task" | "Workflow" | "Monitor" | "SendMessage" => true,
+        "Bash" | "PowerShell" => call.input.json().contains("\"run_in_background\""),
+        _ => false,
+    }
+}
+
+/// The first text that is more than a preface. A picture alone is a prompt without words.
+fn own_text<'a>(content: &Content<'a>) -> Option<Cow<'a, str>> {
+    let texts = [content.text].into_iter().chain(content.list.iter().map(|block| block.text));
+    let words = texts.filter_map(|text| text.get()).find(|text| !without_prefaces(text).is_empty());
+    words.or_else(|| content.list.iter().any(|block| block.kind.is("image")).then(Cow::default))
+}
+
+fn without_prefaces(text: &str) -> &str {
+    let mut rest = text.trim_start();
+    while let Some(tag) = opening_tag(rest).filter(|tag| PREFACES.contains(tag)) {
+        rest = rest.split_once(&format!("</{tag}>")).map_or("", |(_, after)| after.trim_start());
+    }
+    rest
+}
+
+fn classify(text: &str) -> Said<'_> {
+    let text = without_prefaces(text);
+    match opening_tag(text) {
+        Some("task-notification" | "bash-notification" | "agent-notification") => Said::Notification,
+        // The client's own commands begin with their name, and those for the model with their message.
+        Some("command-message") => Said::Command,
+        Some("command-name") if matches!(tagged(text, "command-name"), Some("/exit" | "/quit")) => Said::Exit,
+        Some("command-name" | "bash-input" | "bash-stdout" | "bash-stderr" | "user-memory-input") => Said::Local,
+        Some(tag) if tag.starts_with("local-command-") => Said::Local,
+        _ if text.starts_with("[Request interrupted by user") => Said::Interruption,
+        _ => Said::Prompt(text),
+    }
+}
+
+/// A slash command as it was typed.
+fn command(text: &str) -> String {
+    let name = tagged(text, "command-name").or(tagged(text, "command-message")).unwrap_or_default();
+    format!("{name} {}", tagged(text, "command-args").unwrap_or_default())
+}
+
+fn opening_tag(text: &str) -> Option<&str> {
+    Some(text.strip_prefix('<')?.split_once('>')?.0)
+}
+
+fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    let (_, after) = text.split_once(&format!("<{tag}>"))?;
+    Some(after.split_once(&format!("</{tag}>"))?.0.trim())
+}

@@ -1,0 +1,154 @@
+//! Follows a rollout's turns, and ties each tool call to the usage of the reply that made it.
+//!
+//! Calls and usage are separate lines. Most clients write a reply's items before its usage. The oldest, which also log
+//! no start of a turn, write them after it.
+
+use serde::{Deserialize, Serialize};
+
+use super::line::Payload;
+use crate::ingest::json::Raw;
+use crate::ingest::tools::tool_call;
+use crate::model::batch::Batch;
+use crate::model::calendar::Timestamp;
+use crate::model::message::Key;
+use crate::model::text::{self, Name};
+use crate::model::timeline::Happening;
+
+const MAX_PENDING_TOOLS: usize = 256;
+/// One prompt can be logged in two forms, this close together.
+const ECHO_MS: i64 = 50;
+
+/// Whose words a line holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Speaker {
+    User,
+    /// The parent of this subagent.
+    Parent,
+    /// A thread whose history this one replays.
+    Ancestor,
+}
+
+/// Where and when a line stands.
+#[derive(Clone, Copy)]
+pub(super) struct Moment<'a> {
+    pub thread: &'a str,
+    pub at: Timestamp,
+    pub speaker: Speaker,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Turns {
+    logs_turns: bool,
+    /// The time of the present turn's latest prompt.
+    prompt_at: Option<Timestamp>,
+    /// Whether a reply has begun whose usage is yet to come.
+    has_items: bool,
+    pending_tools: Vec<Name>,
+    pending_searches: u32,
+    /// The reply whose usage came first, and whose items follow.
+    usage_first: Option<Key>,
+}
+
+impl Turns {
+    pub fn take_event(&mut self, event: &Payload, now: Moment, batch: &mut Batch) {
+        let happening = match &*event.kind.text() {
+            "user_message" => return self.prompt(now, batch, || request(&event.message.text()).into()),
+            "item_completed" if event.item.kind.is("UserMessage") => {
+                return self.prompt(now, batch, || request(&event.item.content.words()).into());
+            }
+            "task_started" | "turn_started" => {
+                *self = Self { logs_turns: true, ..Self::default() };
+                Happening::Working
+            }
+            "task_complete" | "turn_complete" | "error" if event.is_over_limit() => Happening::Limited,
+            "task_complete" | "turn_complete" | "turn_aborted" => Happening::TurnEnd,
+            "shutdown_complete" => Happening::Exit,
+            _ => return,
+        };
+        batch.notice(now.thread, now.at, || happening);
+    }
+
+    pub fn take_item(&mut self, item: &Payload, now: Moment, batch: &mut Batch) {
+        match &*item.kind.text() {
+            "function_call" => self.call(&tool_name(item), item.arguments, now, batch),
+            "custom_tool_call" => self.call(&tool_name(item), item.input, now, batch),
+            "local_shell_call" => self.call("shell", item.action, now, batch),
+            "tool_search_call" => self.call("tool_search", item.arguments, now, batch),
+            "web_search_call" => {
+                // The provider runs it within the reply, and bills a search but not a page that it opens.
+                self.pending_searches = self.pending_searches.saturating_add(item.is_search().into());
+                self.call("web_search", item.action, now, batch);
+                batch.notice(now.thread, now.at, || Happening::ToolResult);
+            }
+            "function_call_output" | "custom_tool_call_output" | "tool_search_output" => {
+                batch.notice(now.thread, now.at, || Happening::ToolResult);
+            }
+            "message" if item.role.is("assistant") => {
+                self.has_items |= self.usage_first.is_none();
+                let is_last = !self.logs_turns && !item.phase.is("commentary");
+                batch.notice(now.thread, now.at, || if is_last { Happening::TurnEnd } else { Happening::Working });
+            }
+            "reasoning" => batch.notice(now.thread, now.at, || Happening::Working),
+            "agent_message" if now.speaker == Speaker::Parent => self.prompt(now, batch, || item.content.words()),
+            _ => {}
+        }
+    }
+
+    /// Whatever comes next belongs to another request.
+    pub fn end_request(&mut self) {
+        self.usage_first = None;
+    }
+
+    /// The hosted searches of the reply whose usage has come.
+    pub fn take_searches(&mut self) -> u32 {
+        std::mem::take(&mut self.pending_searches)
+    }
+
+    pub fn take_usage(&mut self, message: Key, batch: &mut Batch) {
+        self.usage_first = (!self.has_items && !self.logs_turns).then_some(message);
+        self.has_items = false;
+        self.pending_tools.drain(..).for_each(|name| batch.add_tool(message, &name));
+    }
+
+    fn call(&mut self, name: &str, arguments: Raw, now: Moment, batch: &mut Batch) {
+        batch.notice(now.thread, now.at, || tool_call(name, arguments));
+        if name == "request_user_input" {
+            batch.notice(now.thread, now.at, || Happening::Question);
+        }
+        match self.usage_first {
+            Some(message) => batch.add_tool(message, name),
+            None if self.pending_tools.len() < MAX_PENDING_TOOLS => {
+                self.has_items = true;
+                self.pending_tools.push(text::name(name));
+            }
+            None => {}
+        }
+    }
+
+    fn prompt(&mut self, now: Moment, batch: &mut Batch, text: impl FnOnce() -> String) {
+        self.end_request();
+        let is_new = match now.speaker {
+            Speaker::User => self.prompt_at.is_none_or(|last| now.at.millis_since(last) >= ECHO_MS),
+            // A subagent gets one task a turn. Later messages come from subagents of its own.
+            Speaker::Parent => self.prompt_at.is_none(),
+            Speaker::Ancestor => false,
+        };
+        if is_new {
+            self.prompt_at = Some(now.at);
+            batch.add_prompt(now.thread, now.at, text);
+        }
+    }
+}
+
+/// Newer clients split `mcp__server__tool` into a namespace and a name.
+fn tool_name(call: &Payload) -> String {
+    match call.namespace.get().filter(|namespace| namespace.starts_with("mcp__")) {
+        Some(server) => format!("{}__{}", server.trim_end_matches('_'), call.name.text().trim_start_matches('_')),
+        None => call.name.text().into(),
+    }
+}
+
+/// The editor extensions put the open files before what the user typed.
+fn request(prompt: &str) -> &str {
+    prompt.split_once("## My request for Codex:").map_or(prompt, |(_, request)| request)
+}
