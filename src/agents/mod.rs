@@ -5,8 +5,11 @@ pub mod claude;
 pub mod codex;
 pub mod copilot;
 pub mod gemini;
+pub mod kilo;
 pub mod openclaw;
 pub mod opencode;
+pub mod pi;
+mod shared;
 
 use crate::ingest::Agent;
 
@@ -18,4 +21,6 @@ pub static ALL: &[&Agent] = &[
     &antigravity::AGENT,
     &copilot::AGENT,
     &openclaw::AGENT,
+    &pi::AGENT,
+    &kilo::AGENT,
 ];

@@ -172,6 +172,15 @@ fn stamp_file(file: &Metadata) -> Stamp {
     }
 }
 
+/// The entries of a folder that have a wanted name, in order. For places whose names an agent's user chooses.
+pub fn subfolders(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let wanted = entries.filter(|entry| entry.file_name().to_str().is_some_and(&is_wanted));
+    let mut paths: Vec<PathBuf> = wanted.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
 /// The text of a small file beside a log, such as the name of a subagent.
 pub fn read_note(path: &Path) -> Option<String> {
     path.metadata().ok().filter(|file| file.is_file() && file.len() <= 1 << 20)?;

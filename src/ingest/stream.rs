@@ -1,7 +1,7 @@
 //! A log's bytes, whether the file is plain or compressed.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom, Take};
+use std::io::{self, Read, Seek, SeekFrom, Take};
 use std::path::Path;
 
 use crate::model::message::Damaged;
@@ -24,18 +24,22 @@ pub struct LineEnd {
 
 enum Input {
     Plain(Take<File>),
-    Zstd(zstd::Decoder<'static, BufReader<Take<File>>>),
+    Compressed(Box<dyn Read + Send>),
 }
 
 pub fn is_compressed(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "zst")
+    path.extension().is_some_and(|extension| extension == "zst" || extension == "gz")
 }
 
 impl Stream {
     /// Reads no further than `size_bytes` into the file, so that a busy writer cannot keep a reader going for ever.
     pub fn open(path: &Path, size_bytes: u64) -> io::Result<Self> {
         let file = File::open(path)?.take(size_bytes);
-        let input = if is_compressed(path) { Input::Zstd(zstd::Decoder::new(file)?) } else { Input::Plain(file) };
+        let input = match path.extension().and_then(|extension| extension.to_str()) {
+            Some("zst") => Input::Compressed(Box::new(zstd::Decoder::new(file)?)),
+            Some("gz") => Input::Compressed(Box::new(flate2::read::MultiGzDecoder::new(file))),
+            _ => Input::Plain(file),
+        };
         Ok(Self { input, position: 0, fault: None })
     }
 
@@ -52,7 +56,7 @@ impl Stream {
                 file.set_limit(file.limit() - distance);
                 self.position = file.get_mut().seek(SeekFrom::Start(self.position + distance))?;
             }
-            Input::Zstd(decoder) => self.position += io::copy(&mut decoder.take(distance), &mut io::sink())?,
+            Input::Compressed(decoder) => self.position += io::copy(&mut decoder.take(distance), &mut io::sink())?,
         }
         Ok(())
     }
@@ -63,7 +67,7 @@ impl Stream {
         while filled < buffer.len() {
             let count = match &mut self.input {
                 Input::Plain(file) => file.read(&mut buffer[filled..])?,
-                Input::Zstd(decoder) => decoder.read(&mut buffer[filled..]).unwrap_or_else(|fault| {
+                Input::Compressed(decoder) => decoder.read(&mut buffer[filled..]).unwrap_or_else(|fault| {
                     self.fault = Some(fault);
                     0
                 }),

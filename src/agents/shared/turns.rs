@@ -1,0 +1,75 @@
+//! Reports the steps of a turn, for agents whose logs show them alike.
+
+use std::borrow::Cow;
+
+use crate::ingest::json::Raw;
+use crate::ingest::tools::tool_call;
+use crate::model::batch::Batch;
+use crate::model::calendar::Timestamp;
+use crate::model::message::Key;
+use crate::model::timeline::Happening;
+
+/// The tools that put a question to the user, and have no result until it is answered.
+const ASKING_TOOLS: &[&str] = &[
+    "ask",
+    "ask_followup_question",
+    "ask_question",
+    "ask_user_question",
+    "AskUser",
+    "AskUserQuestion",
+    "clarify",
+    "question",
+];
+
+/// How providers word a refusal for a usage limit, in lower case.
+const LIMIT_WORDS: &[&str] = &["rate limit", "rate_limit", "ratelimit", "usage limit", "usage_limit", "quota"];
+
+pub struct ToolUse<'a> {
+    pub name: Cow<'a, str>,
+    pub arguments: Raw<'a>,
+}
+
+impl ToolUse<'_> {
+    /// Adds the call to the timeline, if one is being read.
+    pub fn notice(&self, batch: &mut Batch, thread: &str, at: Timestamp) {
+        batch.notice(thread, at, || tool_call(&self.name, self.arguments));
+        if batch.timeline.is_some() && ASKING_TOOLS.contains(&&*self.name) {
+            batch.notice(thread, at, || Happening::Question);
+        }
+    }
+}
+
+/// Reports a reply that a log holds whole. `message` is its key, unless it has no usage.
+pub fn report_reply(batch: &mut Batch, thread: &str, at: Timestamp, message: Option<Key>, tools: &[ToolUse]) {
+    batch.notice(thread, at, || Happening::Working);
+    tools.iter().for_each(|tool| tool.notice(batch, thread, at));
+    if let Some(message) = message {
+        batch.set_tools(message, &tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>());
+    }
+}
+
+/// How a turn ended whose request failed with this error, which may be a message or JSON.
+pub fn failure(error: &str) -> Happening {
+    let error = error.to_lowercase();
+    let has_status = error.starts_with("429") || ["code\":429", "status\":429"].iter().any(|end| error.contains(end));
+    if has_status || LIMIT_WORDS.iter().any(|words| error.contains(words)) {
+        Happening::Limited
+    } else {
+        Happening::TurnEnd
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_refusal_for_a_limit_counts_as_one() {
+        for error in ["429 Too Many Requests", r#"{"data":{"statusCode":429}}"#, "You have hit your Usage Limit"] {
+            assert_eq!(failure(error), Happening::Limited, "{error}");
+        }
+        for error in ["Request was aborted", "400: the prompt has 204291 tokens"] {
+            assert_eq!(failure(error), Happening::TurnEnd, "{error}");
+        }
+    }
+}
