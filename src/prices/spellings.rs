@@ -69,6 +69,14 @@ pub fn is_bedrock(id: &str) -> bool {
     id.contains("arn:aws") || id.rsplit('/').next().and_then(BedrockId::parse).is_some()
 }
 
+/// The names that a bill may have for an id, as `names::canonical` writes them, the most exact first.
+pub fn billed_names(id: &str) -> Vec<String> {
+    let id = id.to_lowercase();
+    let model = names::canonical(BedrockId::parse(&id).map_or(&id, |id| id.model));
+    let shortened = shortenings(&model).map(|(name, _)| names::canonical(without_gateway(name)));
+    [names::canonical(&id)].into_iter().chain(shortened).collect()
+}
+
 fn plain_readings<'a>(provider: &'a str, path: &str, name: &str) -> Vec<Reading<'a>> {
     let mut preferred = Vec::new();
     let mut fallbacks = Vec::new();

@@ -1,182 +1,168 @@
 //! Reads a provider's CSV export, also after it has been through a spreadsheet.
+//!
+//! Rows are added up as they are read, so memory grows with the days and models and not with the file.
 
+mod columns;
+mod doubt;
+mod issuer;
+mod records;
 mod values;
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use foldhash::HashMap;
 
-use self::values::Located;
+use self::columns::{Columns, NOT_DOLLARS};
+pub use self::issuer::Issuer;
+use self::records::{Record, Records};
+use self::values::{AmountColumn, DateColumn};
 pub use self::values::{DateOrder, DecimalMark};
-use crate::model::calendar::Day;
+use crate::model::calendar::{Day, Window};
 use crate::model::message::Tokens;
 use crate::model::text;
+use crate::prices::names;
 use crate::system::files;
 
 const MAX_BILL_BYTES: u64 = 256 << 20;
-const MAX_LINES_ABOVE_HEADER: usize = 100;
+const HEAD_BYTES: u64 = 256 << 10;
+/// Ten years of fifty models a day. A file with more has something else in its model column.
+const MAX_DAYS_AND_MODELS: usize = 200_000;
 
-const NOT_DOLLARS: &str = "is not in US dollars; convert it, in a column named cost_usd";
+/// The name of what a bill charges for web searches, where it lists them apart from the models.
+pub const WEB_SEARCH: &str = "web-search";
 
-const DATE: &[&str] = &["usagedateutc", "date", "day", "dateutc", "usagedate"];
-const MODEL: &[&str] = &["modelversion", "model"];
-const COST: &[&str] = &["costusd", "cost"];
-const CURRENCY: &[&str] = &["currency", "currencycode"];
-/// Input, output, cache read, and the two kinds of cache write.
-const TOKENS: [&str; 5] = [
-    "usageinputtokensnocache",
-    "usageoutputtokens",
-    "usageinputtokenscacheread",
-    "usageinputtokenscachewrite5m",
-    "usageinputtokenscachewrite1h",
-];
-
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Bill {
-    pub is_anthropic: bool,
-    pub has_models: bool,
-    /// Otherwise it has tokens.
-    pub has_dollars: bool,
-    pub charges: Vec<Charge>,
+    pub issuer: Issuer,
+    pub unit: Unit,
+    /// From its first day to its last, idle ones included.
+    pub window: Window,
+    /// By UTC day and by `names::canonical` of the model, which is empty where the bill names none.
+    pub charges: BTreeMap<(Day, String), Charge>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Dollars,
+    Tokens,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Charge {
-    /// In UTC.
-    pub day: Day,
-    pub model: String,
     /// Negative for a credit.
     pub dollars: f64,
     pub tokens: Tokens,
 }
 
-struct Header {
-    delimiter: u8,
-    records_above: usize,
-    names: Vec<String>,
-    cells: csv::StringRecord,
-}
-
-impl Header {
-    fn find(text: &str) -> Option<Self> {
-        [b',', b';', b'\t', b'|'].into_iter().find_map(|delimiter| {
-            let candidates = records(text, delimiter).take(MAX_LINES_ABOVE_HEADER).enumerate();
-            let mut headers = candidates.map(|(records_above, (record, _))| Self {
-                delimiter,
-                records_above,
-                names: names(&record),
-                cells: record,
-            });
-            headers.find(|header| {
-                header.column(DATE).is_some() && header.column(COST).or(header.column(&TOKENS)).is_some()
-            })
-        })
+impl Charge {
+    pub fn add(&mut self, other: Self) {
+        self.dollars += other.dollars;
+        self.tokens = self.tokens.plus(other.tokens);
     }
-
-    fn column(&self, wanted: &[&str]) -> Option<usize> {
-        wanted.iter().find_map(|wanted| self.names.iter().position(|name| name == wanted))
-    }
-}
-
-/// `Cost (USD)` as `costusd`.
-fn names(record: &csv::StringRecord) -> Vec<String> {
-    record.iter().map(|cell| cell.to_lowercase().chars().filter(char::is_ascii_alphanumeric).collect()).collect()
-}
-
-/// Each with its line.
-fn records(text: &str, delimiter: u8) -> impl Iterator<Item = (csv::StringRecord, u64)> {
-    let reader = csv::ReaderBuilder::new()
-        .delimiter(delimiter)
-        .has_headers(false)
-        .flexible(true)
-        .trim(csv::Trim::All)
-        .from_reader(text.as_bytes());
-    reader.into_records().flatten().map(move |record| {
-        // A record's position is where the one before it ended, which can be several line ends earlier.
-        let (byte, line) = record.position().map_or((0, 1), |position| (position.byte() as usize, position.line()));
-        let ends = text.as_bytes()[byte..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n'));
-        (record, line + ends.filter(|&&byte| byte == b'\n').count() as u64)
-    })
 }
 
 impl Bill {
     pub fn read(path: &Path, order: Option<DateOrder>, mark: Option<DecimalMark>) -> Result<Self> {
         let read = || {
-            let mut bytes = Vec::new();
-            files::decoded(std::fs::File::open(path)?).take(MAX_BILL_BYTES + 1).read_to_end(&mut bytes)?;
-            ensure!(bytes.len() as u64 <= MAX_BILL_BYTES, "it is larger than {} MiB", MAX_BILL_BYTES >> 20);
-            ensure!(!bytes.starts_with(b"PK\x03\x04"), "it is a spreadsheet or an archive; save it as CSV");
-            Self::parse(&files::as_text(&bytes), order, mark)
+            let mut text = files::decoded(std::fs::File::open(path)?).take(MAX_BILL_BYTES + 1);
+            let bill = Self::add_up(&mut text, order, mark);
+            ensure!(text.limit() > 0, "it is larger than {} MiB", MAX_BILL_BYTES >> 20);
+            bill
         };
         read().with_context(|| format!("cannot read {}", path.display()))
     }
 
     pub fn parse(text: &str, order: Option<DateOrder>, mark: Option<DecimalMark>) -> Result<Self> {
-        let header = Header::find(text)
-            .context("no header names a date and an amount; expected columns such as date, model, cost_usd")?;
-        let (date, model, cost) = (header.column(DATE), header.column(MODEL), header.column(COST));
-        let token_columns = TOKENS.map(|name| header.column(&[name]).filter(|_| cost.is_none()));
-        let needed = [date, cost].into_iter().chain(token_columns).flatten().max().unwrap_or(0);
-        let mut rows = Vec::new();
-        for (record, line) in records(text, header.delimiter).skip(header.records_above + 1) {
-            let has_digit = |column: Option<usize>| {
-                column
-                    .and_then(|column| record.get(column))
-                    .is_some_and(|cell| cell.contains(|c: char| c.is_ascii_digit()))
-            };
-            let filled = record.iter().filter(|cell| !cell.is_empty()).count();
-            let is_total =
-                !has_digit(date) && names(&record).iter().any(|name| name.contains("total") || name.starts_with("sum"));
-            let is_remark =
-                filled == 1 && record.iter().any(|cell| cell.starts_with(|c: char| c.is_alphabetic() || c == '#'));
-            if filled == 0 || is_total || is_remark || names(&record) == header.names {
-                continue;
-            }
-            if record.len() <= needed || record.iter().skip(header.names.len()).any(|cell| !cell.is_empty()) {
-                bail!("line {line} has {} cells where the header has {}", record.len(), header.names.len());
-            }
-            rows.push((record, line));
-        }
-        ensure!(!rows.is_empty(), "it has no rows below its header");
+        Self::add_up(text.as_bytes(), order, mark)
+    }
 
-        let cells = |column: Option<usize>| -> Vec<Located> {
-            rows.iter()
-                .map(|(record, line)| (column.and_then(|column| record.get(column)).unwrap_or_default(), *line))
-                .collect()
+    fn add_up(mut text: impl Read, order: Option<DateOrder>, mark: Option<DecimalMark>) -> Result<Self> {
+        let mut head = Vec::new();
+        text.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+        ensure!(!head.starts_with(b"PK\x03\x04"), "it is a spreadsheet or an archive; save it as CSV");
+        let columns = Columns::find(&head)
+            .context("no header names a date and an amount; expected columns such as date, model, cost_usd")?;
+        columns.check_currency_sign()?;
+
+        let mut records = Records::new(head.as_slice().chain(text), &head, columns.delimiter);
+        let mut sums = Sums {
+            dates: DateColumn::new(order),
+            amounts: AmountColumn::new(mark, columns.delimiter),
+            by_day_and_model: HashMap::default(),
+            columns: &columns,
         };
-        if let Some(cost) = cost.filter(|&cost| !header.names[cost].ends_with("usd")) {
-            // Names are compared without their signs.
-            let name = &header.cells[cost];
-            ensure!(name.chars().all(|c| c.is_ascii() || c.is_whitespace()), "the column {name:?} {NOT_DOLLARS}");
-            let is_dollars = |(currency, _): &Located| matches!(&*currency.to_lowercase(), "" | "usd" | "$" | "us$");
-            if let Some((currency, line)) = cells(header.column(CURRENCY)).into_iter().find(|cell| !is_dollars(cell)) {
-                bail!("line {line}: an amount in {currency:?} {NOT_DOLLARS}");
+        while let Some(record) = records.read()? {
+            if record.line > columns.line && columns.is_charge(&record) {
+                sums.add(&record)?;
             }
         }
-        let days = values::dates(&cells(date), order)?;
-        let dollars = values::amounts(&cells(cost), mark, (header.delimiter == b',').then_some(DecimalMark::Point))?;
-        let (models, counts) = (cells(model), token_columns.map(cells));
-        let charge = |index: usize| {
-            let [input, output, cache_read, short, long] = counts.each_ref().map(|column| values::count(column[index]));
-            let tokens = Tokens {
-                input: input?,
-                output: output?,
-                cache_read: cache_read?,
-                cache_write: short?.saturating_add(long?),
-            };
-            Ok(Charge {
-                day: days[index],
-                model: text::name(models[index].0).to_string(),
-                dollars: dollars[index],
-                tokens,
-            })
-        };
-        Ok(Self {
-            is_anthropic: header.column(&DATE[..1]).is_some(),
-            has_models: model.is_some(),
-            has_dollars: cost.is_some(),
-            charges: (0..rows.len()).map(charge).collect::<Result<_>>()?,
+        sums.into_bill()
+    }
+}
+
+/// The rows so far, under both ways to read their dates and both ways to read their amounts.
+struct Sums<'a> {
+    columns: &'a Columns,
+    dates: DateColumn,
+    amounts: AmountColumn,
+    by_day_and_model: HashMap<RowKey, [Charge; 2]>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct RowKey {
+    days: [Option<Day>; 2],
+    /// As the bill spells it. `None` for a row that only shows the bill to cover its day.
+    model: Option<String>,
+}
+
+impl Sums<'_> {
+    fn add(&mut self, record: &Record) -> Result<()> {
+        let (columns, line) = (self.columns, record.line);
+        columns.check_shape(record)?;
+        let currency = record.cell(columns.currency);
+        let is_dollars = ["", "usd", "$", "us$"].iter().any(|dollars| currency.eq_ignore_ascii_case(dollars));
+        ensure!(is_dollars, "line {line}: an amount in {currency:?} {NOT_DOLLARS}");
+
+        let days = self.dates.read(line, record.cell(Some(columns.date)))?;
+        let dollars = self.amounts.read(line, record.cell(columns.cost))?;
+        let [input, output, cache_read, short_write, long_write] =
+            columns.tokens.map(|column| values::count(line, record.cell(column)));
+        let cache_write = short_write?.saturating_add(long_write?);
+        let tokens = Tokens { input: input?, output: output?, cache_read: cache_read?, cache_write };
+
+        // Providers export rows for idle days and free calls, which the logs' side leaves out too.
+        let is_empty = dollars == [0.0; 2] && tokens.total() == 0 && columns.issuer != Issuer::Unknown;
+        let model = columns.issuer.model_of(record.cell(columns.model), record.cell(columns.cost_type));
+        let key = RowKey { days, model: (!is_empty).then(|| text::name(model).to_string()) };
+        for (sum, dollars) in self.by_day_and_model.entry(key).or_default().iter_mut().zip(dollars) {
+            sum.add(Charge { dollars, tokens });
+        }
+        ensure!(
+            self.by_day_and_model.len() <= MAX_DAYS_AND_MODELS,
+            "line {line}: it has more than {MAX_DAYS_AND_MODELS} pairs of a day and a model"
+        );
+        Ok(())
+    }
+
+    fn into_bill(self) -> Result<Bill> {
+        ensure!(!self.by_day_and_model.is_empty(), "it has no rows below its header");
+        let date_way = self.dates.way()?;
+        let amount_way = self.amounts.way()?;
+        let days = || self.by_day_and_model.keys().filter_map(|key| key.days[date_way]);
+        let mut charges = BTreeMap::<_, Charge>::new();
+        for (key, sums) in &self.by_day_and_model {
+            if let (Some(day), Some(model)) = (key.days[date_way], &key.model) {
+                charges.entry((day, names::canonical(model))).or_default().add(sums[amount_way]);
+            }
+        }
+        Ok(Bill {
+            issuer: self.columns.issuer,
+            unit: if self.columns.cost.is_some() { Unit::Dollars } else { Unit::Tokens },
+            window: Window { since: days().min(), until: days().max() },
+            charges,
         })
     }
 }

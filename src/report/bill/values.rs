@@ -1,12 +1,10 @@
 //! Dates and numbers as spreadsheets write them. A whole column decides how its values are read; none is guessed.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 
+use super::doubt::{Cell, Doubt, Verdict};
 use crate::model::calendar::{Day, Timestamp};
-
-/// A cell's text, and its line in the file.
-pub type Located<'a> = (&'a str, u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum DateOrder {
@@ -26,33 +24,39 @@ const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "au
 /// The day that a spreadsheet's serial number 0 stands for.
 const SERIAL_ZERO: (i32, u32, u32) = (1899, 12, 30);
 
-pub fn dates(cells: &[Located], order: Option<DateOrder>) -> Result<Vec<Day>> {
-    let read_all = |order| {
-        let read = |&(text, line): &Located| {
-            date(text, order).ok_or_else(|| anyhow!("line {line}: {text:?} is not a date; write it like 2026-10-01"))
-        };
-        cells.iter().map(read).collect::<Result<Vec<Day>>>()
-    };
-    if let Some(order) = order {
-        return read_all(order);
+pub struct DateColumn {
+    orders: [DateOrder; 2],
+    doubt: Doubt<Day>,
+}
+
+impl DateColumn {
+    pub fn new(chosen: Option<DateOrder>) -> Self {
+        Self { orders: [DateOrder::Dmy, DateOrder::Mdy].map(|order| chosen.unwrap_or(order)), doubt: Doubt::new() }
     }
-    match (read_all(DateOrder::Dmy), read_all(DateOrder::Mdy)) {
-        (Ok(one), Ok(other)) => match (0..cells.len()).find(|&index| one[index] != other[index]) {
-            Some(index) => {
-                let ((text, line), one, other) = (cells[index], one[index], other[index]);
-                bail!(
-                    "line {line}: the date {text:?} is ambiguous: {one} or {other}; add --date-order dmy or --date-order mdy"
-                )
-            }
-            None => Ok(one),
-        },
-        (Ok(days), Err(_)) | (Err(_), Ok(days)) => Ok(days),
-        (Err(error), Err(_)) => {
-            let is_no_date = |cell: &&Located| date(cell.0, DateOrder::Dmy).or(date(cell.0, DateOrder::Mdy)).is_none();
-            Err(match cells.iter().find(is_no_date) {
-                Some((text, line)) => anyhow!("line {line}: {text:?} is not a date; write it like 2026-10-01"),
-                None => error.context("some dates have the day first and others the month"),
-            })
+
+    /// The UTC day, each way that the cell can be read.
+    pub fn read(&mut self, line: u64, text: &str) -> Result<[Option<Day>; 2]> {
+        let plain = Day::parse(text).filter(|_| text.find('-') == Some(4));
+        let days = plain.map_or_else(|| self.orders.map(|order| date(text, order)), |day| [Some(day); 2]);
+        ensure!(days != [None, None], "line {line}: {text:?} is not a date; write it like 2026-10-01");
+        self.doubt.note(line, text, days);
+        Ok(days)
+    }
+
+    /// Which of the two results of `read` is right.
+    pub fn way(self) -> Result<usize> {
+        match self.doubt.verdict() {
+            Verdict::Way(way) => Ok(way),
+            Verdict::Ambiguous(Cell { line, text }, [one, other]) => bail!(
+                "line {line}: the date {text:?} is ambiguous: {one} or {other}; add --date-order dmy or --date-order mdy"
+            ),
+            Verdict::Mixed([month_first, day_first]) => bail!(
+                "line {} has the day first ({:?}) and line {} the month ({:?}); use one order",
+                day_first.line,
+                day_first.text,
+                month_first.line,
+                month_first.text
+            ),
         }
     }
 }
@@ -74,6 +78,9 @@ fn date(text: &str, order: DateOrder) -> Option<Day> {
         ([year, day], Some(month)) if year.len() == 4 => [year, month, day],
         ([day, year], Some(month)) => [year, month, day],
         ([packed], None) if packed.len() == 8 => [&packed[..4], &packed[4..6], &packed[6..]],
+        ([seconds] | [seconds, _], None) if seconds.len() == 10 => {
+            return Timestamp::from_seconds(seconds.parse().ok()?).map(Timestamp::utc_day);
+        }
         ([serial] | [serial, _], None) if serial.len() == 5 => {
             return Some(Day::new(SERIAL_ZERO.0, SERIAL_ZERO.1, SERIAL_ZERO.2)?.plus(serial.parse().ok()?));
         }
@@ -88,50 +95,59 @@ fn date(text: &str, order: DateOrder) -> Option<Day> {
     Day::new(year, month.parse().ok()?, day.parse().ok()?).filter(|_| year >= 2020)
 }
 
-/// Amounts of money. `usual` is the mark that the file's form suggests, if it suggests one.
-pub fn amounts(cells: &[Located], chosen: Option<DecimalMark>, usual: Option<DecimalMark>) -> Result<Vec<f64>> {
-    let marks =
-        [DecimalMark::Point, DecimalMark::Comma].into_iter().filter(|mark| chosen.is_none_or(|chosen| chosen == *mark));
-    if let Some((text, line)) = cells.iter().find(|cell| marks.clone().all(|mark| number(cell.0, mark).is_none())) {
-        bail!("line {line}: {text:?} is not an amount of dollars; write it like 12.50");
+pub struct AmountColumn {
+    marks: [DecimalMark; 2],
+    /// Where commas part the cells, a lone point is a decimal point unless another cell shows otherwise.
+    expects_point: bool,
+    doubt: Doubt<f64>,
+}
+
+impl AmountColumn {
+    pub fn new(chosen: Option<DecimalMark>, delimiter: u8) -> Self {
+        let marks = [DecimalMark::Point, DecimalMark::Comma].map(|mark| chosen.unwrap_or(mark));
+        Self { marks, expects_point: delimiter == b',', doubt: Doubt::new() }
     }
-    let read_all = |mark| cells.iter().map(|cell| number(cell.0, mark).ok_or(*cell)).collect::<Result<Vec<f64>, _>>();
-    match (read_all(chosen.unwrap_or(DecimalMark::Point)), read_all(chosen.unwrap_or(DecimalMark::Comma))) {
-        (Ok(one), Ok(other)) => {
-            let is_in_doubt = |&index: &usize| {
-                one[index] != other[index] && (usual != Some(DecimalMark::Point) || cells[index].0.contains(','))
-            };
-            match (0..cells.len()).find(is_in_doubt) {
-                Some(index) => {
-                    let ((text, line), one, other) = (cells[index], one[index], other[index]);
-                    bail!(
-                        "line {line}: the number {text:?} is ambiguous: {one} or {other}; add --decimal point or --decimal comma"
-                    )
-                }
-                None => Ok(one),
-            }
+
+    /// The dollars, each way that the cell can be read. They are zero for a way that it rules out.
+    pub fn read(&mut self, line: u64, text: &str) -> Result<[f64; 2]> {
+        let amounts = self.marks.map(|mark| number(text, mark));
+        ensure!(amounts != [None, None], "line {line}: {text:?} is not an amount of dollars; write it like 12.50");
+        let is_as_expected = self.expects_point && !text.contains(',') && !amounts.contains(&None);
+        if !is_as_expected {
+            self.doubt.note(line, text, amounts);
         }
-        (Ok(amounts), Err(_)) | (Err(_), Ok(amounts)) => Ok(amounts),
-        (Err(one), Err(other)) => {
-            bail!(
+        Ok(amounts.map(Option::unwrap_or_default))
+    }
+
+    /// Which of the two results of `read` is right.
+    pub fn way(self) -> Result<usize> {
+        match self.doubt.verdict() {
+            Verdict::Way(way) => Ok(way),
+            Verdict::Ambiguous(Cell { line, text }, [one, other]) => bail!(
+                "line {line}: the number {text:?} is ambiguous: {one} or {other}; add --decimal point or --decimal comma"
+            ),
+            Verdict::Mixed([comma, point]) => bail!(
                 "line {} has a decimal comma ({:?}) and line {} a decimal point ({:?}); use one of them",
-                one.1,
-                one.0,
-                other.1,
-                other.0
-            )
+                comma.line,
+                comma.text,
+                point.line,
+                point.text
+            ),
         }
     }
 }
 
 /// A count is whole, so a mark before three digits can only group them.
-pub fn count((text, line): Located) -> Result<u64> {
+pub fn count(line: u64, text: &str) -> Result<u64> {
     let readings = [DecimalMark::Point, DecimalMark::Comma].into_iter().filter_map(|mark| number(text, mark));
     let whole = readings.filter(|number| *number >= 0.0 && number.fract() == 0.0).reduce(f64::max);
     whole.map(|number| number as u64).ok_or_else(|| anyhow!("line {line}: {text:?} is not a number of tokens"))
 }
 
 fn number(text: &str, mark: DecimalMark) -> Option<f64> {
+    if text.is_empty() {
+        return Some(0.0);
+    }
     let mut text = text.to_lowercase().replace("usd", "").replace("us$", "").replace('−', "-");
     text.retain(|c| !c.is_whitespace() && !matches!(c, '$' | '\'' | '’'));
     if matches!(&*text, "" | "-") {
@@ -161,8 +177,18 @@ fn number(text: &str, mark: DecimalMark) -> Option<f64> {
 mod tests {
     use super::*;
 
-    fn located<'a>(texts: &[&'a str]) -> Vec<Located<'a>> {
-        texts.iter().copied().zip(2..).collect()
+    fn dates(texts: &[&str]) -> Result<Vec<String>> {
+        let mut column = DateColumn::new(None);
+        let days = texts.iter().zip(2..).map(|(text, line)| column.read(line, text)).collect::<Result<Vec<_>>>()?;
+        let way = column.way()?;
+        Ok(days.iter().map(|day| day[way].unwrap().to_string()).collect())
+    }
+
+    fn amounts(texts: &[&str], delimiter: u8) -> Option<Vec<f64>> {
+        let mut column = AmountColumn::new(None, delimiter);
+        let amounts = texts.iter().map(|text| column.read(2, text).ok()).collect::<Option<Vec<_>>>()?;
+        let way = column.way().ok()?;
+        Some(amounts.iter().map(|amount| amount[way]).collect())
     }
 
     #[test]
@@ -176,32 +202,32 @@ mod tests {
             "Oct 1, 2026",
             "1-Oct-26",
             "46296",
+            "1790812800",
             "Thursday, 1 October 2026",
             "2026-10-01 00:00",
             "2026-10-01T00:00:00Z",
             "October 1st, 2026 12:00 AM",
         ] {
-            assert_eq!(dates(&located(&[text]), None).unwrap()[0].to_string(), "2026-10-01", "{text}");
+            assert_eq!(dates(&[text]).unwrap()[0], "2026-10-01", "{text}");
         }
     }
 
     #[test]
     fn one_clear_date_decides_its_column() {
-        assert_eq!(dates(&located(&["01/02/2026", "01/13/2026"]), None).unwrap()[0].to_string(), "2026-01-02");
-        assert_eq!(dates(&located(&["01/02/2026", "13/01/2026"]), None).unwrap()[0].to_string(), "2026-02-01");
-        assert!(dates(&located(&["01/02/2026"]), None).unwrap_err().to_string().contains("line 2: the date"));
-        assert!(dates(&located(&["13/01/2026", "01/13/2026"]), None).is_err());
+        assert_eq!(dates(&["01/02/2026", "01/13/2026"]).unwrap()[0], "2026-01-02");
+        assert_eq!(dates(&["01/02/2026", "13/01/2026"]).unwrap()[0], "2026-02-01");
+        assert!(dates(&["01/02/2026"]).unwrap_err().to_string().contains("line 2: the date"));
+        assert!(dates(&["13/01/2026", "01/13/2026"]).is_err());
     }
 
     #[test]
     fn one_clear_number_decides_its_column() {
-        let read = |texts: &[&str], usual| amounts(&located(texts), None, usual).ok();
-        assert_eq!(read(&["1,234", "0,5", "1.000,25 $"], None), Some(vec![1.234, 0.5, 1000.25]));
-        assert_eq!(read(&["$1,234", "(0.50)", "1.5E-03"], None), Some(vec![1234.0, -0.5, 0.0015]));
-        assert_eq!(read(&["1.234"], Some(DecimalMark::Point)), Some(vec![1.234]));
+        assert_eq!(amounts(&["1,234", "0,5", "1.000,25 $"], b';'), Some(vec![1.234, 0.5, 1000.25]));
+        assert_eq!(amounts(&["$1,234", "(0.50)", "1.5E-03"], b';'), Some(vec![1234.0, -0.5, 0.0015]));
+        assert_eq!(amounts(&["1.234"], b','), Some(vec![1.234]));
         for unclear in [&["1,234"][..], &["1.234"], &["0,5", "0.5"], &["5 €"], &["nan"]] {
-            assert_eq!(read(unclear, None), None, "{unclear:?}");
+            assert_eq!(amounts(unclear, b';'), None, "{unclear:?}");
         }
-        assert_eq!(["1.000", "1,000", "1 000", "1000.0"].map(|text| count((text, 1)).unwrap()), [1000; 4]);
+        assert_eq!(["1.000", "1,000", "1 000", "1000.0"].map(|text| count(1, text).unwrap()), [1000; 4]);
     }
 }
