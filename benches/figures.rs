@@ -17,7 +17,6 @@ use ratatui::backend::TestBackend;
 use tallytop::cli::flags::Flags;
 use tallytop::cli::settings::Settings;
 use tallytop::ingest::Home;
-use tallytop::ingest::live::Live;
 use tallytop::model::calendar::Timestamp;
 use tallytop::tui::state::App;
 use tallytop::tui::update::{Event, update};
@@ -91,7 +90,7 @@ fn live_view(home: &Path) -> Result<()> {
         Timestamp::now(),
     )?;
     let (send, snapshots) = mpsc::channel();
-    let live = Live::start(&settings, move |snapshot| _ = send.send(snapshot))?;
+    let live = settings.follow(move |snapshot| snapshot.into_iter().for_each(|snapshot| _ = send.send(snapshot)))?;
     let (mut app, mut terminal) =
         (App::new(settings, Timestamp::now(), (120, 35)), Terminal::new(TestBackend::new(120, 35))?);
     let mut show = |event| {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -10,16 +11,24 @@ use anyhow::{Context, Result};
 use crate::agents;
 use crate::cli::config::Config;
 use crate::cli::flags::Flags;
-use crate::history::History;
+use crate::cli::progress::Bar;
+use crate::history::export::UNNAMED_MACHINE;
+use crate::history::{History, Progress};
+use crate::ingest::inventory::Inventory;
+use crate::ingest::live::Live;
 use crate::ingest::tracker::Tracker;
 use crate::ingest::{Home, Root};
+use crate::ledger::Rules;
 use crate::model::calendar::{Day, Timestamp, Window, Zone};
 use crate::model::money::Usd;
+use crate::model::project;
 use crate::model::text::{self, Name};
-use crate::model::thread;
 use crate::prices::{Overrides, Prices};
+use crate::system::repositories::Repositories;
 use crate::tally::filter::Filter;
-use crate::tally::snapshot::Camera;
+use crate::tally::meter::{Meter, Publisher, Scope};
+use crate::tally::pricer::Pricer;
+use crate::tally::snapshot::Snapshot;
 
 /// A mistake on the command line, which ends the program with status 2.
 #[derive(Debug)]
@@ -104,9 +113,7 @@ impl Settings {
             home: home.path.clone(),
             roots: own_roots.chain(dirs.into_iter().map(Root::any)).collect(),
             zone,
-            machine: text::name(
-                &config.machine.clone().unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into()),
-            ),
+            machine: machine_name(config.machine.as_deref()),
             config_path,
             history: match config.history {
                 _ if is_chosen => Keeping::OffForTheseLogs,
@@ -150,17 +157,37 @@ impl Settings {
         })
     }
 
-    /// `patience` is how long to wait while another process writes history.
-    pub fn tracker(&self, patience: Duration) -> Tracker {
-        let history = (self.history == Keeping::On).then(|| History::at(self.history_path.clone(), patience));
-        Tracker::start(self.roots.clone(), agents::ALL, history)
+    /// The sessions that a snapshot needs for the flags' filters over some days.
+    pub fn scope(&self, window: Window) -> Scope {
+        if self.filter.takes_names() { Scope::everything() } else { Scope::of(window, &self.zone) }
     }
 
-    /// Also returns what is wrong with the fetched prices, in which case the embedded ones are used.
-    pub fn camera(&self) -> Result<(Camera, Option<String>)> {
+    /// What keeps history up to date, and what prices it. `patience` is how long to wait for another process's change.
+    pub fn instruments(&self, scope: Scope, patience: Duration, progress: Progress) -> Result<(Tracker, Meter)> {
         let mut prices = Prices::embedded(self.overrides.clone())?;
-        let fault = prices.add_fetched(&self.prices_path).err().map(|error| format!("{error:#}"));
-        Ok((Camera::new(prices, self.zone.clone(), self.machine.clone()), fault))
+        let price_fault = prices.add_fetched(&self.prices_path).err().map(|error| format!("{error:#}"));
+        let pricer = Arc::new(Pricer::new(prices, self.zone.clone()));
+        let rejects = agents::ALL.iter().map(|agent| (agent.name, agent.rejects)).collect();
+        let rules = Rules { rejects, cuts: pricer.clone(), progress: progress.clone() };
+        let path = (self.history == Keeping::On).then(|| self.history_path.clone());
+        let history = History::new(path, patience, progress);
+        let tracker = Tracker::new(Inventory::new(self.roots.clone(), agents::ALL), history, rules, patience);
+        let mut meter = Meter::new(pricer, self.machine.clone(), scope);
+        meter.price_fault = price_fault;
+        Ok((tracker, meter))
+    }
+
+    /// Follows the logs on a thread of its own, and hands over each snapshot.
+    pub fn follow(&self, publish: impl FnMut(Result<Snapshot>) + Send + 'static) -> Result<Live> {
+        const PATIENCE: Duration = Duration::from_secs(3);
+        // An upgrade of history shows its progress here, before a screen can take the terminal over.
+        let bar = Bar::default();
+        let (mut upgrader, _) = self.instruments(Scope::everything(), PATIENCE, bar.progress())?;
+        upgrader.view(|_| Ok(()))?;
+        upgrader.history.rest();
+        bar.clear();
+        let (tracker, meter) = self.instruments(Scope::everything(), PATIENCE, Arc::new(|_, _, _| {}))?;
+        Live::start(tracker, Publisher { meter, publish })
     }
 
     /// The places looked in, for people. Of an agent's rarer places, only those that exist.
@@ -178,8 +205,18 @@ impl Settings {
     }
 }
 
-/// `--project .` means the folder that tallytop was started in, or the repository of which that is a worktree.
+/// An export that names no machine could not be told from others.
+fn machine_name(configured: Option<&str>) -> Name {
+    let host = gethostname::gethostname();
+    let names = [configured.unwrap_or_default(), &host.to_string_lossy(), UNNAMED_MACHINE];
+    text::name(names.into_iter().find(|name| !name.trim().is_empty()).unwrap_or_default())
+}
+
+/// `--project .` means the repository that tallytop was started in.
 fn project_name(typed: &str) -> String {
     let here = matches!(typed, "." | "..").then(|| std::fs::canonicalize(typed).ok()).flatten();
-    here.map_or_else(|| typed.into(), |folder| thread::repository(&folder.to_string_lossy()))
+    let Some(here) = here else { return typed.into() };
+    // Windows marks a resolved path in a way that agents do not.
+    let here = text::name(here.to_string_lossy().trim_start_matches(r"\\?\"));
+    project::repository(&Repositories::default().of(&here)).into()
 }

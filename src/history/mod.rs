@@ -1,268 +1,347 @@
-//! The ledger on disk: one SQLite file that any number of processes share.
+//! What tallytop keeps: one SQLite file that any number of processes share.
 //!
-//! A process first takes in what the others wrote, then writes, in one transaction. A store that is damaged or comes
-//! from a newer release is never written to.
+//! The store is the only state there is. Every change is one transaction on it, and every screen and report is read
+//! from it, so a running view cannot drift from a fresh start. A process that may not or cannot write to the file works
+//! on a private copy in the same way.
 
-mod codec;
-pub mod transfer;
+pub mod export;
+mod forgotten;
+mod key_index;
+mod limits;
+mod logs;
+mod losses;
+mod notes;
+mod pages;
+mod records;
+mod renewal;
+mod salvage;
+mod schema;
+mod store;
+mod sums;
+mod table;
+mod totals;
+mod trouble;
+mod version1;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use foldhash::HashSet;
-use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior};
 
-use crate::ledger::{Entry, Ledger};
-use crate::model::log::Log;
-use crate::model::message::Key;
-use crate::model::page::PAGE_MESSAGES;
+pub use self::logs::LastRead;
+pub use self::losses::Loss;
+pub use self::notes::Note;
+pub use self::pages::{PAGE_RECORDS, Page, Verdict};
+pub use self::schema::{Edition, STORE_VERSION};
+pub use self::store::Store;
+pub use self::sums::{Revision, StoredSummary, session_key};
+pub use self::trouble::Newer;
+use self::trouble::{Damage, Trouble};
 use crate::system::files;
 
-pub const STORE_VERSION: u32 = 1;
+/// Is told of long work: what it is, how much is done, and how much there is.
+pub type Progress = Arc<dyn Fn(Step, u64, u64) + Send + Sync>;
 
-/// A page's id is its log's id shifted by this many bits, plus its number.
-const PAGE_BITS: u32 = 24;
+/// The sizes and times of the file and its write-ahead log.
+pub type FileStamps = [Option<(u64, std::time::SystemTime)>; 2];
 
-const SCHEMA: &str = "
-    CREATE TABLE logs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, revision INTEGER NOT NULL, head BLOB NOT NULL);
-    CREATE TABLE pages (id INTEGER PRIMARY KEY, messages BLOB NOT NULL);
-    CREATE TABLE forgotten (keys BLOB NOT NULL);
-    CREATE TABLE progress (revision INTEGER NOT NULL, forgettings INTEGER NOT NULL);
-    INSERT INTO progress VALUES (0, 0);";
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// In logs of store version 1.
+    Converting,
+    /// In pages.
+    Summing,
+    /// In bytes of logs.
+    Reading,
+}
+
+/// What is wrong with history, in a sentence.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub sentence: String,
+    /// Whether reports lack some of it. Otherwise it only cannot be added to.
+    pub is_missing: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Access {
+    Read,
+    /// With the time to wait for another writer.
+    Write(Duration),
+}
+
+#[derive(PartialEq)]
+enum Standing {
+    /// The store is the file.
+    Shared,
+    /// There is no file yet, or none is wanted. The store is in memory.
+    Unfiled,
+    /// The file cannot be used, and the store stands in for it.
+    Private(Fault),
+}
 
 pub struct History {
-    path: PathBuf,
-    /// How long to wait for another process's transaction.
-    patience: Duration,
-    connection: Option<Connection>,
-    /// The identity of the file that the connection is to.
+    /// `None` if nothing is to be kept.
+    path: Option<PathBuf>,
+    /// `None` until it is first needed.
+    store: Option<Store>,
+    standing: Standing,
+    /// Of the file that the store was last connected to.
     file_identity: u64,
-    seen: Progress,
-    /// Why the file must be left alone.
-    refusal: Option<String>,
+    /// How long to wait for another process that upgrades or repairs the file.
+    patience: Duration,
+    progress: Progress,
 }
-
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Progress {
-    revision: i64,
-    forgettings: i64,
-}
-
-#[derive(Debug)]
-struct Refusal(String);
-
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 impl History {
-    pub fn at(path: PathBuf, patience: Duration) -> Self {
-        Self { path, patience, connection: None, file_identity: 0, seen: Progress::default(), refusal: None }
+    pub fn new(path: Option<PathBuf>, patience: Duration, progress: Progress) -> Self {
+        Self { path, store: None, standing: Standing::Unfiled, file_identity: 0, patience, progress }
     }
 
-    /// Takes in what other processes have stored, and returns whether there was anything.
-    pub fn load(&mut self, ledger: &mut Ledger) -> Result<bool> {
-        if !self.path.try_exists().unwrap_or(false) {
-            return Ok(false);
-        }
-        self.transact(ledger, TransactionBehavior::Deferred, |_, _, _| Ok(()))
+    /// Runs `work` on history as it is now. The store goes on showing that moment until `rest` or `write`.
+    pub fn read<T>(&mut self, work: impl FnMut(&Store) -> Result<T>) -> Result<T> {
+        self.persevere(Access::Read, work)
     }
 
-    /// Loads, then stores whatever the ledger has that history lacks.
-    pub fn save(&mut self, ledger: &mut Ledger) -> Result<bool> {
-        if !ledger.entries().iter().any(|entry| entry.is_unsaved) {
-            return self.load(ledger);
-        }
-        let loaded = self.transact(ledger, TransactionBehavior::Immediate, write)?;
-        ledger.mark_saved();
-        Ok(loaded)
+    /// Runs `work` in a transaction. If the file lets it down, `work` runs again on a repaired file or a private copy.
+    pub fn write<T>(&mut self, patience: Duration, work: impl FnMut(&Store) -> Result<T>) -> Result<T> {
+        self.persevere(Access::Write(patience), work)
     }
 
-    /// Lets `remove` take messages out of an up-to-date ledger, and leaves no trace of them in the file.
-    pub fn forget(&mut self, ledger: &mut Ledger, remove: impl FnOnce(&mut Ledger) -> HashSet<Key>) -> Result<()> {
-        self.transact(ledger, TransactionBehavior::Immediate, |store, ledger, progress| {
-            let keys: Vec<Key> = remove(ledger).into_iter().collect();
-            if !keys.is_empty() {
-                store.execute("INSERT INTO forgotten VALUES (?)", [codec::encode_keys(&keys)?])?;
-                progress.forgettings += 1;
-            }
-            write(store, ledger, progress)
-        })?;
-        ledger.mark_saved();
-        let compacted = self.connection.iter().try_for_each(|store| store.execute_batch("VACUUM"));
-        compacted.context("the messages are forgotten, but their bytes could not be cleared from the history file")
-    }
-
-    fn transact(
-        &mut self,
-        ledger: &mut Ledger,
-        behavior: TransactionBehavior,
-        change: impl FnOnce(&Connection, &mut Ledger, &mut Progress) -> Result<()>,
-    ) -> Result<bool> {
-        if let Some(refusal) = &self.refusal {
-            bail!("{refusal}");
-        }
-        let may_write = !matches!(behavior, TransactionBehavior::Deferred);
-        let outcome = self.connect(ledger, may_write).and_then(|mut connection| {
-            let store = connection.transaction_with_behavior(behavior)?;
-            let mut has_loaded = false;
-            if prepare(&store, may_write)? {
-                has_loaded = read(&store, ledger, &mut self.seen)?;
-                let mut progress = self.seen;
-                change(&store, ledger, &mut progress)?;
-                store.commit()?;
-                self.seen = progress;
+    fn persevere<T>(&mut self, access: Access, mut work: impl FnMut(&Store) -> Result<T>) -> Result<T> {
+        let mut may_renew = true;
+        loop {
+            let error = match self.attempt(access, &mut work) {
+                Ok(result) => return Ok(result),
+                Err(error) => error,
+            };
+            self.store.iter().for_each(Store::close);
+            let Some(path) = self.path.clone().filter(|_| !self.is_missing()) else { return Err(error) };
+            if self.standing == Standing::Shared && trouble::of(&error) == Trouble::Damaged && may_renew {
+                may_renew = false;
+                self.renew(&path)?;
             } else {
-                drop(store);
+                self.withdraw(&path, &error)?;
             }
-            self.connection = Some(connection);
-            Ok(has_loaded)
-        });
-        outcome.map_err(|error| self.explain(&error, may_write))
+        }
     }
 
-    fn connect(&mut self, ledger: &mut Ledger, may_create: bool) -> Result<Connection> {
-        // Closing a second handle on the file would drop SQLite's locks, so an existing one is not opened here.
-        if may_create && !self.path.exists() {
-            files::create_private(&self.path)?;
-        }
-        let identity = files::identity(&self.path.metadata()?);
-        if std::mem::replace(&mut self.file_identity, identity) != identity && self.seen != Progress::default() {
-            // Someone removed or replaced the file while this process ran.
-            (self.connection, self.seen) = (None, Progress::default());
-            ledger.mark_unsaved();
-        }
-        self.connection.take().map_or_else(|| open(&self.path, self.patience), Ok)
-    }
-
-    fn explain(&mut self, error: &anyhow::Error, was_writing: bool) -> anyhow::Error {
-        let path = self.path.display();
-        let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
-        let is_damage = matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown))
-            || code.is_none() && !error.is::<std::io::Error>();
-        let refusal = match error.downcast_ref::<Refusal>() {
-            Some(refusal) => format!("history at {path} {refusal}"),
-            None if is_damage => {
-                format!(
-                    "history at {path} is damaged ({}) and is left untouched; move it away to start anew",
-                    error.root_cause()
-                )
-            }
-            None => {
-                return anyhow!(
-                    "history at {path} cannot be {}: {}",
-                    if was_writing { "saved" } else { "read" },
-                    error
-                );
-            }
+    fn attempt<T>(&mut self, access: Access, work: &mut impl FnMut(&Store) -> Result<T>) -> Result<T> {
+        let store = self.connect(access)?;
+        let Access::Write(patience) = access else {
+            store.begin_reading()?;
+            return work(&store);
         };
-        anyhow!("{}", self.refusal.insert(refusal))
+        store.begin_writing(patience)?;
+        let result = work(&store)?;
+        store.commit()?;
+        Ok(result)
     }
-}
 
-/// A rollback journal rather than WAL: history stays one file, which a network home or a read-only folder can hold.
-fn open(path: &Path, patience: Duration) -> Result<Connection> {
-    let connection =
-        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    connection.busy_timeout(patience)?;
-    connection.execute_batch(
-        "PRAGMA page_size = 16384; PRAGMA cache_size = 32; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST; PRAGMA trusted_schema = OFF",
-    )?;
-    Ok(connection)
-}
+    /// Looks at the file anew each time, since it can be removed, replaced or upgraded at any moment.
+    fn connect(&mut self, access: Access) -> Result<Store> {
+        if let Some(path) = self.path.clone().filter(|_| self.refusal().is_none()) {
+            self.connect_to_file(&path, access)?;
+        }
+        match &self.store {
+            Some(store) => Ok(store.clone()),
+            None => Ok(self.store.insert(Store::in_memory()?).clone()),
+        }
+    }
 
-/// Checks the version, and returns whether there are tables to work with.
-fn prepare(store: &Connection, may_create: bool) -> Result<bool> {
-    match store.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? {
-        0 => {
-            let tables: i64 = store.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;
-            ensure!(tables == 0, "it is another program's database");
-            if may_create {
-                store.execute_batch(SCHEMA)?;
-                store.pragma_update(None, "user_version", STORE_VERSION)?;
+    fn connect_to_file(&mut self, path: &Path, access: Access) -> Result<()> {
+        let was_shared = self.standing == Standing::Shared;
+        if !path.metadata().is_ok_and(|file| file.len() > 0) {
+            if was_shared {
+                renewal::wait_until_still(path);
+                self.store.take().iter().for_each(Store::close);
+                self.standing = Standing::Unfiled;
             }
-            Ok(may_create)
-        }
-        version if version == i64::from(STORE_VERSION) => Ok(true),
-        version => bail!(Refusal(format!(
-            "comes from a newer tallytop (store version {version}, this one reads {STORE_VERSION}) and is left untouched; upgrade to use it"
-        ))),
-    }
-}
-
-fn read(store: &Connection, ledger: &mut Ledger, seen: &mut Progress) -> Result<bool> {
-    let now = store.query_row("SELECT revision, forgettings FROM progress", [], |row| {
-        Ok(Progress { revision: row.get(0)?, forgettings: row.get(1)? })
-    })?;
-    if now == *seen {
-        return Ok(false);
-    }
-    let starts_over = now.forgettings != seen.forgettings;
-    let logs = read_logs(store, if starts_over { 0 } else { seen.revision })?;
-    if starts_over {
-        let mut forgotten = HashSet::default();
-        let mut query = store.prepare("SELECT keys FROM forgotten")?;
-        for keys in query.query_map([], |row| row.get::<_, Vec<u8>>(0))? {
-            forgotten.extend(codec::decode_keys(&keys?)?);
-        }
-        // Merging would put back what another process removed.
-        *ledger = Ledger::default();
-        ledger.set_forgotten(forgotten);
-    }
-    logs.into_iter().for_each(|log| ledger.add_stored(log));
-    *seen = now;
-    Ok(true)
-}
-
-fn read_logs(store: &Connection, after_revision: i64) -> Result<Vec<Log>> {
-    let mut heads = store.prepare("SELECT id, name, head FROM logs WHERE revision > ?")?;
-    let mut pages = store.prepare("SELECT messages FROM pages WHERE id >= ? AND id < ?")?;
-    let (mut rows, mut logs) = (heads.query([after_revision])?, Vec::new());
-    while let Some(row) = rows.next()? {
-        let (first_page, (count, head)) =
-            (row.get::<_, i64>(0)? << PAGE_BITS, codec::decode_head(row.get_ref(2)?.as_blob()?)?);
-        let mut log = Log { name: row.get_ref(1)?.as_str()?.into(), head, pages: Vec::new() };
-        let mut rows = pages.query([first_page, first_page.saturating_add(count.div_ceil(PAGE_MESSAGES) as i64)])?;
-        while let Some(row) = rows.next()? {
-            log.pages.push(codec::decode_page(row.get_ref(0)?.as_blob()?, log.head.origins.len())?);
-        }
-        ensure!(log.pages.iter().map(|page| page.message_count()).sum::<usize>() == count, "messages are missing");
-        logs.push(log);
-    }
-    Ok(logs)
-}
-
-fn write(store: &Connection, ledger: &mut Ledger, progress: &mut Progress) -> Result<()> {
-    progress.revision += 1;
-    store.execute("UPDATE progress SET revision = ?, forgettings = ?", [progress.revision, progress.forgettings])?;
-    // `OR FAIL` spares SQLite a copy of every page that a statement touches. Any failure ends the transaction anyway.
-    let mut find = store.prepare("SELECT id FROM logs WHERE name = ?")?;
-    let mut add_head = store.prepare("INSERT OR FAIL INTO logs (name, revision, head) VALUES (?, ?, ?)")?;
-    let mut set_head = store.prepare("UPDATE OR FAIL logs SET revision = ?, head = ? WHERE id = ?")?;
-    let mut put_page = store.prepare("INSERT OR REPLACE INTO pages VALUES (?, ?)")?;
-    let mut drop_pages = store.prepare("DELETE FROM pages WHERE id >= ? AND id < ?")?;
-    for Entry { log, unsaved_pages, .. } in ledger.entries().iter().filter(|entry| entry.is_unsaved) {
-        let head = codec::encode_head(log)?;
-        let id = match find.query_row([&*log.name], |row| row.get::<_, i64>(0)).optional()? {
-            Some(id) => {
-                set_head.execute((progress.revision, head, id))?;
-                drop_pages.execute([(id << PAGE_BITS) + log.pages.len() as i64, (id + 1) << PAGE_BITS])?;
-                id
+            match access {
+                Access::Read if !path.metadata().is_ok_and(|file| file.len() > 0) => return Ok(()),
+                // Closing a second handle on the file would drop SQLite's locks, so an existing one is not opened.
+                _ if path.exists() => {}
+                _ => files::create_private(path)?,
             }
-            None => add_head.insert((&*log.name, progress.revision, head))?,
+        }
+        let store = match self.store.clone().filter(|_| self.standing == Standing::Shared) {
+            Some(store) => store,
+            None => self.store.insert(Store::file(path)).clone(),
         };
-        for &number in unsaved_pages {
-            put_page.execute(((id << PAGE_BITS) + number as i64, codec::encode_page(&log.pages[number])?))?;
+        self.standing = Standing::Shared;
+        store.roll_back();
+        let identity = files::identity(&path.metadata()?);
+        if std::mem::replace(&mut self.file_identity, identity) != identity {
+            store.close();
+        }
+        if store.has_met_damage() {
+            bail!(Damage("pages"));
+        }
+        match store.version()? {
+            STORE_VERSION => Ok(()),
+            1 => {
+                store.close();
+                self.renew(path)
+            }
+            newer @ STORE_VERSION.. => bail!(Newer(format!("store version {newer}, this one reads {STORE_VERSION}"))),
+            _ => self.create_or_migrate(&store),
         }
     }
-    // The path of a log names its project, so it goes once there is neither a file to follow nor anything to keep.
-    for entry in ledger.entries().iter().filter(|entry| !entry.is_present && entry.log.is_blank()) {
-        store.execute("DELETE FROM logs WHERE name = ?", [&*entry.log.name])?;
+
+    fn create_or_migrate(&self, store: &Store) -> Result<()> {
+        let is_foreign = || anyhow::Ok(store.has_any_table()? && store.version()? < 2);
+        ensure!(!is_foreign()?, Damage("the schema"));
+        store.begin_writing(self.patience)?;
+        let is_new = !store.has_any_table()?;
+        store.migrate()?;
+        if is_new {
+            store.clear_derived()?;
+            store.publish_edition()?;
+        }
+        store.commit()
     }
-    Ok(())
+
+    fn renew(&mut self, path: &Path) -> Result<()> {
+        self.store = Some(Store::file(path));
+        let Err(error) = renewal::renew(path, self.patience, &self.progress) else { return Ok(()) };
+        let stand_in = match trouble::of(&error) {
+            Trouble::Other => renewal::renew_in_private(path, &self.progress).ok(),
+            Trouble::Locked | Trouble::Damaged | Trouble::Newer => None,
+        };
+        self.stand_in(path, &error, stand_in)
+    }
+
+    /// Leaves the file alone, and goes on with a copy of it or, failing that, with nothing.
+    fn withdraw(&mut self, path: &Path, error: &anyhow::Error) -> Result<()> {
+        let copy = || {
+            if !path.exists() {
+                return Store::in_memory();
+            }
+            let (file, copy) = (Store::file(path), Store::temporary()?);
+            ensure!(file.version()? == STORE_VERSION);
+            // Whoever holds the lock is making the sums, and every waiting process must not do that work too.
+            ensure!(trouble::of(error) != Trouble::Locked || file.edition()?.is_some());
+            file.copy_into(&copy).map(|()| copy)
+        };
+        let may_copy = self.refusal().is_none() && trouble::of(error) != Trouble::Damaged;
+        self.stand_in(path, error, may_copy.then(copy).and_then(Result::ok))
+    }
+
+    fn stand_in(&mut self, path: &Path, error: &anyhow::Error, copy: Option<Store>) -> Result<()> {
+        let is_missing = copy.is_none();
+        let verb = if is_missing { "read" } else { "saved" };
+        let predicate = match trouble::of(error) {
+            Trouble::Newer => error.to_string(),
+            Trouble::Damaged => format!("is damaged ({error}) and is left untouched; move it away to start anew"),
+            Trouble::Locked => format!("cannot be {verb} while another tallytop holds it"),
+            Trouble::Other => format!("cannot be {verb}: {error}"),
+        };
+        self.store = Some(copy.map_or_else(Store::in_memory, Ok)?);
+        self.standing =
+            Standing::Private(Fault { sentence: format!("history at {} {predicate}", path.display()), is_missing });
+        Ok(())
+    }
+
+    fn is_missing(&self) -> bool {
+        self.refusal().is_some_and(|fault| fault.is_missing)
+    }
+
+    /// Whether what is written now is kept.
+    pub fn is_shared(&self) -> bool {
+        self.standing == Standing::Shared
+    }
+
+    /// Why the file cannot be used.
+    pub fn refusal(&self) -> Option<&Fault> {
+        if let Standing::Private(fault) = &self.standing { Some(fault) } else { None }
+    }
+
+    /// Why history cannot be used, or else what it has lost.
+    pub fn fault(&self) -> Option<Fault> {
+        if let Some(fault) = self.refusal() {
+            return Some(Fault { is_missing: fault.is_missing || self.lost_messages().is_some(), ..fault.clone() });
+        }
+        let sentence = format!(
+            "history has lost messages to damage; see `tallytop doctor`, then restore a backup or remove {}",
+            self.lost_messages()?.display()
+        );
+        Some(Fault { sentence, is_missing: true })
+    }
+
+    /// The damaged file, if messages were lost with it.
+    fn lost_messages(&self) -> Option<PathBuf> {
+        let loss = self.losses().into_iter().find(|loss| loss.has_messages)?;
+        Some(self.path.as_ref()?.with_file_name(loss.kept_in))
+    }
+
+    /// A loss stands for as long as the damaged file does. Removing that is how the user accepts it.
+    pub fn losses(&self) -> Vec<Loss> {
+        let Some((store, path)) = self.store.as_ref().zip(self.path.as_ref()) else { return Vec::new() };
+        let mut losses = store.losses().unwrap_or_default();
+        losses.retain(|loss| path.with_file_name(&loss.kept_in).exists());
+        losses
+    }
+
+    /// Differs after any process has written to the file.
+    pub fn file_stamps(&self) -> FileStamps {
+        let stamp = |ending| {
+            let file = files::sidecar(self.path.as_ref()?, ending).metadata().ok().filter(|file| file.len() > 0)?;
+            Some((file.len(), file.modified().ok()?))
+        };
+        ["", "-wal"].map(stamp)
+    }
+
+    pub fn has_met_damage(&self) -> bool {
+        self.is_shared() && self.store.as_ref().is_some_and(Store::has_met_damage)
+    }
+
+    /// Gives up a private stand-in if the file can be written to again. Returns whether it did.
+    pub fn rejoin(&mut self) -> bool {
+        let Some(path) = self.path.as_ref().filter(|_| self.refusal().is_some()) else {
+            return false;
+        };
+        let file = Store::file(path);
+        let is_usable = match path.exists() {
+            true => file.version().is_ok_and(|version| version == STORE_VERSION) && file.can_write(),
+            false => files::create_private(path).is_ok(),
+        };
+        if is_usable {
+            self.store = None;
+            self.standing = Standing::Unfiled;
+        }
+        is_usable
+    }
+
+    /// Lets go of the file, and leaves all of history in it.
+    pub fn rest(&self) {
+        if let Some(store) = &self.store {
+            store.close();
+            // Whoever is in the way does it later.
+            let _ = store.checkpoint(Duration::ZERO);
+        }
+    }
+
+    /// The files that an upgrade or a repair has left beside history.
+    pub fn old_copies(&self) -> Vec<PathBuf> {
+        self.path.as_deref().map(renewal::old_copies).unwrap_or_default()
+    }
+
+    /// What was lost to damage goes with them, as it names logs and sessions.
+    pub fn remove_old_copies(&self) -> Result<()> {
+        for copy in self.old_copies() {
+            std::fs::remove_file(&copy).with_context(|| format!("cannot remove {}", copy.display()))?;
+        }
+        self.store.iter().try_for_each(|store| store.execute_batch("DELETE FROM losses"))
+    }
+
+    /// Leaves no trace of deleted rows in the file.
+    pub fn scrub(&self) -> Result<()> {
+        let Some(store) = self.store.as_ref().filter(|_| self.is_shared()) else { return Ok(()) };
+        store.roll_back();
+        store.with(|sqlite| Ok(sqlite.busy_timeout(self.patience)?))?;
+        store.execute_batch("PRAGMA temp_store = MEMORY; VACUUM")?;
+        store.close();
+        store.checkpoint(self.patience)?.then_some(()).ok_or_else(|| anyhow!("another tallytop is still reading it"))
+    }
 }

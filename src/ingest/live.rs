@@ -1,4 +1,4 @@
-//! Follows the logs on a thread of its own, and publishes a snapshot whenever something changed.
+//! Follows the logs on a thread of its own, and tells an observer whenever something has changed.
 //!
 //! Events make it prompt. Timers make it right where events do not come: recent logs are looked at every second, and
 //! all of them as often as is cheap.
@@ -11,21 +11,38 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use foldhash::HashSet;
 
-use crate::cli::settings::Settings;
-use crate::ingest::tracker::Tracker;
-use crate::ingest::watch::{Hint, Watcher};
-use crate::ingest::{Medium, Source};
+use super::tracker::Tracker;
+use super::watch::{Hint, Watcher};
+use super::{Medium, Problem, Source};
+use crate::history::{Edition, Fault, FileStamps};
 use crate::model::calendar::{HOUR_MS, Timestamp};
 use crate::system::memory;
-use crate::tally::snapshot::{Camera, Health, Snapshot};
 
 const POLL: Duration = Duration::from_secs(1);
 /// A database announces a commit just before it shows it.
 const SECOND_LOOK: Duration = Duration::from_millis(30);
-const SAVE_DELAY: Duration = Duration::from_secs(3);
+/// How often a history that could not be used is tried again, if its file does not change before.
+const RETRY_HISTORY: Duration = Duration::from_secs(60);
 const RECENT_LOGS: usize = 32;
 const FIRST_WAVE_BYTES: u64 = 16 << 20;
 const LARGEST_WAVE_BYTES: u64 = 512 << 20;
+
+/// Runs on the follower's thread.
+pub trait Observer: Send + 'static {
+    fn observe(&mut self, tracker: &mut Tracker, following: &Following) -> Result<()>;
+
+    /// Not even a history in memory works. Nothing is followed any more.
+    fn fail(&mut self, error: anyhow::Error);
+}
+
+/// How following goes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Following {
+    /// Why some changes will go unannounced.
+    pub watch_fault: Option<String>,
+    /// How much of a long reading is done, until it is.
+    pub reading_percent: Option<u8>,
+}
 
 enum Note {
     Hint(Hint),
@@ -39,17 +56,18 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn start(settings: &Settings, publish: impl Fn(Snapshot) + Send + 'static) -> Result<Self> {
-        let ((notes, inbox), (alive, ended)) = (mpsc::channel(), mpsc::channel::<()>());
-        let (settings, hints, (camera, price_fault)) = (settings.clone(), notes.clone(), settings.camera()?);
+    pub fn start(tracker: Tracker, observer: impl Observer) -> Result<Self> {
+        let (notes, inbox) = mpsc::channel();
+        let (alive, ended) = mpsc::channel::<()>();
+        let hints = notes.clone();
         std::thread::Builder::new().name("follow".into()).spawn(move || {
             let now = Instant::now();
             let mut follower = Follower {
-                tracker: settings.tracker(Duration::from_millis(250)),
+                history_stamps: tracker.history.file_stamps(),
+                tracker,
                 watcher: Watcher::new(move |hint| _ = hints.send(Note::Hint(hint))),
-                camera,
-                price_fault,
-                publish: Box::new(publish),
+                observer: Box::new(observer),
+                observed: None,
                 inbox,
                 changed: HashSet::default(),
                 recent: Vec::new(),
@@ -60,32 +78,44 @@ impl Live {
                 has_freed_memory: false,
                 next_poll: now + POLL,
                 next_sweep: now,
-                next_save: now,
+                next_retry: now + RETRY_HISTORY,
             };
-            follower.run();
-            // Freeing a large ledger would only delay the exit.
+            if let Err(error) = follower.run() {
+                follower.observer.fail(error);
+            }
+            // Freeing the observer's memory would only delay the exit.
             drop(alive);
         })?;
         Ok(Self { notes, ended })
     }
 
-    /// Lets history be saved. A reading that is cut short loses nothing, so the wait is bounded.
+    /// Lets a transaction finish. A reading that is cut short loses nothing, so the wait is bounded.
     pub fn stop(self) {
         let _ = self.notes.send(Note::Stop);
         let _ = self.ended.recv_timeout(Duration::from_millis(1500));
     }
 }
 
+/// All that an observer can see. While it stays the same, there is nothing to tell.
+#[derive(PartialEq)]
+struct Observed {
+    edition: Option<Edition>,
+    history_fault: Option<Fault>,
+    problems: Vec<Problem>,
+    following: Following,
+}
+
 struct Follower {
     tracker: Tracker,
     watcher: Watcher,
-    camera: Camera,
-    price_fault: Option<String>,
-    publish: Box<dyn Fn(Snapshot)>,
+    observer: Box<dyn Observer>,
+    observed: Option<Observed>,
     inbox: Receiver<Note>,
     changed: HashSet<PathBuf>,
     recent: Vec<PathBuf>,
     missing_roots: Vec<PathBuf>,
+    /// As they were just before history was last looked at.
+    history_stamps: FileStamps,
     /// Until a sweep finds a change that nothing announced, as on a network drive.
     trusts_events: bool,
     must_sweep: bool,
@@ -93,35 +123,32 @@ struct Follower {
     has_freed_memory: bool,
     next_poll: Instant,
     next_sweep: Instant,
-    next_save: Instant,
+    next_retry: Instant,
 }
 
 impl Follower {
-    fn run(&mut self) {
-        memory::sparingly(|| self.catch_up());
+    fn run(&mut self) -> Result<()> {
+        memory::sparingly(|| self.tracker.start(|_| {}).and_then(|()| self.catch_up()))?;
         while !self.must_stop {
+            self.tracker.history.rest();
             self.wait();
             let now = Instant::now();
             for path in std::mem::take(&mut self.changed) {
                 // A folder that was removed, moved or made again takes its logs and its watches with it.
                 self.must_sweep |= self.watcher.release(&path);
-                self.tracker.look_at(&path);
+                self.tracker.inventory.look_at(&path);
             }
             if now >= self.next_poll {
-                self.poll();
+                self.poll()?;
             }
-            self.catch_up();
+            self.catch_up()?;
             self.must_sweep |= self.watch_new_folders();
             if self.must_sweep || now >= self.next_sweep {
-                self.sweep();
-            }
-            if now >= self.next_save {
-                self.tracker.save();
-                self.next_save = Instant::now() + SAVE_DELAY;
-                self.catch_up();
+                self.sweep()?;
             }
         }
-        self.tracker.save();
+        self.tracker.history.rest();
+        Ok(())
     }
 
     fn wait(&mut self) {
@@ -151,33 +178,40 @@ impl Follower {
         }
     }
 
-    fn poll(&mut self) {
-        self.recent.iter().for_each(|path| self.tracker.look_at(path));
+    fn poll(&mut self) -> Result<()> {
+        self.recent.iter().for_each(|path| self.tracker.inventory.look_at(path));
         self.must_sweep |= self.missing_roots.iter().any(|root| root.exists());
         self.next_poll = Instant::now() + POLL;
         if std::mem::take(&mut self.has_freed_memory) {
             memory::return_freed();
         }
+        let stamps = self.tracker.history.file_stamps();
+        let has_changed = std::mem::replace(&mut self.history_stamps, stamps) != stamps;
+        let has_rejoined = (has_changed || Instant::now() >= self.next_retry) && {
+            self.next_retry = Instant::now() + RETRY_HISTORY;
+            self.tracker.history.rejoin()
+        };
+        if has_changed || has_rejoined || self.tracker.history.has_met_damage() {
+            self.tracker.refresh()?;
+        }
+        Ok(())
     }
 
     fn watch_new_folders(&mut self) -> bool {
-        let fault_before = self.watcher.fault.is_some();
-        let mut folders = self.tracker.new_folders();
+        let mut folders = self.tracker.inventory.new_folders();
         folders.sort();
-        let count = folders.iter().filter(|folder| self.watcher.watch(folder)).count();
-        self.tracker.has_news |= self.watcher.fault.is_some() != fault_before;
-        count > 0
+        folders.iter().filter(|folder| self.watcher.watch(folder)).count() > 0
     }
 
     /// Watches first and looks second, because what a folder gets before it is watched is never announced.
-    fn sweep(&mut self) {
-        let roots = self.tracker.roots().iter().map(|root| root.path.clone());
+    fn sweep(&mut self) -> Result<()> {
+        let roots = self.tracker.inventory.roots().iter().map(|root| root.path.clone());
         self.missing_roots = roots.filter(|root| !root.exists()).collect();
         let mut is_routine = !std::mem::take(&mut self.must_sweep);
         let mut took;
         loop {
             let started = Instant::now();
-            self.tracker.sweep();
+            self.tracker.inventory.sweep();
             took = started.elapsed();
             if !self.watch_new_folders() {
                 break;
@@ -188,74 +222,59 @@ impl Follower {
         self.take_waiting_notes();
         let is_surprise = |source: &Source| !self.changed.contains(&source.path) && !self.recent.contains(&source.path);
         self.trusts_events &= !(is_routine && unread.iter().any(is_surprise));
-        self.read(unread);
         let is_watched = self.trusts_events && self.watcher.fault.is_none();
         let (rest, longest) = if is_watched { (took * 10_000, 120) } else { (took * 200, 10) };
+        self.read(unread)?;
         self.next_sweep = Instant::now() + rest.clamp(2 * POLL, Duration::from_secs(longest).max(took * 50));
+        Ok(())
     }
 
-    fn catch_up(&mut self) {
+    fn catch_up(&mut self) -> Result<()> {
         let unread = self.tracker.unread();
-        self.read(unread);
+        self.read(unread)
     }
 
     /// Reads the latest logs first and in growing waves, so that the screen fills in while a long reading runs.
-    fn read(&mut self, mut unread: Vec<Source>) {
+    fn read(&mut self, mut unread: Vec<Source>) -> Result<()> {
         let now = Timestamp::now().millis();
-        if unread
-            .iter()
-            .any(|log| log.format.medium == Medium::Database && (0..500).contains(&(now - log.stamp.modified_ms)))
-        {
+        let is_just_committed =
+            |log: &Source| log.format.medium == Medium::Database && (0..500).contains(&(now - log.stamp.modified_ms));
+        if unread.iter().any(is_just_committed) {
             self.next_poll = self.next_poll.min(Instant::now() + SECOND_LOOK);
         }
         unread.sort_by_key(|source| Reverse(source.stamp.modified_ms));
-        let total_bytes: u64 = unread.iter().map(|source| self.tracker.unread_bytes(source)).sum();
-        let (has_read, mut done_bytes, mut wave_bytes) = (!unread.is_empty(), 0, FIRST_WAVE_BYTES);
-        while !unread.is_empty() && !self.must_stop {
+        let size_of =
+            |tracker: &Tracker, sources: &[Source]| sources.iter().map(|one| tracker.unread_bytes(one)).sum::<u64>();
+        let total_bytes = size_of(&self.tracker, &unread);
+        let mut wave_bytes = FIRST_WAVE_BYTES;
+        loop {
             if total_bytes > FIRST_WAVE_BYTES {
-                self.show(Some((done_bytes as f64 * 100.0 / total_bytes as f64) as u8));
-                self.tracker.has_news = true;
+                let done_bytes = total_bytes.saturating_sub(size_of(&self.tracker, &unread));
+                self.tell(Some((done_bytes as f64 * 100.0 / total_bytes as f64) as u8))?;
             }
-            let goal_bytes = done_bytes + wave_bytes;
-            let fits = |source: &&Source| {
-                let before = done_bytes;
-                done_bytes += if before < goal_bytes { self.tracker.unread_bytes(source) } else { 0 };
-                before < goal_bytes
-            };
-            let count = unread.iter().take_while(fits).count();
-            self.tracker.read(unread.drain(..count).collect(), |_| {});
+            let count = self.tracker.count_within(&unread, wave_bytes);
+            self.tracker.read(unread.drain(..count).collect())?;
             wave_bytes = LARGEST_WAVE_BYTES.min(wave_bytes * 4);
             self.take_waiting_notes();
+            if unread.is_empty() || self.must_stop {
+                return self.tell(None);
+            }
         }
-        let has_news = std::mem::take(&mut self.tracker.has_news);
-        if has_news {
-            self.show(None);
-        }
-        if has_news || has_read {
+    }
+
+    fn tell(&mut self, reading_percent: Option<u8>) -> Result<()> {
+        let now = Observed {
+            edition: self.tracker.edition(),
+            history_fault: self.tracker.history.refusal().cloned(),
+            problems: self.tracker.problems(),
+            following: Following { watch_fault: self.watcher.fault.clone(), reading_percent },
+        };
+        if self.observed.as_ref() != Some(&now) {
+            self.observer.observe(&mut self.tracker, &now.following)?;
+            self.observed = Some(now);
+            self.has_freed_memory = true;
             self.recent = self.tracker.recent(RECENT_LOGS, Timestamp::now().plus(-24 * HOUR_MS));
         }
-    }
-
-    fn show(&mut self, reading_percent: Option<u8>) {
-        self.has_freed_memory = true;
-        let health = Health {
-            watch_fault: self.watcher.fault.clone(),
-            price_fault: self.price_fault.clone(),
-            reading_percent,
-            ..health(&self.tracker)
-        };
-        let snapshot = self.camera.snapshot(&mut self.tracker.ledger, Timestamp::now(), health);
-        snapshot.prepare_charts();
-        (self.publish)(snapshot);
-    }
-}
-
-/// What a tracker knows of the snapshot's health.
-pub fn health(tracker: &Tracker) -> Health {
-    Health {
-        log_count: tracker.log_count(),
-        unreadable_files: tracker.problems().len(),
-        history_fault: tracker.history_fault.clone(),
-        ..Health::default()
+        Ok(())
     }
 }

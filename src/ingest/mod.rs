@@ -1,10 +1,11 @@
 //! Finds logs and reads what is new in them. The agents say where to look and what a record means.
 
 pub mod discover;
+pub mod inventory;
 pub mod json;
 pub mod lines;
 pub mod live;
-pub mod reading;
+mod reading;
 mod salvage;
 mod sample;
 pub mod scan;

@@ -3,9 +3,12 @@
 use anyhow::Result;
 use foldhash::HashSet;
 
+use super::inventory::log_name;
 use super::{Medium, Source, lines};
+use crate::ledger::Coverage;
 use crate::model::batch::Batch;
-use crate::model::log::{Cursor, Remains};
+use crate::model::log::{self, Cursor, Log, Reader};
+use crate::model::message::Key;
 
 const PARCEL_BYTES: u64 = 8 << 20;
 /// Opening a log takes about as long as reading this much of it.
@@ -13,33 +16,59 @@ const OPENING_BYTES: u64 = 64 << 10;
 
 pub struct Plan {
     pub source: Source,
-    /// Where the last reading ended, and the version of its reader.
-    pub known: Option<(Cursor, u32)>,
-    /// Roughly how much there is to read.
-    pub size_bytes: u64,
-    pub wants_traces: bool,
+    /// The log as the last reading left it.
+    pub known: Option<Log>,
 }
 
 pub struct Reading {
-    pub plan: Plan,
-    pub cursor: Cursor,
+    pub source: Source,
+    /// As this reading leaves it.
+    pub log: Log,
     /// After an error, what came before it.
     pub batch: Batch,
+    pub coverage: Coverage,
     pub outcome: Result<()>,
-    /// Set when another rule counted the log before.
-    pub replaces: Option<Remains>,
+    pub size_bytes: u64,
+}
+
+impl Source {
+    fn reader(&self) -> Reader {
+        Reader {
+            agent: self.agent.name.into(),
+            version: self.agent.reader_version,
+            format: self.format.name.into(),
+            state_version: self.format.state_version,
+        }
+    }
+
+    /// Equals that of its log in history if there is nothing new to read.
+    pub fn fingerprint(&self) -> Key {
+        log::fingerprint(
+            self.stamp,
+            [self.agent.name, self.format.name],
+            [self.agent.reader_version, self.format.state_version],
+        )
+    }
 }
 
 impl Plan {
+    /// Roughly how much there is to read.
+    pub fn size_bytes(&self) -> u64 {
+        let resumed = self.known.as_ref().filter(|log| log.reader == self.source.reader());
+        self.source.stamp.size_bytes.saturating_sub(resumed.map_or(0, |log| log.cursor.stamp.size_bytes))
+    }
+
     /// Puts small logs together, since handing a reading to another thread can cost as much as making it. Parcels
     /// shrink towards the end, so that all cores finish together.
     pub fn parcels(plans: Vec<Self>) -> impl Iterator<Item = Vec<Self>> {
-        let effort = |plan: &Self| plan.size_bytes.saturating_add(OPENING_BYTES);
+        let effort = |plan: &Self| plan.size_bytes().saturating_add(OPENING_BYTES);
         let mut left = plans.iter().map(effort).fold(0, u64::saturating_add);
-        let (mut plans, shares) = (plans.into_iter().peekable(), 4 * rayon::current_num_threads() as u64);
+        let shares = 4 * rayon::current_num_threads() as u64;
+        let mut plans = plans.into_iter().peekable();
         std::iter::from_fn(move || {
             let mut parcel = vec![plans.next()?];
-            let (mut sum, most) = (effort(&parcel[0]), (left / shares).min(PARCEL_BYTES));
+            let mut sum = effort(&parcel[0]);
+            let most = (left / shares).min(PARCEL_BYTES);
             while let Some(plan) = plans.next_if(|plan| sum.saturating_add(effort(plan)) <= most) {
                 sum += effort(&plan);
                 parcel.push(plan);
@@ -50,25 +79,30 @@ impl Plan {
     }
 
     pub fn carry_out(self) -> Reading {
-        let Source { path, agent, format, stamp } = &self.source;
-        let (mut cursor, replaces) = match &self.known {
-            Some((cursor, version)) if *version == agent.reader_version => (cursor.clone(), None),
-            Some((cursor, _)) => {
-                let remains = match format.medium {
-                    Medium::Lines if lines::is_intact(path, cursor) => Remains::Everything,
-                    Medium::Lines => Remains::SomeLines,
-                    Medium::Database | Medium::Document => Remains::WholeMessages,
-                };
-                (Cursor::default(), Some(remains))
-            }
-            None => (Cursor::default(), None),
-        };
-        if format.medium == Medium::Document {
-            cursor = Cursor { stamp: *stamp, ..Cursor::default() };
+        let size_bytes = self.size_bytes();
+        let Self { source, known } = self;
+        let (reader, medium) = (source.reader(), source.format.medium);
+        let is_corrected = |log: &&Log| log.reader.agent != reader.agent || log.reader.version < reader.version;
+        let recount = known.as_ref().filter(is_corrected).map(|log| Coverage::Recount {
+            is_intact: medium == Medium::Lines && lines::is_intact(&source.path, &log.cursor),
+        });
+        let mut log = known.unwrap_or_else(|| Log { name: log_name(&source.path), ..Log::default() });
+        if medium == Medium::Document {
+            log.cursor = Cursor { stamp: source.stamp, ..Cursor::default() };
+        } else if log.reader != reader {
+            log.cursor = Cursor::default();
         }
+        log.reader = reader;
+        log.is_on_disk = true;
+
         let mut batch = Batch::default();
-        batch.line_traces = (self.wants_traces || replaces.is_some()).then(HashSet::default);
-        let outcome = (format.read)(path, &mut cursor, &mut batch);
-        Reading { plan: self, cursor, batch, outcome, replaces }
+        batch.line_traces = recount.map(|_| HashSet::default());
+        let outcome = (source.format.read)(&source.path, &mut log.cursor, &mut batch);
+        let coverage = recount.unwrap_or(match medium {
+            Medium::Lines if batch.appended => Coverage::Appended,
+            Medium::Lines | Medium::Document if outcome.is_ok() => Coverage::Whole,
+            _ => Coverage::SomeRows,
+        });
+        Reading { source, log, batch, coverage, outcome, size_bytes }
     }
 }

@@ -1,124 +1,156 @@
-//! Keeps the ledger in step with the logs on disk and with history.
+//! Keeps history in step with the logs on disk. It is the one place that changes history.
+//!
+//! It remembers nothing that history could contradict. Each reading starts from the cursor that history has once the
+//! write lock is held, so whatever another process did in between is simply where this one goes on from.
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
+use std::time::Duration;
 
-use anyhow::Result;
-use foldhash::{HashMap, HashSet};
+use anyhow::{Result, bail};
+use foldhash::HashMap;
 use rayon::prelude::*;
 
-use crate::history::History;
-use crate::ingest::discover::{Found, Position, Walk};
-use crate::ingest::reading::{Plan, Reading};
-use crate::ingest::{self, Agent, Medium, Problem, Root, Source, sqlite};
-use crate::ledger::{Entry, Ledger};
+use super::inventory::{Inventory, log_name};
+use super::reading::{Plan, Reading};
+use super::{Medium, Problem, Source, sqlite};
+use crate::history::{Edition, History, LastRead, Newer, Progress, Step, Store};
+use crate::ledger::{Coverage, Ledger, Rules};
 use crate::model::calendar::{SECOND_MS, Timestamp};
-use crate::model::log::{Cursor, Head, Stamp};
+use crate::model::log::{Cursor, Skipped, Stamp};
 use crate::model::message::Key;
 use crate::model::text::Name;
 use crate::system::files;
+use crate::system::repositories::Repositories;
 
 /// A commit can become visible without the file's stamp moving again, so a stamp this young is not relied on.
 const SETTLING_MS: i64 = 2 * SECOND_MS;
 
-const SAVE_EVERY_BYTES: u64 = 1 << 30;
+/// A long reading keeps its progress this often.
+const COMMIT_EVERY_BYTES: u64 = 4 << 30;
+
+/// Whoever holds the lock is probably reading the same logs, so waiting is worthwhile at any pace above this.
+const SLOWEST_BYTES_PER_SECOND: u64 = 20 << 20;
 
 pub struct Tracker {
-    pub ledger: Ledger,
-    pub history: Option<History>,
-    /// What is wrong with history, if anything.
-    pub history_fault: Option<String>,
-    roots: Vec<Root>,
-    agents: &'static [&'static Agent],
-    /// The logs on disk by name, each with the index of its root.
-    sources: HashMap<Name, (usize, Source)>,
-    /// The logs that were looked at since `unread` was last asked.
-    looked_at: Vec<Name>,
-    walked: Vec<(PathBuf, Position)>,
-    folders: HashMap<PathBuf, Vec<Position>>,
-    walk_problems: Vec<Problem>,
+    pub inventory: Inventory,
+    pub history: History,
+    rules: Rules,
+    /// How long to wait for another process's change, apart from the time that reading takes.
+    patience: Duration,
+    /// A copy of what history says of the logs on disk, and the edition that it is of.
+    last_read: HashMap<Name, LastRead>,
+    edition: Option<Edition>,
+    /// The logs that history takes to be on disk, and that are not.
+    gone: Vec<Name>,
     /// With the stamp until whose change it is no use trying again.
-    read_problems: HashMap<Name, (Problem, Option<Stamp>)>,
-    /// Whether anything that is shown has changed since this was last cleared.
-    pub has_news: bool,
+    failures: HashMap<Name, (Problem, Option<Stamp>)>,
+    repositories: Repositories,
 }
 
-/// A log keeps its name when it is compressed.
-fn log_name(path: &Path) -> Name {
-    let path = files::as_text(path.as_os_str().as_encoded_bytes());
-    path.strip_suffix(".zst").unwrap_or(&path).into()
+/// What one transaction learned of a log, apart from what it stored.
+enum Finding {
+    Read { last_read: LastRead, stamp: Stamp },
+    Failed { problem: Problem, stamp: Option<Stamp> },
+    Vanished,
 }
 
 impl Tracker {
-    /// Loads history and finds the logs, but reads none of them.
-    pub fn start(roots: Vec<Root>, agents: &'static [&'static Agent], mut history: Option<History>) -> Self {
-        let mut ledger = Ledger::default();
-        let load = || {
-            let loaded = history.as_mut().map(|history| history.load(&mut ledger));
-            ledger.settle();
-            loaded.and_then(Result::err).map(|fault| fault.to_string())
-        };
-        let (history_fault, found) = rayon::join(load, || Walk::new(&roots, agents, &|_| None).all_roots());
-        let (sources, looked_at, walked, folders, walk_problems, read_problems) = Default::default();
-        let mut tracker = Self {
-            ledger,
+    pub fn new(inventory: Inventory, history: History, rules: Rules, patience: Duration) -> Self {
+        Self {
+            inventory,
             history,
-            history_fault,
-            roots,
-            agents,
-            sources,
-            looked_at,
-            walked,
-            folders,
-            walk_problems,
-            read_problems,
-            has_news: true,
-        };
-        tracker.take(found);
-        tracker.leave_newer_history();
-        tracker
-    }
-
-    pub fn roots(&self) -> &[Root] {
-        &self.roots
-    }
-
-    /// The logs on disk, each with the index of its root.
-    pub fn sources(&self) -> impl Iterator<Item = (usize, &Source)> {
-        self.sources.values().map(|(root, source)| (*root, source))
-    }
-
-    pub fn log_count(&self) -> usize {
-        self.sources.len()
-    }
-
-    /// The folders that were walked since the last call.
-    pub fn new_folders(&mut self) -> Vec<PathBuf> {
-        let mut folders = Vec::new();
-        for (folder, position) in std::mem::take(&mut self.walked) {
-            let positions = self.folders.entry(folder.clone()).or_default();
-            if !positions.contains(&position) {
-                positions.push(position);
-            }
-            folders.push(folder);
+            rules,
+            patience,
+            last_read: HashMap::default(),
+            edition: None,
+            gone: Vec::new(),
+            failures: HashMap::default(),
+            repositories: Repositories::default(),
         }
-        folders
     }
 
-    pub fn entry(&self, source: &Source) -> Option<&Entry> {
-        self.ledger.entry(&log_name(&source.path))
+    /// Lists the logs on one core while another opens history, and gives `meanwhile` a first look at it.
+    pub fn start(&mut self, meanwhile: impl FnOnce(&Store) + Send) -> Result<()> {
+        let Self { inventory, history, .. } = self;
+        let look = |store: &Store| Ok((store.clone(), store.edition()?, store.logs_on_disk()?));
+        let open = || history.read(look).inspect(|(store, edition, _)| edition.map_or((), |_| meanwhile(store)));
+        let (opened, ()) = rayon::join(open, || inventory.sweep());
+        let (_, edition, last_read) = opened?;
+        self.adopt(edition, last_read);
+        if edition.is_none() { self.refresh() } else { Ok(()) }
     }
 
-    /// Roughly how much there is to read in a log.
-    pub fn unread_bytes(&self, source: &Source) -> u64 {
-        let read = self.entry(source).map_or(0, |entry| entry.log.head.cursor.stamp.size_bytes);
-        source.stamp.size_bytes.saturating_sub(read)
+    /// Runs `work` on history as it is now, with its sums up to date.
+    pub fn view<T>(&mut self, mut work: impl FnMut(&Store) -> Result<T>) -> Result<T> {
+        for _ in 0..3 {
+            let result = self.history.read(|store| store.edition()?.map(|_| work(store)).transpose())?;
+            match result {
+                Some(result) => return Ok(result),
+                None => self.change(|_| Ok(()))?,
+            }
+        }
+        bail!("history keeps changing while it is read")
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    /// Changes history in one transaction. `work` may run again, if history lets the first attempt down.
+    pub fn change<T>(&mut self, mut work: impl FnMut(&mut Ledger) -> Result<T>) -> Result<T> {
+        self.history.write(self.patience, |store| {
+            let mut ledger = Ledger::open(store, &self.rules)?;
+            let result = work(&mut ledger)?;
+            ledger.close().map(|()| result)
+        })
+    }
+
+    /// Takes note of what other processes have done to history.
+    pub fn refresh(&mut self) -> Result<()> {
+        let known = self.edition;
+        let news = self.view(|store| {
+            let edition = store.edition()?;
+            Ok(if edition == known { None } else { Some((edition, store.logs_on_disk()?)) })
+        })?;
+        if let Some((edition, last_read)) = news {
+            self.inventory.reconsider_all();
+            self.adopt(edition, last_read);
+        }
+        Ok(())
+    }
+
+    fn adopt(&mut self, edition: Option<Edition>, last_read: HashMap<Name, LastRead>) {
+        self.gone = last_read.keys().filter(|name| self.is_gone(name)).cloned().collect();
+        self.edition = edition;
+        self.last_read = last_read;
+    }
+
+    /// A log outside this process's roots may be another's to read.
+    fn is_gone(&self, name: &str) -> bool {
+        let path = Path::new(name);
+        self.inventory.source(name).is_none() && !path.is_file() && !files::sidecar(path, ".zst").is_file()
+    }
+
+    /// Differs whenever history does.
+    pub fn edition(&self) -> Option<Edition> {
+        self.edition
+    }
+
+    pub fn skipped(&self, source: &Source) -> Skipped {
+        self.last_read.get(&log_name(&source.path)).map(|last| last.skipped).unwrap_or_default()
+    }
+
+    pub fn skipped_lines(&self) -> u64 {
+        let damaged = self.last_read.iter().filter(|(_, last)| last.skipped != Skipped::default());
+        let found = damaged.filter(|(name, _)| self.inventory.source(name).is_some());
+        found.map(|(_, last)| last.skipped.damaged.saturating_add(last.skipped.too_long)).fold(0, u64::saturating_add)
     }
 
     pub fn problems(&self) -> Vec<Problem> {
-        let mut all: Vec<Problem> =
-            self.read_problems.values().map(|problem| &problem.0).chain(&self.walk_problems).cloned().collect();
+        let failures = self.failures.values().map(|(problem, _)| problem);
+        let mut all: Vec<Problem> = failures.chain(self.inventory.problems()).cloned().collect();
         all.sort();
         all.dedup_by(|one, other| one.path == other.path);
         all
@@ -126,225 +158,213 @@ impl Tracker {
 
     /// The logs that are likeliest to change next, or that were locked.
     pub fn recent(&self, count: usize, since: Timestamp) -> Vec<PathBuf> {
-        let mut recent: Vec<&Source> =
-            self.sources().map(|found| found.1).filter(|s| s.stamp.modified_ms > since.millis()).collect();
+        let sources = self.inventory.sources().map(|(_, source)| source);
+        let mut recent: Vec<&Source> = sources.filter(|source| source.stamp.modified_ms > since.millis()).collect();
         recent.sort_unstable_by_key(|source| Reverse(source.stamp.modified_ms));
-        let locked = self.read_problems.values().filter(|(_, stamp)| stamp.is_none()).map(|(problem, _)| &problem.path);
+        let locked = self.failures.values().filter(|(_, stamp)| stamp.is_none()).map(|(problem, _)| &problem.path);
         recent.iter().take(count).map(|source| &source.path).chain(locked).cloned().collect()
     }
 
-    /// Walks all roots again.
-    pub fn sweep(&mut self) {
-        let found = self.walk(|walk| walk.all_roots());
-        let (before, problems_before) = (std::mem::take(&mut self.sources), std::mem::take(&mut self.walk_problems));
-        self.folders.clear();
-        self.take(found);
-        self.has_news |= self.walk_problems != problems_before;
-        for name in before.into_keys() {
-            if !self.sources.contains_key(&name) {
-                self.lose(&name);
-            }
-        }
-    }
-
-    /// Looks at one path that may have changed.
-    pub fn look_at(&mut self, path: &Path) {
-        let name = log_name(path);
-        if let Some((_, source)) = self.sources.get_mut(&name) {
-            let is_twin = source.path != path;
-            match source.path.metadata().ok().filter(|file| file.is_file()) {
-                Some(file) if !is_twin => {
-                    source.stamp = ingest::stamp(path, &file, source.format.medium);
-                    return self.looked_at.push(name);
-                }
-                Some(_) => {}
-                None => self.lose(&name),
-            }
-        }
-        let positions = path.parent().and_then(|parent| self.folders.get(parent)).cloned().unwrap_or_default();
-        // A log that has gone may live on compressed.
-        for path in [path.into(), files::sidecar(path, ".zst")] {
-            let found = self.walk(|walk| {
-                positions.iter().map(|&parent| walk.entry(&path, parent)).fold(Found::default(), Found::join)
-            });
-            self.has_news |= !found.problems.is_empty();
-            self.take(found);
-        }
-    }
-
-    fn walk(&self, walk: impl FnOnce(Walk) -> Found) -> Found {
-        let sources = &self.sources;
-        let identified = |path: &Path| sources.get(&log_name(path)).map(|(_, source)| (source.agent, source.format));
-        walk(Walk::new(&self.roots, self.agents, &identified))
-    }
-
-    fn take(&mut self, mut found: Found) {
-        // Where roots overlap, the first one says whose log a file is.
-        found.sources.sort_by_key(|(root, _)| Reverse(*root));
-        self.sources.reserve(found.sources.len());
-        for (root, source) in found.sources {
-            let name = log_name(&source.path);
-            self.has_news |= self.ledger.set_present(&name, true);
-            self.looked_at.push(name.clone());
-            self.sources.insert(name, (root, source));
-        }
-        self.walked.append(&mut found.folders);
-        self.walk_problems.append(&mut found.problems);
-        self.walk_problems.sort();
-        self.walk_problems.dedup();
-    }
-
-    fn lose(&mut self, name: &str) {
-        self.sources.remove(name);
-        self.has_news |= self.ledger.set_present(name, false) | self.read_problems.remove(name).is_some();
+    /// Roughly how much there is to read in a log.
+    pub fn unread_bytes(&self, source: &Source) -> u64 {
+        let read = self.last_read.get(&log_name(&source.path)).map_or(0, |last| last.size_bytes);
+        source.stamp.size_bytes.saturating_sub(read)
     }
 
     /// The logs that were looked at since the last call, and hold something unread.
     pub fn unread(&mut self) -> Vec<Source> {
-        let mut names = std::mem::take(&mut self.looked_at);
-        let is_unread = |name: &Name, source: &Source| match self.read_problems.get(name) {
-            Some((_, stamp)) => *stamp != Some(source.stamp),
-            None => self.ledger.entry(name).is_none_or(|entry| {
-                entry.log.head.cursor.stamp != source.stamp
-                    || entry.log.head.reader_version < source.agent.reader_version
-            }),
-        };
-        names.retain(|name| self.sources.get(name).is_some_and(|(_, source)| is_unread(name, source)));
-        names.sort_unstable();
-        names.dedup();
-        names.iter().map(|name| self.sources[name].1.clone()).collect()
-    }
-
-    /// Reads logs on all cores. `progress` is told the unread size of each as it is done.
-    pub fn read(&mut self, mut sources: Vec<Source>, mut progress: impl FnMut(u64) + Send) {
-        // Starting the largest last would leave the other cores idle at the end.
-        sources.sort_by_key(|source| Reverse(source.stamp.size_bytes));
-        let mut traces = self.corrected_agents(&sources);
-        let plan = |source: Source| {
-            let known = self.entry(&source).map(|entry| (entry.log.head.cursor.clone(), entry.log.head.reader_version));
-            Plan {
-                size_bytes: self.unread_bytes(&source),
-                wants_traces: traces.contains_key(source.agent.name),
-                known,
-                source,
-            }
-        };
-        let plans: Vec<Plan> = sources.into_iter().map(plan).collect();
-        let (mut left_bytes, mut unsaved_bytes) = (plans.iter().map(|plan| plan.size_bytes).sum::<u64>(), 0);
-        let mut take = |reading: Reading| {
-            let Plan { source, size_bytes, .. } = &reading.plan;
-            traces
-                .get_mut(source.agent.name)
-                .into_iter()
-                .for_each(|all| all.extend(reading.batch.line_traces.iter().flatten()));
-            progress(*size_bytes);
-            (left_bytes, unsaved_bytes) = (left_bytes - size_bytes, unsaved_bytes + size_bytes);
-            self.add(reading);
-            // A long reading keeps its progress, and waits for the disk while the other threads go on.
-            // Saves come closer together towards the end, so that little is left for the last.
-            if unsaved_bytes > (4 * left_bytes).min(SAVE_EVERY_BYTES)
-                && left_bytes > SAVE_EVERY_BYTES / 16
-                && traces.is_empty()
-            {
-                unsaved_bytes = 0;
-                self.save();
-            }
-        };
-        if plans.len() > 1 {
-            let (send, readings) = mpsc::channel();
-            std::thread::scope(|scope| {
-                scope.spawn(|| readings.into_iter().flatten().for_each(take));
-                Plan::parcels(plans).par_bridge().for_each_with(send, |send, parcel| {
-                    let _ = send.send(parcel.into_iter().map(Plan::carry_out).collect::<Vec<_>>());
-                });
-            });
-        } else {
-            plans.into_iter().map(Plan::carry_out).for_each(&mut take);
-        }
-        for agent in self.agents {
-            if let Some(traces) = traces.get(agent.name) {
-                self.ledger.retire_copies(agent.name, agent.reader_version, traces);
-            }
-        }
-    }
-
-    /// The agents of which history has logs that an older rule counted, each with room for its lines' traces. Gone
-    /// logs stay that way for ever, but only a log that is new to this rule can hold their lines.
-    fn corrected_agents(&self, sources: &[Source]) -> HashMap<&'static str, HashSet<(Timestamp, u64)>> {
-        let counted = || self.ledger.entries().iter().map(|entry| &entry.log).filter(|log| !log.pages.is_empty());
-        let is_corrected = |agent: &&&Agent| {
-            let is_new = |source: &Source| {
-                source.agent.name == agent.name
-                    && self.entry(source).is_none_or(|entry| entry.log.head.reader_version < agent.reader_version)
+        let mut unread = Vec::new();
+        for name in self.inventory.take_looked_at() {
+            let Some(source) = self.inventory.source(&name) else {
+                self.failures.remove(&name);
+                if self.last_read.contains_key(&name) && self.is_gone(&name) {
+                    self.gone.push(name);
+                }
+                continue;
             };
-            sources.iter().any(is_new)
-                && counted().any(|log| log.head.reader_version < agent.reader_version && *log.head.agent == *agent.name)
-        };
-        self.agents.iter().filter(is_corrected).map(|agent| (agent.name, HashSet::default())).collect()
+            let is_unread = match self.failures.get(&name) {
+                Some((_, stamp)) => *stamp != Some(source.stamp),
+                None => self.last_read.get(&name).is_none_or(|last| last.fingerprint != source.fingerprint()),
+            };
+            if is_unread {
+                unread.push(source.clone());
+            }
+        }
+        unread.sort_unstable_by(|one, other| one.path.cmp(&other.path));
+        unread.dedup_by(|one, other| one.path == other.path);
+        unread
     }
 
-    fn add(&mut self, reading: Reading) {
-        let Reading { plan: Plan { source, known, .. }, mut cursor, batch, outcome, replaces } = reading;
+    /// Reads whatever is new in the logs that were looked at.
+    pub fn catch_up(&mut self) -> Result<()> {
+        // History can turn out to have been repaired, restored or set aside, which leaves more to read.
+        for _ in 0..3 {
+            let mut unread = self.unread();
+            let is_last_round = unread.is_empty();
+            while !unread.is_empty() || !self.gone.is_empty() {
+                let count = self.count_within(&unread, COMMIT_EVERY_BYTES);
+                self.read(unread.drain(..count).collect())?;
+            }
+            if is_last_round {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// How many of the logs it takes to reach so many unread bytes.
+    pub fn count_within(&self, sources: &[Source], bytes: u64) -> usize {
+        let mut sum = 0;
+        let fits = |source: &&Source| {
+            let before = sum;
+            sum += self.unread_bytes(source);
+            before < bytes
+        };
+        sources.iter().take_while(fits).count()
+    }
+
+    /// Reads logs on all cores, and stores them in one transaction together with the news of those that have gone.
+    pub fn read(&mut self, sources: Vec<Source>) -> Result<()> {
+        let mut gone = std::mem::take(&mut self.gone);
+        gone.retain(|name| self.is_gone(name));
+        if sources.is_empty() && gone.is_empty() {
+            return Ok(());
+        }
+        let unread_bytes: u64 = sources.iter().map(|source| self.unread_bytes(source)).sum();
+        let patience = self.patience + Duration::from_secs((unread_bytes / SLOWEST_BYTES_PER_SECOND).min(60));
+        let (before, after, findings) = self.history.write(patience, |store| {
+            let before = store.edition()?;
+            let mut ledger = Ledger::open(store, &self.rules)?;
+            // First, so that a log that has moved is not taken for a copy.
+            gone.iter().try_for_each(|name| ledger.set_on_disk(name, false))?;
+            let plans = plan(&sources, store, &mut ledger)?;
+            let findings = carry_out(plans, &mut ledger, &mut self.repositories, &self.rules.progress)?;
+            ledger.close()?;
+            Ok((before, store.edition()?, findings))
+        })?;
+        gone.iter().for_each(|name| _ = self.last_read.remove(name));
+        sources.iter().for_each(|source| _ = self.failures.remove(&log_name(&source.path)));
+        for (name, finding) in findings {
+            match finding {
+                Finding::Read { last_read, stamp } => {
+                    self.inventory.set_stamp(&name, stamp);
+                    self.last_read.insert(name, last_read);
+                }
+                Finding::Failed { problem, stamp } => _ = self.failures.insert(name, (problem, stamp)),
+                Finding::Vanished => self.inventory.lose(name),
+            }
+        }
+        if before == self.edition && before.is_some() {
+            self.edition = after;
+            return Ok(());
+        }
+        self.refresh()
+    }
+}
+
+/// Leaves out the logs that another process has read meanwhile.
+fn plan(sources: &[Source], store: &Store, ledger: &mut Ledger) -> Result<Vec<Plan>> {
+    let mut plans = Vec::new();
+    for source in sources {
         let name = log_name(&source.path);
-        if self.ledger.entry(&name).map(|entry| &entry.log.head.cursor) != known.as_ref().map(|known| &known.0) {
-            // Another process stored its own reading meanwhile, so this one starts in the wrong place.
-            return self.looked_at.push(name);
+        let known = store.log_named(&name)?;
+        if let Some(log) = &known {
+            // Storing it under this release's rule would undo a correction.
+            if store.is_file()
+                && *log.reader.agent == *source.agent.name
+                && log.reader.version > source.agent.reader_version
+            {
+                bail!(Newer(format!("a later rule for {}", source.agent.name)));
+            }
+            if !log.is_on_disk {
+                ledger.set_on_disk(&name, true)?;
+            }
         }
-        let problem_before = self.read_problems.remove(&name).map(|problem| problem.0);
-        if let Err(error) = &outcome {
-            if !source.path.exists() {
-                return self.lose(&name);
-            }
-            let problem = Problem { path: source.path.clone(), agent: Some(source.agent.name), reason: reason(error) };
-            self.has_news |= problem_before.as_ref() != Some(&problem);
-            self.read_problems.insert(name.clone(), (problem, (!sqlite::is_locked(error)).then_some(source.stamp)));
-            // What came before the fault counts. The next reading starts over and meets it again without harm.
-            if batch.messages.is_empty() || replaces.is_some() {
-                return;
-            }
-            cursor = Cursor { lineage: cursor.lineage, skipped: cursor.skipped, ..Cursor::default() };
-        } else if let Some((_, known)) = self.sources.get_mut(&name) {
-            self.has_news |= problem_before.is_some();
-            known.stamp = cursor.stamp;
-            let age_ms = Timestamp::now().millis() - cursor.stamp.modified_ms;
+        if known.as_ref().is_none_or(|log| log.fingerprint() != source.fingerprint()) {
+            plans.push(Plan { source: source.clone(), known });
+        }
+    }
+    // Starting the largest last would leave the other cores idle at the end.
+    plans.sort_by_cached_key(|plan| Reverse(plan.size_bytes()));
+    Ok(plans)
+}
+
+fn carry_out(
+    plans: Vec<Plan>,
+    ledger: &mut Ledger,
+    repositories: &mut Repositories,
+    progress: &Progress,
+) -> Result<Vec<(Name, Finding)>> {
+    /// Below this much, settling early would save less than it costs.
+    const EARLY_SETTLING_BYTES: u64 = 32 << 20;
+    let total_bytes: u64 = plans.iter().map(Plan::size_bytes).sum();
+    let mut findings = Vec::new();
+    let (mut done_bytes, mut settled_bytes) = (0, 0);
+    let mut take = |reading: Reading| {
+        done_bytes += reading.size_bytes;
+        progress(Step::Reading, done_bytes, total_bytes);
+        absorb(reading, ledger, repositories, &mut findings)?;
+        // Settling takes one core. Most of it is done shortly before the end, while the others still read.
+        let left_bytes = total_bytes - done_bytes;
+        if done_bytes - settled_bytes > 6 * left_bytes && left_bytes > EARLY_SETTLING_BYTES {
+            settled_bytes = done_bytes;
+            ledger.settle()?;
+        }
+        anyhow::Ok(())
+    };
+    if plans.len() > 1 {
+        let (send, parcels) = mpsc::sync_channel::<Vec<Reading>>(64);
+        std::thread::scope(|scope| {
+            let taker = scope.spawn(|| parcels.into_iter().flatten().try_for_each(&mut take));
+            // Sending fails once the taker has, which ends the reading.
+            let _ = Plan::parcels(plans).par_bridge().try_for_each_with(send, |send, parcel| {
+                send.send(parcel.into_iter().map(Plan::carry_out).collect()).map_err(drop)
+            });
+            taker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })?;
+    } else {
+        plans.into_iter().map(Plan::carry_out).try_for_each(take)?;
+    }
+    Ok(findings)
+}
+
+fn absorb(
+    reading: Reading,
+    ledger: &mut Ledger,
+    repositories: &mut Repositories,
+    findings: &mut Vec<(Name, Finding)>,
+) -> Result<()> {
+    let Reading { source, mut log, mut batch, coverage, outcome, .. } = reading;
+    let (name, stamp) = (log.name.clone(), log.cursor.stamp);
+    match outcome {
+        Ok(()) => {
+            let age_ms = Timestamp::now().millis() - stamp.modified_ms;
             if source.format.medium != Medium::Lines && age_ms.abs() < SETTLING_MS {
-                cursor.stamp.change = Key::NONE;
+                log.cursor.stamp.change = Key::NONE;
+            }
+            findings.push((name, Finding::Read { last_read: LastRead::of(&log), stamp }));
+        }
+        Err(_) if !source.path.exists() => {
+            findings.push((name, Finding::Vanished));
+            return Ok(());
+        }
+        Err(error) => {
+            // What came before the fault counts. The next reading starts over and meets it again without harm.
+            let is_worth_keeping = !batch.records.is_empty() && !matches!(coverage, Coverage::Recount { .. });
+            log.cursor = Cursor { lineage: log.cursor.lineage, skipped: log.cursor.skipped, ..Cursor::default() };
+            if is_worth_keeping {
+                findings.push((name.clone(), Finding::Read { last_read: LastRead::of(&log), stamp: source.stamp }));
+            }
+            let problem = Problem { path: source.path, agent: Some(source.agent.name), reason: reason(&error) };
+            findings
+                .push((name, Finding::Failed { problem, stamp: (!sqlite::is_locked(&error)).then_some(source.stamp) }));
+            if !is_worth_keeping {
+                return Ok(());
             }
         }
-        if let Some(remains) = replaces {
-            self.ledger.retire_reading(&name, remains, &batch);
-        }
-        self.has_news |= self.ledger.add_reading(name, source.agent.name, source.agent.reader_version, cursor, batch);
     }
-
-    /// Exchanges news with history.
-    pub fn save(&mut self) {
-        let Some(history) = &mut self.history else { return };
-        let outcome = history.save(&mut self.ledger);
-        if !matches!(outcome, Ok(false)) {
-            // After another process's `forget` the ledger starts over from history.
-            self.sources.keys().for_each(|name| _ = self.ledger.set_present(name, true));
-            self.looked_at = self.sources.keys().cloned().collect();
-        }
-        let fault = outcome.as_ref().err().map(ToString::to_string);
-        self.has_news |= matches!(outcome, Ok(true)) || fault != self.history_fault;
-        self.history_fault = fault;
-        if matches!(outcome, Ok(true)) {
-            self.leave_newer_history();
-        }
-    }
-
-    /// Storing logs under this release's rule would undo a correction that a newer one has made.
-    fn leave_newer_history(&mut self) {
-        let is_newer = |head: &Head| {
-            self.agents.iter().any(|agent| head.reader_version > agent.reader_version && *head.agent == *agent.name)
-        };
-        if self.ledger.entries().iter().any(|entry| entry.log.head.machine.is_none() && is_newer(&entry.log.head)) {
-            self.history = None;
-            self.history_fault =
-                Some("history was counted by a newer tallytop and is left untouched; upgrade to add to it".into());
-        }
-    }
+    batch.threads.iter_mut().for_each(|thread| repositories.resolve(thread));
+    ledger.absorb(log, batch, coverage)
 }
 
 /// SQLite's errors repeat themselves in their causes.

@@ -1,207 +1,222 @@
-//! All logs in memory, and the messages that count once their copies are joined.
+//! The one place that decides which records are one message, and whether and where it counts.
 //!
-//! What the ledger holds does not depend on the order in which logs arrive, and taking one in twice changes nothing.
+//! A ledger lasts for one transaction on history. It takes in readings, loads only the pages that they touch, and
+//! leaves the verdicts and sums as they would be if everything were counted anew. What counts does not depend on the
+//! order in which logs arrive, and taking one in twice changes nothing.
 
-mod entry;
+mod absorb;
+mod forget;
 mod join;
-pub mod rewrite;
-pub mod threads;
+mod notes;
+mod pages;
+mod summary;
+mod threads;
+mod unlogged;
+mod verdict;
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
-pub use self::entry::Entry;
-use self::join::Scope;
-use self::threads::Threads;
-use crate::model::batch::Batch;
-use crate::model::log::{Cursor, Log};
-use crate::model::message::Key;
-use crate::model::page::PAGE_MESSAGES;
+pub use self::absorb::Coverage;
+pub use self::forget::Forgetting;
+use self::pages::{Address, Pages};
+use self::threads::{ThreadName, Threads};
+use crate::history::{Progress, Step, Store};
+use crate::model::log::{Log, LogId};
+use crate::model::message::{Key, Marks, Message};
+use crate::model::record::{Place, Record};
+use crate::model::sums::Cuts;
 use crate::model::text::Name;
+use crate::model::thread::Thread;
 
-#[derive(Default)]
-pub struct Ledger {
-    entries: Vec<Entry>,
-    by_name: HashMap<Name, usize>,
-    by_identity: HashMap<Key, usize>,
-    threads: Threads,
-    /// What has changed since copies were last joined.
-    unsettled: Scope,
-    /// The messages and threads that the user removed, which logs must not bring back.
-    forgotten: HashSet<Key>,
+/// Records are settled in waves of about this many, which bounds the memory of a long reading.
+const WAVE_RECORDS: usize = 150_000;
+
+/// Picks out what an older rule of an agent stored and the present one does not count at all.
+pub type Rejects = fn(Place, &Message) -> bool;
+
+/// What a ledger has to be told about agents and prices.
+#[derive(Clone)]
+pub struct Rules {
+    /// By agent.
+    pub rejects: HashMap<&'static str, Rejects>,
+    pub cuts: Arc<dyn Cuts>,
+    pub progress: Progress,
 }
 
-impl Ledger {
-    pub fn entries(&self) -> &[Entry] {
-        &self.entries
-    }
+/// A thread's ties to others.
+pub struct Lineage {
+    pub session: Thread,
+    /// The thread that its line of forks began with, unless that is itself.
+    pub family: Option<Name>,
+}
 
-    pub fn threads(&self) -> &Threads {
-        &self.threads
-    }
+pub struct Ledger<'a> {
+    store: &'a Store,
+    rules: &'a Rules,
+    /// The store's count of changed rows when this ledger began, if its sums were up to date then.
+    changes_before: Option<u64>,
+    pages: Pages<'a>,
+    threads: Threads<'a>,
+    /// `None` for a log that damage has cost its row.
+    logs: HashMap<LogId, Option<Log>>,
+    next_log: Option<LogId>,
+    has_forgotten_any: bool,
+    /// Keys that a record has lost, whose other holders must be judged again.
+    released_keys: HashSet<Key>,
+    /// Threads whose place among the others has changed, and with it perhaps the verdicts on their records.
+    moved_threads: HashSet<ThreadName>,
+    /// Threads whose session's summary is out of date.
+    stale_threads: HashSet<ThreadName>,
+    stale_sessions: BTreeSet<ThreadName>,
+}
 
-    pub fn entry(&self, name: &str) -> Option<&Entry> {
-        Some(&self.entries[*self.by_name.get(name)?])
-    }
-
-    /// Returns whether that is news.
-    pub fn set_present(&mut self, name: &str, is_present: bool) -> bool {
-        let entry = self.by_name.get(name).map(|&index| &mut self.entries[index]);
-        entry.is_some_and(|entry| std::mem::replace(&mut entry.is_present, is_present) != is_present)
-    }
-
-    pub fn mark_saved(&mut self) {
-        for entry in self.entries.iter_mut().filter(|entry| entry.is_unsaved) {
-            entry.is_unsaved = false;
-            entry.unsaved_pages.clear();
+impl<'a> Ledger<'a> {
+    /// Makes the sums first, if history has none.
+    pub fn open(store: &'a Store, rules: &'a Rules) -> Result<Self> {
+        let mut ledger = Self::for_reading(store, rules)?;
+        match store.edition()? {
+            Some(_) => ledger.changes_before = Some(store.change_count()?),
+            None => ledger.count_anew()?,
         }
+        Ok(ledger)
     }
 
-    pub fn mark_unsaved(&mut self) {
-        self.entries.iter_mut().for_each(Entry::mark_unsaved);
+    /// For questions that change nothing.
+    pub fn for_reading(store: &'a Store, rules: &'a Rules) -> Result<Self> {
+        Ok(Self {
+            store,
+            rules,
+            changes_before: None,
+            pages: Pages::new(store),
+            threads: Threads::new(store),
+            logs: HashMap::default(),
+            next_log: None,
+            has_forgotten_any: store.has_forgotten_any()?,
+            released_keys: HashSet::default(),
+            moved_threads: HashSet::default(),
+            stale_threads: HashSet::default(),
+            stale_sessions: BTreeSet::new(),
+        })
     }
 
-    pub fn set_forgotten(&mut self, keys: HashSet<Key>) {
-        self.forgotten = keys;
+    /// Must come before the transaction is committed.
+    pub fn close(mut self) -> Result<()> {
+        self.settle()?;
+        if self.changes_before == Some(self.store.change_count()?) { Ok(()) } else { self.store.publish_edition() }
     }
 
-    /// Takes in a reading of a file on this machine, and returns whether it held anything new.
-    pub fn add_reading(&mut self, name: Name, agent: &str, version: u32, cursor: Cursor, mut batch: Batch) -> bool {
-        let index = self.index_of(Log::new(name, agent.into(), None));
-        self.hide_forgotten_threads(index, &mut batch);
-        let head = &self.entries[index].log.head;
-        let (has_messages, skipped_before) = (!self.entries[index].log.pages.is_empty(), head.cursor.skipped);
-        let rewritten = has_messages && (head.rewritten || !batch.appended);
-        let is_news = self.absorb(index, batch) || skipped_before != cursor.skipped;
-        let entry = &mut self.entries[index];
-        let head = &mut entry.log.head;
-        (head.cursor, head.reader_version, head.rewritten, entry.is_present) = (cursor, version, rewritten, true);
-        entry.is_unsaved = !entry.log.says_only_prompts();
-        self.identify(index);
-        is_news
+    pub fn lineage(&mut self, agent: &Name, thread: &Name) -> Result<Lineage> {
+        let name = ThreadName { agent: agent.clone(), id: thread.clone() };
+        let (session, family) = (self.threads.session(&name)?, self.threads.family(&name)?);
+        Ok(Lineage {
+            session: self.threads.get(&session).thread.clone(),
+            family: Some(family.id).filter(|id| id != thread),
+        })
     }
 
-    /// Takes in messages that no file here holds, and returns whether any of it was new.
-    pub fn add_foreign(&mut self, log: Log, batch: Batch) -> bool {
-        let index = self.index_of(log);
-        let is_news = self.absorb(index, batch);
-        self.entries[index].is_unsaved |= is_news;
-        is_news
+    /// Brings verdicts and sums up to date with what was taken in, and lets go of the pages.
+    pub fn settle(&mut self) -> Result<()> {
+        self.reopen_moved_threads()?;
+        let doubtful = self.index_changes()?;
+        let related = self.related_records(doubtful)?;
+        self.judge(&related)?;
+        self.pages.save()?;
+        self.summarise()?;
+        self.pages.clear();
+        Ok(())
     }
 
-    /// Takes in a log from history, where another process may have put it since this one last looked.
-    pub fn add_stored(&mut self, stored: Log) {
-        let Some(&index) = self.by_name.get(&stored.name) else {
-            self.index_of(stored);
-            return;
-        };
-        let ours = &self.entries[index].log;
-        if ours.head.reader_version != stored.head.reader_version {
-            return self.replace(index, stored);
+    /// Throws away all that is derived, and makes it again from the records.
+    fn count_anew(&mut self) -> Result<()> {
+        self.changes_before = None;
+        self.pages.save()?;
+        self.pages.clear();
+        self.store.clear_derived()?;
+        let ids = self.store.page_ids()?;
+        for (&id, done) in ids.iter().zip(0..) {
+            (self.rules.progress)(Step::Summing, done, ids.len() as u64);
+            self.pages.reopen_all(id)?;
+            self.settle_if_full()?;
         }
-        // Line counts are merged by their maximum, so the cursor must be the one that has passed the most lines.
-        let is_ahead = stored.head.cursor.offset_bytes > ours.head.cursor.offset_bytes;
-        let mut batch = Batch::default();
-        if !is_ahead {
-            ours.copy_into(&mut batch, |_, _| false);
-        }
-        stored.copy_into(&mut batch, |_, _| true);
-        self.absorb(index, batch);
-        let Entry { log, unsaved_pages, .. } = &mut self.entries[index];
-        *unsaved_pages =
-            (0..log.pages.len()).filter(|&page| stored.pages.get(page) != Some(&log.pages[page])).collect();
-        log.head.rewritten |= stored.head.rewritten;
-        // What was a copy here can have been a move to a process that looked a moment later.
-        if ![Key::NONE, log.head.identity].contains(&stored.head.identity) {
-            log.head.identity = stored.head.identity;
-            self.by_identity.insert(log.head.identity, index);
-            self.unsettled = Scope::Everything;
-        }
-        if is_ahead {
-            log.head.cursor = stored.head.cursor;
-        }
+        self.settle()
     }
 
-    /// Joins the copies among whatever has changed.
-    pub fn settle(&mut self) {
-        if self.threads.settle(&self.entries) {
-            self.unsettled = Scope::Everything;
+    fn settle_if_full(&mut self) -> Result<()> {
+        if self.pages.unjudged_count() > WAVE_RECORDS { self.settle() } else { Ok(()) }
+    }
+
+    fn log(&mut self, id: LogId) -> Result<Option<&Log>> {
+        if !self.logs.contains_key(&id) {
+            self.logs.insert(id, self.store.log(id)?);
         }
-        let scope = std::mem::replace(&mut self.unsettled, Scope::Keys(HashSet::default()));
-        let (is_everything, verdicts) = join::judge(&self.entries, &self.threads, scope);
-        for entry in self.entries.iter_mut().filter(|entry| is_everything && !entry.verdicts.is_empty()) {
-            entry.stale_pages.extend(entry.edited_pages.keys());
-            entry.verdicts.clear();
+        Ok(self.logs[&id].as_ref())
+    }
+
+    fn put_log(&mut self, log: Log) -> Result<()> {
+        self.store.put_log(&log)?;
+        self.logs.insert(log.id, Some(log));
+        Ok(())
+    }
+
+    fn is_rejected(&self, agent: &str, record: &Record) -> bool {
+        self.rules.rejects.get(agent).is_some_and(|rejects| rejects(record.origin.place(), &record.message))
+    }
+
+    fn reopen_moved_threads(&mut self) -> Result<()> {
+        let moved = self.threads.with_descendants(std::mem::take(&mut self.moved_threads))?;
+        for id in self.store.pages_with(moved.iter().map(ThreadName::index_key))? {
+            self.pages.reopen(id, |page, record| moved.contains(&ThreadName::of(page, record)))?;
         }
-        for ((log, index), verdict) in verdicts {
-            let entry = &mut self.entries[log];
-            let before = match verdict.clone() {
-                Some(verdict) => entry.verdicts.insert(index, verdict),
-                None => entry.verdicts.remove(&index),
-            };
-            if before != verdict {
-                entry.stale_pages.insert(index / PAGE_MESSAGES);
+        Ok(())
+    }
+
+    /// Enters the keys of new and changed records in the index. Returns the keys that need a verdict: most records
+    /// share no key with another, and count as they are.
+    fn index_changes(&mut self) -> Result<HashSet<Key>> {
+        let mut doubtful = std::mem::take(&mut self.released_keys);
+        let mut links = Vec::with_capacity(3 * self.pages.unjudged_count());
+        let mut thread_keys = HashSet::default();
+        for (page, slots) in self.pages.unjudged() {
+            let rejects = self.rules.rejects.get(&*page.agent);
+            let mut previous: Option<&Record> = None;
+            for record in slots.iter().map(|&slot| &page.records[slot]) {
+                links.extend(join::keys(record).map(|key| (key, page.id)));
+                let is_rejected = rejects.is_some_and(|rejects| rejects(record.origin.place(), &record.message));
+                if is_rejected || record.message.has(Marks::COARSE) {
+                    doubtful.insert(record.message.key);
+                }
+                if previous.replace(record).is_none_or(|previous| !Arc::ptr_eq(&previous.origin, &record.origin)) {
+                    thread_keys.insert((ThreadName::of(page, record).index_key(), page.id));
+                }
             }
         }
-        self.entries.iter_mut().filter(|entry| !entry.stale_pages.is_empty()).for_each(Entry::apply_verdicts);
+        links.extend(&thread_keys);
+        let thread_keys: HashSet<Key> = thread_keys.into_iter().map(|(key, _)| key).collect();
+        doubtful.extend(self.store.index_keys(links)?.into_iter().filter(|key| !thread_keys.contains(key)));
+        Ok(doubtful)
     }
 
-    /// The index of the log of this name, which is added if it is new.
-    fn index_of(&mut self, log: Log) -> usize {
-        let index = *self.by_name.entry(log.name.clone()).or_insert(self.entries.len());
-        if index == self.entries.len() {
-            self.entries.push(Entry::default());
-            self.install(index, log);
+    /// The records that some keys lead to, directly or by way of their other keys.
+    fn related_records(&mut self, mut wanted: HashSet<Key>) -> Result<Vec<Address>> {
+        let mut found = HashSet::default();
+        let mut seen = wanted.clone();
+        while !wanted.is_empty() {
+            let mut further = HashSet::default();
+            for id in self.store.pages_with(wanted.iter().copied())? {
+                for (slot, record) in self.pages.load(id)?.records.iter().enumerate() {
+                    if join::keys(record).any(|key| wanted.contains(&key)) && found.insert(Address { page: id, slot }) {
+                        further.extend(join::keys(record).filter(|&key| seen.insert(key)));
+                    }
+                }
+            }
+            wanted = further;
         }
-        index
-    }
-
-    fn replace(&mut self, index: usize, log: Log) {
-        let old = std::mem::take(&mut self.entries[index]);
-        self.threads.withdraw(index, &old.thread_ids);
-        self.entries[index].is_present = old.is_present;
-        self.unsettled = Scope::Everything;
-        self.install(index, log);
-    }
-
-    fn install(&mut self, index: usize, log: Log) {
-        if !log.pages.is_empty() {
-            self.unsettled = Scope::Everything;
-            self.by_identity.insert(log.head.identity, index);
-        }
-        let entry = &mut self.entries[index];
-        entry.log = log;
-        (0..entry.log.head.threads.len()).for_each(|thread| self.threads.note(index, entry, thread));
-    }
-
-    fn absorb(&mut self, index: usize, batch: Batch) -> bool {
-        let is_fork = self.is_fork(index, &batch);
-        let entry = &mut self.entries[index];
-        let is_imported = entry.log.head.machine.is_some();
-        let changes =
-            entry.log.absorb(batch, |message| is_imported || !Self::is_forgotten(&self.forgotten, message, is_fork));
-        for pages in changes.messages.chunk_by(|one, next| one / PAGE_MESSAGES == next / PAGE_MESSAGES) {
-            entry.unsaved_pages.insert(pages[0] / PAGE_MESSAGES);
-            entry.stale_pages.insert(pages[0] / PAGE_MESSAGES);
-        }
-        let is_news = changes.limits || !changes.messages.is_empty() || !changes.threads.is_empty();
-        if is_news {
-            let close_calls = entry.verdicts.iter().filter(|(_, verdict)| verdict.is_close).map(|(&index, _)| index);
-            self.unsettled
-                .add(changes.messages.iter().copied().chain(close_calls).map(|index| entry.log.message(index)));
-        }
-        changes.threads.into_iter().for_each(|thread| self.threads.note(index, entry, thread));
-        is_news
-    }
-
-    /// Gives a log the first identity of its kind that no other file on disk has.
-    fn identify(&mut self, index: usize) {
-        let log = &self.entries[index].log;
-        let (Key::NONE, Some(first)) = (log.head.identity, log.messages().next()) else { return };
-        let candidates = (0..).map(|copy| log.head.cursor.lineage.and_numbers([first.key.0, copy]));
-        let is_free =
-            |identity: &Key| self.by_identity.get(identity).is_none_or(|&other| !self.entries[other].is_present);
-        let identity = candidates.into_iter().find(is_free).unwrap_or_default();
-        self.by_identity.insert(identity, index);
-        self.entries[index].log.head.identity = identity;
+        let mut found: Vec<Address> = found.into_iter().collect();
+        found.sort_unstable();
+        Ok(found)
     }
 }

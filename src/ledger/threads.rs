@@ -1,108 +1,138 @@
 //! Every thread once, from what all logs say of it.
 
-use std::ops::Index;
-use std::sync::Arc;
+use std::collections::hash_map::Entry;
 
-use foldhash::HashMap;
+use anyhow::Result;
+use foldhash::{HashMap, HashSet};
 
-use super::entry::Entry;
+use crate::history::{Note, Page, Store};
+use crate::model::message::Key;
+use crate::model::record::Record;
 use crate::model::text::Name;
-use crate::model::thread::{Thread, ThreadId};
+use crate::model::thread::Thread;
 
-#[derive(Clone, Debug)]
-pub struct Known {
+/// A longer chain of parents or forks is a loop, which only a damaged log can hold.
+const MAX_ANCESTORS: usize = 1024;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadName {
     pub agent: Name,
-    pub thread: Arc<Thread>,
-    pub parent: Option<ThreadId>,
-    pub forked_from: Option<ThreadId>,
+    pub id: Name,
 }
 
-#[derive(Default)]
-pub struct Threads {
-    known: Vec<Known>,
-    ids: HashMap<(Name, Name), ThreadId>,
-    /// For each thread, the logs that speak of it and its index in each.
-    sources: Vec<Vec<(usize, usize)>>,
-    unsettled: Vec<ThreadId>,
-}
+impl ThreadName {
+    pub fn of(page: &Page, record: &Record) -> Self {
+        Self { agent: page.agent.clone(), id: record.origin.thread.clone() }
+    }
 
-impl Index<ThreadId> for Threads {
-    type Output = Known;
+    /// Another thread of the same agent.
+    pub fn sibling(&self, id: &Name) -> Self {
+        Self { agent: self.agent.clone(), id: id.clone() }
+    }
 
-    fn index(&self, id: ThreadId) -> &Known {
-        &self.known[id.0 as usize]
+    /// Leads to the pages that hold the thread's records.
+    pub fn index_key(&self) -> Key {
+        Key::of("records of").and(&*self.agent).and(&*self.id)
     }
 }
 
-impl Threads {
-    pub fn all(&self) -> &[Known] {
-        &self.known
+pub struct Known {
+    /// All notes merged.
+    pub thread: Thread,
+    pub notes: Vec<Note>,
+    /// Otherwise they were imported, and are without what a fork inherited already.
+    pub has_local_totals: bool,
+}
+
+impl Known {
+    /// The last word goes to the log on this machine that was written last.
+    fn of(id: &Name, mut notes: Vec<Note>) -> Self {
+        notes.sort_by_key(|note| (!note.is_imported, note.written_ms, note.log));
+        let mut thread = Thread { id: id.clone(), ..Thread::default() };
+        notes.iter().for_each(|note| thread.update(&note.thread));
+        // Where a session ran on this machine, an import cannot know its folder better.
+        let local_folders =
+            notes.iter().filter(|note| !note.is_imported).filter_map(|note| note.thread.folder.as_ref());
+        if let Some(folder) = local_folders.rev().max_by_key(|folder| folder.trust) {
+            thread.folder = Some(folder.clone());
+        }
+        // An import's totals are a copy of those that the session's own machine has.
+        let has_local_totals = notes.iter().any(|note| !note.is_imported && !note.thread.own_totals.is_empty());
+        if has_local_totals && notes.iter().any(|note| note.is_imported) {
+            thread.own_totals.clear();
+            let local_totals = notes.iter().filter(|note| !note.is_imported).flat_map(|note| &note.thread.own_totals);
+            local_totals.for_each(|total| thread.add_own_total(total.clone()));
+        }
+        Self { thread, notes, has_local_totals }
+    }
+}
+
+pub struct Threads<'a> {
+    store: &'a Store,
+    known: HashMap<ThreadName, Known>,
+}
+
+impl<'a> Threads<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Self { store, known: HashMap::default() }
+    }
+
+    pub fn load(&mut self, name: &ThreadName) -> Result<&Known> {
+        Ok(match self.known.entry(name.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(Known::of(&name.id, self.store.notes_on(&name.agent, &name.id)?)),
+        })
+    }
+
+    /// The thread must be loaded.
+    pub fn get(&self, name: &ThreadName) -> &Known {
+        &self.known[name]
+    }
+
+    pub fn put(&mut self, note: Note) -> Result<&Known> {
+        let name = ThreadName { agent: note.agent.clone(), id: note.thread.id.clone() };
+        self.load(&name)?;
+        self.store.put_note(&note)?;
+        let mut notes = self.known.remove(&name).map(|known| known.notes).unwrap_or_default();
+        notes.retain(|other| other.log != note.log);
+        notes.push(note);
+        let known = Known::of(&name.id, notes);
+        Ok(self.known.entry(name).or_insert(known))
+    }
+
+    /// After notes were deleted from the store.
+    pub fn reload(&mut self) {
+        self.known.clear();
     }
 
     /// The thread at the top of a subagent's parents.
-    pub fn session(&self, id: ThreadId) -> ThreadId {
-        self.top(id, |known| known.parent)
+    pub fn session(&mut self, name: &ThreadName) -> Result<ThreadName> {
+        self.top(name, |thread| thread.parent.as_ref())
     }
 
     /// The thread at the top of a fork's ancestors.
-    pub fn family(&self, id: ThreadId) -> ThreadId {
-        self.top(id, |known| known.forked_from)
+    pub fn family(&mut self, name: &ThreadName) -> Result<ThreadName> {
+        self.top(name, |thread| thread.forked_from.as_ref())
     }
 
-    /// A chain that loops, which only a damaged log can hold, leaves a thread on its own.
-    fn top(&self, id: ThreadId, above: impl Fn(&Known) -> Option<ThreadId>) -> ThreadId {
-        let mut chain = std::iter::successors(Some(id), |&id| above(&self[id])).take(1024);
-        chain.find(|&id| above(&self[id]).is_none()).unwrap_or(id)
-    }
-
-    /// Records that one of a log's threads is new or has changed.
-    pub(super) fn note(&mut self, log: usize, entry: &mut Entry, index: usize) {
-        if index == entry.thread_ids.len() {
-            let id =
-                self.id(&entry.log.head.agent, &entry.log.head.threads[index].id, Some(&entry.log.head.threads[index]));
-            self.sources[id.0 as usize].push((log, index));
-            entry.thread_ids.push(id);
+    fn top(&mut self, name: &ThreadName, above: impl Fn(&Thread) -> Option<&Name>) -> Result<ThreadName> {
+        let mut current = name.clone();
+        for _ in 0..MAX_ANCESTORS {
+            match above(&self.load(&current)?.thread) {
+                Some(next) if *next != current.id => current = current.sibling(next),
+                _ => return Ok(current),
+            }
         }
-        self.unsettled.push(entry.thread_ids[index]);
+        Ok(name.clone())
     }
 
-    pub(super) fn withdraw(&mut self, log: usize, ids: &[ThreadId]) {
-        ids.iter().for_each(|id| self.sources[id.0 as usize].retain(|source| source.0 != log));
-        self.unsettled.extend(ids);
-    }
-
-    /// Returns whether something changed that decides which copies are joined, or which of them is the original.
-    pub(super) fn settle(&mut self, entries: &[Entry]) -> bool {
-        let mut unsettled = std::mem::take(&mut self.unsettled);
-        unsettled.sort_unstable();
-        unsettled.dedup();
-        let mut matters = false;
-        for id in unsettled {
-            let (old, sources) = (self[id].clone(), &mut self.sources[id.0 as usize]);
-            // The last word goes to the log on this machine that was written last.
-            sources.sort_by_key(|&(log, _)| {
-                let log = &entries[log].log;
-                (log.head.machine.is_none(), log.head.cursor.stamp.modified_ms, &log.name)
-            });
-            let mut notes = sources.iter().map(|&(log, index)| &entries[log].log.head.threads[index]);
-            let mut thread = notes.next().cloned().unwrap_or_else(|| Arc::new(Thread::new(&old.thread.id)));
-            notes.for_each(|note| Arc::make_mut(&mut thread).update(note));
-            let [parent, forked_from] = [&thread.parent, &thread.forked_from]
-                .map(|other| other.as_ref().map(|other| self.id(&old.agent, other, None)).filter(|&other| other != id));
-            matters |= forked_from != old.forked_from
-                || thread.started != old.thread.started
-                || thread.parent != old.thread.parent;
-            self.known[id.0 as usize] = Known { agent: old.agent, thread, parent, forked_from };
+    /// Adds the threads' subagents and forks, and theirs in turn.
+    pub fn with_descendants(&self, mut all: HashSet<ThreadName>) -> Result<HashSet<ThreadName>> {
+        let mut waiting: Vec<ThreadName> = all.iter().cloned().collect();
+        while let Some(name) = waiting.pop() {
+            let offspring = self.store.offspring(&name.agent, &name.id)?;
+            waiting.extend(offspring.iter().map(|id| name.sibling(id)).filter(|next| all.insert(next.clone())));
         }
-        matters
-    }
-
-    fn id(&mut self, agent: &Name, name: &Name, thread: Option<&Arc<Thread>>) -> ThreadId {
-        *self.ids.entry((agent.clone(), name.clone())).or_insert_with(|| {
-            let thread = thread.cloned().unwrap_or_else(|| Arc::new(Thread::new(name)));
-            self.known.push(Known { agent: agent.clone(), thread, parent: None, forked_from: None });
-            self.sources.push(Vec::new());
-            ThreadId(self.known.len() as u32 - 1)
-        })
+        Ok(all)
     }
 }

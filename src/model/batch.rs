@@ -1,48 +1,21 @@
 //! What one reading of a log found.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
-use serde::{Deserialize, Serialize};
 
-use crate::model::calendar::Timestamp;
-use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
-use crate::model::text::{self, Name};
-use crate::model::thread::{Limit, Thread};
-use crate::model::timeline::{Event, Happening, Timeline};
+use super::calendar::Timestamp;
+use super::limit::Limit;
+use super::message::{Damaged, Key, Message, Tokens};
+pub use super::record::Place;
+use super::record::{Origin, Record, Tools};
+use super::running_total::{CoveredCall, RunningTotal};
+use super::text::{self, Name};
+use super::thread::Thread;
+use super::timeline::{Event, Happening, Timeline};
 
-/// What neighbouring messages share. `provider` and `branch` are empty where the log has none.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Origin {
-    /// An index into the log's threads.
-    pub thread: u32,
-    pub model: Name,
-    pub provider: Name,
-    pub branch: Name,
-}
-
-impl Origin {
-    pub fn place<'a>(&'a self, thread: &'a Thread) -> Place<'a> {
-        Place {
-            thread: &thread.id,
-            model: &self.model,
-            provider: &self.provider,
-            branch: &self.branch,
-            ..Place::default()
-        }
-    }
-}
-
-/// An origin as a reader finds it.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Place<'a> {
-    pub thread: &'a str,
-    pub model: &'a str,
-    pub provider: &'a str,
-    pub branch: &'a str,
-    /// The skill that was in use.
-    pub skill: &'a str,
-    /// The MCP server whose result the message answers.
-    pub mcp_server: &'a str,
-}
+/// How far back a tool call can lie from the line that says which message made it.
+const UNTIED_CALL_EVENTS: usize = 256;
 
 /// One of the calls that a running total covers.
 #[derive(Clone, Debug)]
@@ -53,56 +26,76 @@ pub struct Call<'a> {
 }
 
 /// All text that enters here is cleaned, so nothing downstream has to.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Batch {
-    pub messages: Vec<Message>,
-    pub origins: Vec<Origin>,
+    /// No two have the same key.
+    pub records: Vec<Record>,
     pub threads: Vec<Thread>,
     pub limits: Vec<Limit>,
+    /// The times of each thread's prompts.
+    pub prompts: HashMap<Name, Vec<Timestamp>>,
+    /// The tools of messages that this reading holds no line of.
+    pub other_tools: HashMap<Key, Tools>,
+    /// The messages whose tools this reading has in full, so that they do not add to those stored.
+    pub whole_tool_lists: HashSet<Key>,
+    pub running_totals: Vec<RunningTotal>,
     /// Whether every line comes after those read before. Otherwise some may have been seen already.
     pub appended: bool,
-    /// The time and prompt size of every line, collected only when a log is read again under a corrected rule.
-    pub line_traces: Option<HashSet<(Timestamp, u64)>>,
+    /// The trace of every line, collected only when a log is read again under a corrected rule.
+    pub line_traces: Option<HashSet<Key>>,
     /// Set when the log is read for its words. Readers then look at every line, and nothing of the batch is stored.
     pub timeline: Option<Timeline>,
     by_key: HashMap<Key, usize>,
-    origin_indexes: HashMap<Key, u32>,
-    thread_indexes: HashMap<Key, u32>,
+    origins: HashMap<Key, Arc<Origin>>,
+    thread_indexes: HashMap<Key, usize>,
+    tool_names: HashMap<Key, Tools>,
 }
 
 impl Batch {
     /// Adds a line of a log that only grows.
     pub fn add_line(&mut self, place: Place, line: Message) {
-        self.add(place, line, Message::extend);
+        // Most lines go on with the message before them, and need no record of their own.
+        if let Some(last) = self.records.last_mut()
+            && last.message.key == line.key
+            && last.origin.place() == place
+            && self.line_traces.is_none()
+        {
+            return last.message.extend(&line);
+        }
+        let record = Record::new(line, self.origin(place));
+        self.add(record, Record::extend);
     }
 
     /// Adds a record that may be read again, such as a database row.
     pub fn add_row(&mut self, place: Place, row: Message) {
-        self.add(place, row, Message::merge);
+        let record = Record::new(row, self.origin(place));
+        self.add(record, Record::merge);
     }
 
     /// Notes a prompt. The thread's messages from this time on belong to it. `text` is asked for only for a timeline.
     pub fn add_prompt(&mut self, thread: &str, at: Timestamp, text: impl FnOnce() -> String) {
+        let own = self.thread(thread);
+        own.last_prompt_at = own.last_prompt_at.max(Some(at));
+        let id = own.id.clone();
+        self.prompts.entry(id).or_default().push(at);
         self.notice(thread, at, || Happening::Prompt(text::name(text().trim())));
     }
 
     /// Notes one more tool that a message called, as a new line says. The message may stem from an earlier reading.
     pub fn add_tool(&mut self, message: Key, name: &str) {
-        let events = self.timeline.iter_mut().flat_map(|timeline| &mut timeline.events).rev();
-        for event in events {
-            if let Happening::ToolCall(call) = &mut event.happening
-                && call.message.is_none()
-                && *call.name == *name
-            {
-                call.message = Some(message);
-                break;
-            }
-        }
+        self.tie_call(message, name);
+        let tool = self.tools(&[name]);
+        self.tools_of(message).extend(&tool);
     }
 
     /// Notes all tools that a message has called so far, from a record that may come again.
     pub fn set_tools(&mut self, message: Key, names: &[&str]) {
-        names.iter().for_each(|name| self.add_tool(message, name));
+        names.iter().for_each(|name| self.tie_call(message, name));
+        if !names.is_empty() {
+            let tools = self.tools(names);
+            self.tools_of(message).merge(&tools);
+            self.whole_tool_lists.insert(message);
+        }
     }
 
     /// Adds to the timeline, if one is being read. A tool call is noticed before `add_tool` ties it to its message.
@@ -123,79 +116,115 @@ impl Batch {
         calls: &[Call],
         updated_at: Timestamp,
     ) -> Result<(), Damaged> {
-        let _ = updated_at;
-        let count = calls.len() as u64;
+        if calls.is_empty() {
+            return Ok(());
+        }
+        Message::new(counter, updated_at, total.map(|count| count.div_ceil(calls.len() as u64)))?;
+        let mut covered = Vec::with_capacity(calls.len());
         for (call, index) in calls.iter().zip(0..) {
-            let share = total.map(|all| all / count + u64::from(index < all % count));
-            let message = Message::new(counter.and_numbers([index]), call.at, share)?;
-            self.add_row(call.place, Message { marks: Marks::ESTIMATED_SHARE, ..message });
-            self.set_tools(message.key, &call.tools);
+            call.tools.iter().for_each(|name| self.tie_call(counter.and_numbers([index]), name));
+            covered.push(CoveredCall { origin: self.origin(call.place), at: call.at, tools: self.tools(&call.tools) });
         }
+        self.running_totals.push(RunningTotal { counter, tokens: total, calls: covered, updated_at });
         Ok(())
-    }
-
-    fn add(&mut self, place: Place, mut message: Message, combine: impl Fn(&mut Message, &Message)) {
-        message.origin = self.origin(place);
-        if let Some(traces) = &mut self.line_traces {
-            traces.insert((message.at, message.tokens.prompt()));
-        }
-        let index = *self.by_key.entry(message.key).or_insert(self.messages.len());
-        match self.messages.get_mut(index) {
-            Some(known) => combine(known, &message),
-            None => self.messages.push(message),
-        }
     }
 
     /// Takes in another part of the same reading.
     pub fn join(&mut self, later: &Self) {
         later.threads.iter().for_each(|thread| self.thread(&thread.id).update(thread));
-        for message in &later.messages {
-            let origin = &later.origins[message.origin as usize];
-            self.add_row(origin.place(&later.threads[origin.thread as usize]), *message);
+        later.records.iter().for_each(|record| self.add(record.clone(), Record::merge));
+        later.other_tools.iter().for_each(|(&message, tools)| self.tools_of(message).extend(tools));
+        later.limits.iter().for_each(|limit| limit.update(&mut self.limits));
+        for (thread, times) in &later.prompts {
+            self.prompts.entry(thread.clone()).or_default().extend(times);
         }
-        self.line_traces.iter_mut().for_each(|traces| traces.extend(later.line_traces.iter().flatten()));
+        self.running_totals.extend_from_slice(&later.running_totals);
+        if let (Some(traces), Some(more)) = (&mut self.line_traces, &later.line_traces) {
+            traces.extend(more);
+        }
     }
 
+    /// Adds a record whose text is clean and whose thread is known.
+    pub fn add(&mut self, mut record: Record, combine: impl Fn(&mut Record, &Record)) {
+        if let Some(traces) = &mut self.line_traces {
+            traces.insert(record.trace());
+        }
+        let index = *self.by_key.entry(record.message.key).or_insert(self.records.len());
+        if let Some(known) = self.records.get_mut(index) {
+            return combine(known, &record);
+        }
+        if !self.other_tools.is_empty()
+            && let Some(tools) = self.other_tools.remove(&record.message.key)
+        {
+            record.tools.merge(&tools);
+        }
+        self.records.push(record);
+    }
+
+    /// Where the record with a key stands.
     pub fn position(&self, key: Key) -> Option<usize> {
         self.by_key.get(&key).copied()
     }
 
     pub fn thread(&mut self, id: &str) -> &mut Thread {
-        let index = self.thread_index(id);
-        &mut self.threads[index as usize]
-    }
-
-    fn thread_index(&mut self, id: &str) -> u32 {
-        if self.threads.last().is_some_and(|last| *last.id == *id) {
-            return self.threads.len() as u32 - 1;
-        }
-        *self.thread_indexes.entry(Key::of(id)).or_insert_with(|| {
-            self.threads.push(Thread::new(id));
-            self.threads.len() as u32 - 1
-        })
-    }
-
-    fn origin(&mut self, place: Place) -> u32 {
-        let is_same = |origin: &Origin| {
-            (&*origin.model, &*origin.provider, &*origin.branch) == (place.model, place.provider, place.branch)
-                && *self.threads[origin.thread as usize].id == *place.thread
+        let index = match self.threads.last() {
+            Some(last) if *last.id == *id => self.threads.len() - 1,
+            _ => *self.thread_indexes.entry(Key::of(id)).or_insert(self.threads.len()),
         };
-        if let Some(last) = self.messages.last().filter(|last| is_same(&self.origins[last.origin as usize])) {
-            return last.origin;
+        if index == self.threads.len() {
+            self.threads.push(Thread::new(id));
         }
-        let key = Key::of(place.thread).and(place.model).and(place.provider).and(place.branch);
-        if let Some(&index) = self.origin_indexes.get(&key) {
-            return index;
+        &mut self.threads[index]
+    }
+
+    fn origin(&mut self, place: Place) -> Arc<Origin> {
+        if let Some(last) = self.records.last().filter(|last| last.origin.place() == place) {
+            return last.origin.clone();
         }
-        let origin = Origin {
-            thread: self.thread_index(place.thread),
+        let parts = [place.thread, place.model, place.provider, place.branch, place.skill, place.mcp_server];
+        let key = parts.into_iter().fold(Key::NONE, Key::and);
+        if let Some(known) = self.origins.get(&key) {
+            return known.clone();
+        }
+        let origin = Arc::new(Origin {
+            thread: self.thread(place.thread).id.clone(),
             model: text::name(if place.model.is_empty() { "unknown" } else { place.model }),
             provider: text::name(place.provider),
             branch: text::name(place.branch),
+            skill: text::name(place.skill),
+            mcp_server: text::name(place.mcp_server),
+        });
+        self.origins.insert(key, origin.clone());
+        origin
+    }
+
+    fn tools(&mut self, names: &[&str]) -> Tools {
+        let key = names.iter().fold(Key::NONE, |key, name| key.and(name));
+        let clean = || {
+            let mut tools = Tools::default();
+            names.iter().for_each(|name| tools.extend(&Tools::from_joined(&text::name(name))));
+            tools
         };
-        let index = self.origins.len() as u32;
-        self.origins.push(origin);
-        self.origin_indexes.insert(key, index);
-        index
+        self.tool_names.entry(key).or_insert_with(clean).clone()
+    }
+
+    fn tools_of(&mut self, message: Key) -> &mut Tools {
+        match self.by_key.get(&message) {
+            Some(&index) => &mut self.records[index].tools,
+            None => self.other_tools.entry(message).or_default(),
+        }
+    }
+
+    fn tie_call(&mut self, message: Key, name: &str) {
+        let Some(timeline) = &mut self.timeline else { return };
+        for event in timeline.events.iter_mut().rev().take(UNTIED_CALL_EVENTS) {
+            if let Happening::ToolCall(call) = &mut event.happening
+                && call.message.is_none()
+                && *call.name == *name
+            {
+                call.message = Some(message);
+                return;
+            }
+        }
     }
 }

@@ -73,6 +73,11 @@ impl Tokens {
         self.zip(other, u64::saturating_add)
     }
 
+    /// How far each count exceeds that of `other`, or zero.
+    pub fn above(self, other: Self) -> Self {
+        self.zip(other, u64::saturating_sub)
+    }
+
     /// From the counts of an API whose input includes both cache counts.
     pub fn from_whole_prompt(prompt: u64, cache_read: u64, cache_write: u64, output: u64) -> Self {
         Self { input: prompt.saturating_sub(cache_read).saturating_sub(cache_write), output, cache_read, cache_write }
@@ -81,7 +86,7 @@ impl Tokens {
 
 bitflags! {
     /// History and exports store these bits and names.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
     #[serde(transparent)]
     pub struct Marks: u32 {
         const FAST = 1;
@@ -134,6 +139,12 @@ bitflags! {
 impl Marks {
     pub const SERVICES: Self = Self::FAST.union(Self::ULTRAFAST).union(Self::FLEX).union(Self::BATCH);
 
+    /// Every mark that can change a price.
+    pub const PRICED: Self = Self::SERVICES.union(Self::US_ONLY).union(Self::REGIONAL).union(Self::FREE);
+
+    /// Records that a finer log may supersede.
+    pub const COARSE: Self = Self::STAND_IN.union(Self::SUBTOTAL).union(Self::OUTPUT_ONLY);
+
     /// Marks that a single better record lifts.
     const DOUBTS: Self = Self::UNFINISHED
         .union(Self::ESTIMATED_PROMPT)
@@ -154,15 +165,13 @@ impl Marks {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Damaged;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
     /// Identifies the message within its log, and joins it to copies in other logs.
     pub key: Key,
     /// A second way to join copies, or `Key::NONE`.
     pub alias: Key,
     pub at: Timestamp,
-    /// An index into its log's origins.
-    pub origin: u32,
     pub marks: Marks,
     pub tokens: Tokens<u32>,
     /// The part of `tokens.cache_write` that lasts an hour.
@@ -188,7 +197,6 @@ impl Message {
             key,
             alias: Key::NONE,
             at,
-            origin: 0,
             marks: Marks::empty(),
             tokens: narrow,
             cache_write_1h: 0,
@@ -227,47 +235,34 @@ impl Message {
 
     /// Takes in lines that come later in the same log.
     pub fn extend(&mut self, later: &Self) {
-        let (first_line, origin, alias) = (self.first_line, self.origin, self.alias);
-        let (lines, every_line) = (self.lines.saturating_add(later.lines), self.every_line.plus(later.every_line));
-        let keeps_origin = !self.has(Marks::INFERRED_MODEL | Marks::COPY);
+        let earlier = *self;
         self.merge(later);
-        (self.first_line, self.lines, self.every_line) = (first_line, lines, every_line);
-        if alias != Key::NONE {
-            self.alias = alias;
-        }
-        if keeps_origin {
-            self.origin = origin;
+        self.first_line = earlier.first_line;
+        self.lines = earlier.lines.saturating_add(later.lines);
+        self.every_line = earlier.every_line.plus(later.every_line);
+        if earlier.alias != Key::NONE {
+            self.alias = earlier.alias;
         }
     }
 
     /// Takes in another sighting of the same lines. Repeating it changes nothing.
     pub fn merge(&mut self, other: &Self) {
-        if (other.doubt(), other.first_line.output, other.first_line)
-            < (self.doubt(), self.first_line.output, self.first_line)
-        {
+        let opening = |message: &Self| (message.doubt(), message.first_line.output, message.first_line);
+        if opening(other) < opening(self) {
             self.first_line = other.first_line;
         }
-        if other.doubt() < self.doubt() {
-            self.origin = other.origin;
-        }
         let dated = |message: &Self| (message.has(Marks::APPROXIMATE_TIME), message.at);
-        self.at = dated(self).min(dated(other)).1;
+        if dated(other) < dated(self) {
+            self.at = other.at;
+        }
         // An alias can be made of the counts, and copies have those of the finished message.
-        if self.alias == Key::NONE || other.alias != Key::NONE && other.tokens.output > self.tokens.output {
+        let is_further_along = other.alias != Key::NONE && other.tokens.output > self.tokens.output;
+        if self.alias == Key::NONE || is_further_along {
             self.alias = other.alias;
         }
-        // Counts only grow while a reply streams, so the largest is final. An estimate alone can be too high.
-        let output = self.tokens.output.max(other.tokens.output);
-        match (self.has(Marks::ESTIMATED_PROMPT), other.has(Marks::ESTIMATED_PROMPT)) {
-            (true, false) => (self.tokens, self.cache_write_1h) = (other.tokens, other.cache_write_1h),
-            (false, true) => {}
-            _ => {
-                self.tokens = self.tokens.zip(other.tokens, u32::max);
-                self.cache_write_1h = self.cache_write_1h.max(other.cache_write_1h);
-            }
-        }
-        self.tokens.output = output;
+        self.merge_tokens(other);
         self.marks = self.marks.merge(other.marks);
+        self.prompt_at = self.prompt_at.or(other.prompt_at);
         self.web_searches = self.web_searches.max(other.web_searches);
         self.calls = self.calls.max(other.calls);
         self.lines = self.lines.max(other.lines);
@@ -276,5 +271,22 @@ impl Message {
         if self.lines <= 1 {
             self.first_line = self.tokens;
         }
+    }
+
+    /// Counts only grow while a reply streams, so the largest is final. An estimate alone can be too high.
+    fn merge_tokens(&mut self, other: &Self) {
+        let output = self.tokens.output.max(other.tokens.output);
+        match (self.has(Marks::ESTIMATED_PROMPT), other.has(Marks::ESTIMATED_PROMPT)) {
+            (true, false) => {
+                self.tokens = other.tokens;
+                self.cache_write_1h = other.cache_write_1h;
+            }
+            (false, true) => {}
+            _ => {
+                self.tokens = self.tokens.zip(other.tokens, u32::max);
+                self.cache_write_1h = self.cache_write_1h.max(other.cache_write_1h);
+            }
+        }
+        self.tokens.output = output;
     }
 }

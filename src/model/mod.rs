@@ -2,10 +2,14 @@
 
 pub mod batch;
 pub mod calendar;
+pub mod limit;
 pub mod log;
 pub mod message;
 pub mod money;
-pub mod page;
+pub mod project;
+pub mod record;
+pub mod running_total;
+pub mod sums;
 pub mod text;
 pub mod thread;
 pub mod timeline;

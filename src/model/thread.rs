@@ -2,19 +2,12 @@
 //!
 //! A thread is one context window. A session is a thread without a parent, together with its subagents' threads.
 
-use std::path::Path;
-
-use serde::{Deserialize, Serialize};
-
-use crate::model::calendar::Timestamp;
+use crate::model::calendar::{MINUTE_MS, Timestamp};
 use crate::model::message::Tokens;
+use crate::model::running_total::Counted;
 use crate::model::text::{self, Name};
 
-/// A thread's place in the ledger, which it keeps for as long as the ledger lives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ThreadId(pub u32);
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Thread {
     pub id: Name,
     /// The thread that started this one as a subagent.
@@ -29,20 +22,23 @@ pub struct Thread {
     /// From this moment a log lists every call of the thread, so coarser records of them do not count.
     pub listed_from: Option<Timestamp>,
     /// Up to this moment a log has totals of the thread's calls, so records of their output alone do not count.
-    #[serde(skip)]
     pub totalled_until: Option<Timestamp>,
-    /// In the order of their cost, which only grows.
+    /// Oldest first.
     pub own_totals: Vec<OwnTotal>,
+    /// The prompt that the next message belongs to.
+    pub last_prompt_at: Option<Timestamp>,
+    /// How much of each running total has been turned into messages.
+    pub counted: Vec<Counted>,
 }
 
 /// A title or folder, and how far to trust it over another.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Label {
     pub trust: Trust,
     pub text: Name,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Trust {
     /// The words of a prompt. They are shown, but never stored or exported.
     Prompt,
@@ -52,15 +48,14 @@ pub enum Trust {
 }
 
 /// What an agent itself says that a session has used so far.
-#[derive(Clone, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, PartialOrd)]
 pub struct OwnTotal {
     pub cost_usd: f64,
+    /// Zero where only the dollars are known, as from a status line.
     pub tokens: u64,
     /// The same tokens by model and kind, where the agent splits them so.
-    #[serde(skip)]
     pub models: Vec<ModelTotal>,
     /// Whether the total leaves out subagents, which then have totals of their own.
-    #[serde(skip)]
     pub is_of_one_thread: bool,
     /// When the agent began adding up. A fork that inherits a total inherits this too.
     pub since: Timestamp,
@@ -75,6 +70,21 @@ pub struct ModelTotal {
     pub tokens: Tokens,
     pub cache_write_1h: u64,
     pub web_searches: u64,
+}
+
+impl OwnTotal {
+    /// Whether this total says all that another does. Totals that move with every message would otherwise pile up.
+    fn outdates(&self, other: &Self) -> bool {
+        let quarter = |total: &Self| total.after.floor(15 * MINUTE_MS);
+        match (self.tokens, other.tokens) {
+            (0, 0) => self.after >= other.after,
+            _ if self.since != other.since => false,
+            _ if self.is_of_one_thread => {
+                quarter(self) == quarter(other) && (self.after, self.tokens) >= (other.after, other.tokens)
+            }
+            _ => (self.after, self.tokens) == (other.after, other.tokens) && self.models.len() >= other.models.len(),
+        }
+    }
 }
 
 impl Thread {
@@ -106,7 +116,7 @@ impl Thread {
     /// The first folder wins among those trusted alike, because agents change folder as they work.
     pub fn set_folder(&mut self, trust: Trust, folder: &str) {
         if !folder.is_empty() && self.folder.as_ref().is_none_or(|old| old.trust < trust) {
-            self.folder = Some(Label { trust, text: text::name(&repository(folder)) });
+            self.folder = Some(Label { trust, text: text::name(folder) });
         }
     }
 
@@ -123,10 +133,12 @@ impl Thread {
     }
 
     pub fn add_own_total(&mut self, total: OwnTotal) {
-        let place = self.own_totals.partition_point(|known| *known < total);
-        if self.own_totals.get(place) != Some(&total) {
-            self.own_totals.insert(place, total);
+        if self.own_totals.iter().any(|known| known.outdates(&total)) {
+            return;
         }
+        self.own_totals.retain(|known| !total.outdates(known));
+        let place = self.own_totals.partition_point(|known| (known.after, known.tokens) <= (total.after, total.tokens));
+        self.own_totals.insert(place, total);
     }
 
     /// Takes in what was learned later, or from a better source.
@@ -141,18 +153,21 @@ impl Thread {
         if trust(&newer.folder) > trust(&self.folder) {
             self.folder.clone_from(&newer.folder);
         }
+        self.last_prompt_at = self.last_prompt_at.max(newer.last_prompt_at);
+        newer.counted.iter().for_each(|counted| counted.update(&mut self.counted));
         self.set_started(newer.started);
         self.set_listed_from(newer.listed_from);
         self.set_totalled_until(newer.totalled_until);
         newer.own_totals.iter().for_each(|total| self.add_own_total(total.clone()));
     }
 
-    pub fn is_named(&self) -> bool {
-        self.title.is_some() || self.folder.is_some()
+    /// Whether it holds anything that reports show.
+    pub fn says_much(&self) -> bool {
+        self.is_named() || !self.own_totals.is_empty()
     }
 
-    pub fn title_is_prompt(&self) -> bool {
-        self.title.as_ref().is_some_and(|title| title.trust == Trust::Prompt)
+    pub fn is_named(&self) -> bool {
+        self.title.is_some() || self.folder.is_some()
     }
 }
 
@@ -164,36 +179,4 @@ fn set_name(name: &mut Option<Name>, text: &str) {
 
 fn earliest(one: Option<Timestamp>, other: Option<Timestamp>) -> Option<Timestamp> {
     one.into_iter().chain(other).min()
-}
-
-/// The repository that a worktree belongs to, or the folder itself. Asked when a log is read, since worktrees go.
-pub fn repository(folder: &str) -> String {
-    let before = |text: &str, marks: [&str; 2]| marks.iter().find_map(|mark| Some(text.split_once(mark)?.0.to_owned()));
-    let linked = || {
-        let link = Path::new(folder).join(".git");
-        link.metadata().ok().filter(|file| link.is_absolute() && file.is_file() && file.len() < 4096)?;
-        let link = std::fs::read_to_string(link).ok()?;
-        before(link.strip_prefix("gitdir: ")?, ["/.git/worktrees/", ".git/worktrees/"])
-    };
-    before(folder, ["/.claude/worktrees/", "\\.claude\\worktrees\\"]).or_else(linked).unwrap_or_else(|| folder.into())
-}
-
-/// The share of a subscription's allowance that an agent said was used.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Limit {
-    pub window_minutes: u32,
-    pub used_percent: f64,
-    pub resets_at: Option<Timestamp>,
-    pub seen_at: Timestamp,
-}
-
-impl Limit {
-    /// Keeps the latest reading of each window.
-    pub fn update(self, limits: &mut Vec<Self>) {
-        match limits.binary_search_by_key(&self.window_minutes, |known| known.window_minutes) {
-            Ok(index) if limits[index].seen_at <= self.seen_at => limits[index] = self,
-            Err(index) if limits.len() < 8 => limits.insert(index, self),
-            _ => {}
-        }
-    }
 }

@@ -3,8 +3,8 @@
 use super::groups::Group;
 use super::{Cell, Line, Tone, at_least, cost};
 use crate::model::calendar::{MINUTE_MS, Timestamp};
+use crate::model::limit::Limit;
 use crate::model::money::Usd;
-use crate::model::thread::Limit;
 use crate::present::spell;
 use crate::tally::activity::Rate;
 use crate::tally::blocks;

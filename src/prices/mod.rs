@@ -30,8 +30,7 @@ use crate::model::message::{Marks, Message};
 use crate::model::money::Usd;
 use crate::model::text::{self, Name};
 
-/// Every mark that can change a price.
-pub const PRICE_MARKS: Marks = Marks::SERVICES.union(Marks::US_ONLY).union(Marks::REGIONAL).union(Marks::FREE);
+const OWN_SOURCE: &str = "your config";
 
 /// What the user says of models, by id, `provider/id` or a pattern with `*`.
 #[derive(Clone, Debug, Default)]
@@ -119,6 +118,11 @@ impl Model {
         if let Price::Listed(rates) = self.price(message) { rates.cost(message).total() } else { Usd::ZERO }
     }
 
+    /// Whether it has rates, and they are not the user's own.
+    pub fn has_list_price(&self) -> bool {
+        self.listed.as_ref().is_some_and(|listed| listed.source != OWN_SOURCE)
+    }
+
     pub fn route(&self) -> Route {
         self.route
     }
@@ -199,7 +203,7 @@ impl Prices {
 
     fn own_rates(&self, provider: &str, id: &str) -> Option<Listed> {
         let offer = Offer { rates: choose(&self.overrides.rates, provider, id)?.clone(), ..Offer::default() };
-        Some(Listed { tariff: Tariff::new(&[offer], &[]), name: id.into(), source: "your config".into() })
+        Some(Listed { tariff: Tariff::new(&[offer], &[]), name: id.into(), source: OWN_SOURCE.into() })
     }
 }
 

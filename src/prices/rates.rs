@@ -2,6 +2,7 @@
 
 use crate::model::message::{Message, Tokens};
 use crate::model::money::Usd;
+use crate::model::sums::Billable;
 
 /// The rates that a list names, in the order of `catalog::RATE_NAMES` and the unit of `Rates`.
 pub(super) type ListedRates = [Option<u64>; 6];
@@ -63,39 +64,5 @@ impl Rates {
         let mut tokens = tokens.zip(self.tokens, charge);
         tokens.cache_write += charge(cache_write_1h, self.cache_write_1h);
         Cost { tokens, searches: charge(searches, self.search) }
-    }
-}
-
-/// A count for each rate.
-#[derive(Clone, Copy, Default)]
-pub struct Billable {
-    /// Without the cache writes that last an hour.
-    tokens: Tokens,
-    cache_write_1h: u64,
-    searches: u64,
-}
-
-impl Billable {
-    /// Any counts for a message, whose cache writes last as long as its own.
-    #[inline]
-    pub fn of(counts: Tokens, message: &Message) -> Self {
-        let cache_write_1h = match (message.cache_write_1h, message.tokens.cache_write) {
-            (0, _) => 0,
-            (hour, all) if hour >= all => counts.cache_write,
-            (hour, all) => (u128::from(counts.cache_write) * u128::from(hour) / u128::from(all)) as u64,
-        };
-        let tokens = Tokens { cache_write: counts.cache_write - cache_write_1h, ..counts };
-        Self { tokens, cache_write_1h, searches: message.web_searches.into() }
-    }
-
-    #[inline]
-    pub fn add(&mut self, other: Self) {
-        self.tokens = self.tokens.plus(other.tokens);
-        self.cache_write_1h = self.cache_write_1h.saturating_add(other.cache_write_1h);
-        self.searches += other.searches;
-    }
-
-    pub fn tokens(self) -> Tokens {
-        Tokens { cache_write: self.tokens.cache_write.saturating_add(self.cache_write_1h), ..self.tokens }
     }
 }

@@ -119,7 +119,7 @@ impl Tariff {
     #[inline]
     pub fn rates(&self, at: Timestamp, prompt: u64, marks: Marks) -> Rates {
         let Some(step) = self.standard_step(at, prompt) else { return Rates::default() };
-        let services = (marks | self.implied) & (super::PRICE_MARKS - Marks::FREE);
+        let services = (marks | self.implied) & (Marks::PRICED - Marks::FREE);
         if services.is_empty() && !self.multipliers.iter().any(|multiplier| multiplier.applies(at, services)) {
             return step.rates;
         }

@@ -155,7 +155,7 @@ proptest! {
             let tariff = model.listed.unwrap().tariff;
             for at in (0..=50).map(|step| first.plus(length_ms * step / 50)) {
                 for prompt in [shortest, shortest.midpoint(longest), longest] {
-                    prop_assert_eq!(price, Price::Listed(tariff.rates(at, prompt, marks & PRICE_MARKS)));
+                    prop_assert_eq!(price, Price::Listed(tariff.rates(at, prompt, marks & Marks::PRICED)));
                 }
             }
         }

@@ -39,7 +39,7 @@ pub fn write(
         }
         write_places(settings, tracker, Some(agent), out)?;
     }
-    if tracker.roots().iter().any(|root| root.agent.is_none()) {
+    if tracker.inventory.roots().iter().any(|root| root.agent.is_none()) {
         writeln!(out, "any agent:")?;
         write_places(settings, tracker, None, out)?;
     }
@@ -67,7 +67,7 @@ pub fn write(
     writeln!(out, "\nprices    {}, {}", header.source, header.date)?;
     health.price_fault.iter().try_for_each(|fault| writeln!(out, "          {}", text::clean(fault)))?;
     let mut watcher = Watcher::new(|_| {});
-    tracker.new_folders().iter().for_each(|folder| _ = watcher.watch(folder));
+    tracker.inventory.new_folders().iter().for_each(|folder| _ = watcher.watch(folder));
     match watcher.fault.or_else(|| watch::try_it().err().map(|error| error.to_string())) {
         None => writeln!(out, "watching  works")?,
         Some(fault) => writeln!(
@@ -78,11 +78,17 @@ pub fn write(
     let history = match (settings.history, &health.history_fault, settings.history_path.metadata()) {
         (Keeping::OffInConfig, ..) => "off in the config".into(),
         (Keeping::OffForTheseLogs, ..) => "not used with --dir, --home or --demo".into(),
-        (Keeping::On, Some(fault), _) => text::clean(fault).into(),
+        (Keeping::On, Some(fault), _) => text::clean(&fault.sentence).into(),
         (Keeping::On, None, Ok(file)) => format!("{} kB", spell::grouped(file.len() / 1000)),
         (Keeping::On, None, Err(_)) => String::from("nothing to keep yet"),
     };
     writeln!(out, "history   {} ({history})", path(&settings.history_path))?;
+    for loss in tracker.history.losses() {
+        writeln!(out, "          lost to damage: {} (the bytes are in {})", text::clean(&loss.what), loss.kept_in)?;
+    }
+    for copy in tracker.history.old_copies() {
+        writeln!(out, "          an older copy is kept in {}; tallytop no longer needs it", path(&copy))?;
+    }
     writeln!(
         out,
         "config    {}{}",
@@ -96,9 +102,9 @@ pub fn write(
 fn write_places(settings: &Settings, tracker: &Tracker, agent: Option<&Agent>, out: &mut dyn Write) -> io::Result<()> {
     let (name, path) = (agent.map(|agent| agent.name), |path: &std::path::Path| text::path(path, &settings.home));
     for (index, root) in
-        tracker.roots().iter().enumerate().filter(|(_, root)| root.agent.map(|agent| agent.name) == name)
+        tracker.inventory.roots().iter().enumerate().filter(|(_, root)| root.agent.map(|agent| agent.name) == name)
     {
-        let count = tracker.sources().filter(|(root, _)| *root == index).count() as u64;
+        let count = tracker.inventory.sources().filter(|(root, _)| *root == index).count() as u64;
         writeln!(
             out,
             "  {}: {}",
@@ -106,9 +112,8 @@ fn write_places(settings: &Settings, tracker: &Tracker, agent: Option<&Agent>, o
             if root.path.exists() { spell::counted(count, "log") } else { "not there".into() }
         )?;
     }
-    let own = tracker.sources().filter(|(_, source)| Some(source.agent.name) == name);
-    let mut skipped: Vec<_> =
-        own.filter_map(|(_, source)| Some((&source.path, tracker.entry(source)?.log.head.cursor.skipped))).collect();
+    let own = tracker.inventory.sources().filter(|(_, source)| Some(source.agent.name) == name);
+    let mut skipped: Vec<_> = own.map(|(_, source)| (&source.path, tracker.skipped(source))).collect();
     skipped.sort_by_key(|(file, _)| *file);
     for (file, skipped) in skipped {
         let reasons =

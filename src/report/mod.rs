@@ -61,8 +61,7 @@ impl Report<'_> {
             return fields::write_csv(out, sample, &self.frame(), rows);
         }
         let health = &self.snapshot.health;
-        let left_out =
-            fields! { skipped_lines: health.skipped_lines, unreadable_files: health.unreadable_files as u64 };
+        let left_out = fields! { skipped_lines: health.skipped_lines, unreadable_files: health.unreadable_files as u64, history_error: self.snapshot.history_error() };
         fields::write_json(out, &[self.frame(), left_out, head].concat(), rows)
     }
 
@@ -93,6 +92,7 @@ impl Report<'_> {
             (totals.pricing() == Pricing::Mixed && totals.has_zero_cost_usage()).then(|| present::PARTLY_FREE.into()),
             (totals.unpriced.messages > 0).then(|| format!("{}; see `tallytop doctor`", present::PARTLY_UNPRICED)),
             more,
+            self.snapshot.history_error().map(|_| "some of history is missing from this; see `tallytop doctor`".into()),
             (undated > 0).then(|| format!("{} could not be dated exactly", spell::counted(undated, "message"))),
             standing::left_out(&self.snapshot.health).map(|left_out| format!("{left_out}; see `tallytop doctor`")),
         ];

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::model::calendar::{Timestamp, Window};
+use crate::model::limit::Limit;
 use crate::model::text;
-use crate::model::thread::Limit;
 use crate::present::spell;
 use crate::present::{Line, Tone, standing};
 use crate::tally::activity::Rate;
@@ -69,6 +69,7 @@ fn spending(snapshot: &Snapshot, filter: &Filter) -> Vec<Line> {
         let left = Tone::Quiet.of(format!(" ({} left)", spell::duration(blocks::end(*start).millis_since(now))));
         parts.push([standing::spent("block", &block.sum), vec![left]].concat());
     }
+    parts.extend(snapshot.history_error().map(|_| vec![Tone::Warning.of("! history missing")]));
     parts
 }
 

@@ -65,3 +65,42 @@ pub fn sidecar(file: &Path, ending: &str) -> PathBuf {
     path.push(ending);
     path.into()
 }
+
+/// A path as SQLite takes it when options follow.
+pub fn uri(path: &Path) -> String {
+    let encoded =
+        percent_encoding::percent_encode(path.as_os_str().as_encoded_bytes(), percent_encoding::NON_ALPHANUMERIC);
+    format!("file:{encoded}")
+}
+
+/// Whether other hosts may use a file at the same time.
+#[cfg(target_os = "linux")]
+pub fn is_on_network(path: &Path) -> bool {
+    // From statfs(2): NFS, SMB, SMB2, CIFS, 9P, FUSE, Ceph, AFS, kAFS, Lustre and GPFS.
+    const KINDS: [u32; 11] = [
+        0x6969,
+        0x517b,
+        0xfe53_4d42,
+        0xff53_4d42,
+        0x0102_1997,
+        0x6573_5546,
+        0x00c3_6400,
+        0x5346_414f,
+        0x6b41_4653,
+        0x0bd0_0bd0,
+        0x4750_4653,
+    ];
+    rustix::fs::statfs(path).is_ok_and(|system| KINDS.contains(&(system.f_type as u32)))
+}
+
+#[cfg(target_os = "macos")]
+pub fn is_on_network(path: &Path) -> bool {
+    const MNT_LOCAL: u32 = 0x1000;
+    rustix::fs::statfs(path).is_ok_and(|system| system.f_flags & MNT_LOCAL == 0)
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+pub fn is_on_network(path: &Path) -> bool {
+    // Windows resolves a mapped drive to its share.
+    path.canonicalize().is_ok_and(|path| path.to_string_lossy().starts_with(r"\\?\UNC\"))
+}

@@ -10,11 +10,12 @@ pub fn use_small_pages() {
 
 /// Returns memory as soon as `work` frees it, so that what stays is not spread over all that was once in use.
 /// That would slow down redrawing, which allocates the same again and again.
-pub fn sparingly(work: impl FnOnce()) {
+pub fn sparingly<T>(work: impl FnOnce() -> T) -> T {
     let delay = mimalloc::option_get(mi_option_purge_delay);
     mimalloc::option_set(mi_option_purge_delay, 0);
-    work();
+    let result = work();
     mimalloc::option_set(mi_option_purge_delay, delay);
+    result
 }
 
 /// The allocator returns freed memory only when it is next called, which in an idle view can be never.

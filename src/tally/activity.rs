@@ -72,7 +72,8 @@ pub enum Cache {
 
 /// The context of a session's main thread after its last message.
 pub fn context(snapshot: &Snapshot, session: &Session, now: Timestamp) -> Option<Context> {
-    let last = item::last_before(snapshot, snapshot.bundles_of(session, session.id), Timestamp::MAX)?;
+    let last =
+        item::last_before(snapshot, snapshot.bundles_of(session, super::bundle::ThreadId::MAIN), Timestamp::MAX)?;
     if last.message.has(Marks::SUBTOTAL | Marks::COMPACTION) {
         return None;
     }

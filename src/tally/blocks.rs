@@ -11,7 +11,7 @@ use super::{GroupKey, Row};
 use crate::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp, Window};
 use crate::model::money::Usd;
 
-const BLOCK_MS: i64 = 5 * HOUR_MS;
+pub const BLOCK_MS: i64 = 5 * HOUR_MS;
 
 pub fn end(start: Timestamp) -> Timestamp {
     start.plus(BLOCK_MS)
@@ -24,7 +24,8 @@ fn span(start: Timestamp) -> Range<Timestamp> {
 
 /// Free, local and other vendors' models use up none of Claude's allowance.
 fn counts(snapshot: &Snapshot, id: BundleId) -> bool {
-    snapshot.bundle(id).labels.model.is_anthropic() && &*snapshot.session_of(id).agent == "claude"
+    let bundle = snapshot.bundle(id);
+    !bundle.is_unlogged() && bundle.labels.model.is_anthropic() && &*snapshot.session_of(id).agent == "claude"
 }
 
 /// The starts of all blocks in order. They depend on all usage, whatever a filter shows of it.
@@ -39,7 +40,7 @@ fn starts(snapshot: &Snapshot) -> Vec<Timestamp> {
         });
         let bundle = snapshot.bundle(id);
         if bundle.sum.last_at > end(start) {
-            waiting.push(Reverse((bundle.message(bundle.count_before(span(start).end)).at, id)));
+            waiting.extend(bundle.first_from(span(start).end).map(|at| Reverse((at, id))));
         }
     }
     starts

@@ -1,36 +1,77 @@
 //! Messages that no filter can tell apart, summed once. A tally adds up bundles, which are few, instead of messages.
+//!
+//! A bundle's messages stay in history until something asks for them.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use foldhash::HashMap;
+use anyhow::Result;
 
 use super::sum::Sum;
+use crate::history::{Page, Store};
 use crate::model::calendar::{Day, Timestamp, Zone};
-use crate::model::message::{Marks, Message};
-use crate::model::page::Page;
+use crate::model::message::{Key, Marks, Message};
+use crate::model::record::{Origin, Record};
+use crate::model::sums::{PageId, PageSum};
 use crate::model::text::Name;
-use crate::model::thread::ThreadId;
-use crate::prices::Model;
+use crate::prices::{Model, Price};
+
+/// A thread's place in its session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadId(pub u32);
+
+impl ThreadId {
+    pub const MAIN: Self = Self(0);
+}
 
 #[derive(Clone, Debug)]
 pub struct Labels {
     pub thread: ThreadId,
     pub model: Arc<Model>,
     pub branch: Name,
+    pub skill: Name,
+    pub mcp_server: Name,
     pub machine: Name,
-    pub reader_version: u32,
+    pub shelf: Arc<Shelf>,
+}
+
+/// Where bundles get their messages from.
+#[derive(Debug)]
+pub struct Shelf {
+    store: Store,
+    /// The bundles of one page are usually asked for one after another.
+    last: Mutex<Option<(u32, Arc<Page>)>>,
 }
 
 #[derive(Debug)]
 pub struct Bundle {
-    pub labels: Labels,
+    pub labels: Arc<Labels>,
     pub day: Day,
     pub sum: Sum,
-    page: Arc<Page>,
-    /// The messages' places in the page, in the order of their times.
-    slots: Vec<u16>,
-    points: OnceLock<Vec<Point>>,
+    /// `None` for usage that no line records.
+    whereabouts: Option<Whereabouts>,
+    /// No one message costs more dollars.
+    pub cost_bound: f32,
+    loaded: OnceLock<Arc<Loaded>>,
+}
+
+/// Picks a bundle's messages out of their page, together with its labels and times.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Whereabouts {
+    page: PageId,
+    edition: u32,
+    thread: Key,
+    marks: Marks,
+    least_context: u64,
+    most_context: u64,
+}
+
+/// Both in the order of the messages' times.
+#[derive(Debug)]
+struct Loaded {
+    records: Vec<Record>,
+    points: Vec<Point>,
 }
 
 /// What charts need of a message, so that they read few bytes and price nothing.
@@ -47,58 +88,143 @@ impl Point {
     }
 }
 
-impl Bundle {
-    /// Sorts a page's messages into bundles. `labels` describes an origin.
-    pub fn of_page(page: &Arc<Page>, zone: &Zone, labels: impl Fn(u32) -> Labels) -> Vec<Arc<Self>> {
-        let (mut day_of, packed) = (zone.day_finder(), page.packed());
-        let (mut groups, mut places, mut last) = (Vec::<(u32, Day, Vec<u16>)>::new(), HashMap::default(), None);
-        for (message, slot) in packed.iter().zip(0u16..) {
-            // Whether a stand-in or a subtotal counts, or usage cost nothing, is decided for a whole bundle.
-            let marks = (message.marks & (Marks::STAND_IN | Marks::FREE)).bits();
-            let key = (
-                message.origin,
-                day_of(message.at),
-                marks,
-                message.marks.intersects(Marks::SUBTOTAL | Marks::STAND_IN | Marks::OUTPUT_ONLY).then_some(slot),
-            );
-            let place = match last {
-                Some((same, place)) if same == key => place,
-                _ => last.insert((key, *places.entry(key).or_insert(groups.len()))).1,
-            };
-            if place == groups.len() {
-                groups.push((key.0, key.1, Vec::with_capacity(if place == 0 { packed.len() } else { 0 })));
-            }
-            groups[place].2.push(slot);
+impl Shelf {
+    pub fn new(store: Store) -> Self {
+        Self { store, last: Mutex::default() }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    fn page(&self, id: PageId, edition: u32) -> Result<Arc<Page>> {
+        let last = || self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, page)) = last().as_ref().filter(|(known, page)| (*known, page.id) == (edition, id)) {
+            return Ok(page.clone());
         }
-        let bundle = |(origin, day, mut slots): (u32, Day, Vec<u16>)| {
-            slots.sort_by_key(|&slot| packed[usize::from(slot)].at);
-            let (labels, mut sum) = (labels(origin), Sum::default());
-            sum.add_messages(slots.iter().map(|&slot| page.message(slot.into())), &labels.model);
-            Arc::new(Self { labels, day, sum, page: page.clone(), slots, points: OnceLock::new() })
+        let page = Arc::new(self.store.page(id)?.unwrap_or_default());
+        *last() = Some((edition, page.clone()));
+        Ok(page)
+    }
+}
+
+impl Bundle {
+    /// Prices a stored sum as it is if it has one day and one price, and otherwise by its messages.
+    pub fn push_priced(stored: &PageSum, labels: Arc<Labels>, zone: &Zone, bundles: &mut Vec<Self>) -> Result<()> {
+        let PageSum { counts, extent, .. } = stored;
+        let whereabouts = Whereabouts {
+            page: stored.page,
+            edition: stored.edition,
+            thread: Key::of(stored.place.thread),
+            marks: extent.marks,
+            least_context: extent.least_context,
+            most_context: extent.most_context,
         };
-        groups.into_iter().map(bundle).collect()
+        let day = zone.day(counts.first_at);
+        let contexts = extent.least_context..=extent.most_context;
+        let price = labels.model.price_throughout(counts.first_at..=counts.last_at, contexts, extent.marks);
+        if let Some(price) = price.filter(|_| zone.day(counts.last_at) == day) {
+            let cost_bound = match price {
+                Price::Listed(rates) => rates.charge(extent.largest).total().dollars() as f32,
+                Price::Free | Price::Local | Price::Unpriced => 0.0,
+            };
+            let sum = Sum::of(counts, price);
+            bundles.push(Self {
+                labels,
+                day,
+                sum,
+                whereabouts: Some(whereabouts),
+                cost_bound,
+                loaded: OnceLock::new(),
+            });
+            return Ok(());
+        }
+        let mut by_day = BTreeMap::<Day, Vec<Message>>::new();
+        let mut day_of = zone.day_finder();
+        for record in whereabouts.fetch(&labels, counts.first_at, counts.last_at)? {
+            by_day.entry(day_of(record.message.at)).or_default().push(record.message);
+        }
+        for (day, messages) in by_day {
+            let mut sum = Sum::default();
+            sum.add_messages(messages, &labels.model);
+            let labels = labels.clone();
+            bundles.push(Self {
+                labels,
+                day,
+                sum,
+                whereabouts: Some(whereabouts),
+                cost_bound: f32::MAX,
+                loaded: OnceLock::new(),
+            });
+        }
+        Ok(())
     }
 
-    /// They are worked out when first asked for, which most reports never do.
+    pub fn unlogged(labels: Arc<Labels>, day: Day, sum: Sum) -> Self {
+        Self { labels, day, sum, whereabouts: None, cost_bound: 0.0, loaded: OnceLock::new() }
+    }
+
+    pub fn is_unlogged(&self) -> bool {
+        self.whereabouts.is_none()
+    }
+
+    /// The same for two bundles with the same messages.
+    pub fn identity(&self) -> Option<(Whereabouts, Timestamp)> {
+        Some((self.whereabouts?, self.sum.first_at))
+    }
+
+    /// Keeps what was loaded for the same bundle in an earlier snapshot.
+    pub fn inherit(&mut self, earlier: &Self) {
+        self.loaded = earlier.loaded.clone();
+    }
+
+    fn loaded(&self) -> &Loaded {
+        self.loaded.get_or_init(|| {
+            let records = self.fetch();
+            let point = |Record { message, .. }: &Record| Point {
+                at: message.at,
+                dollars: self.labels.model.cost(message).dollars() as f32,
+            };
+            Arc::new(Loaded { points: records.iter().map(point).collect(), records })
+        })
+    }
+
+    /// If history has changed since the snapshot, or is damaged, these can be fewer than the sum says.
+    fn fetch(&self) -> Vec<Record> {
+        let Some(whereabouts) = &self.whereabouts else { return Vec::new() };
+        let records = whereabouts.fetch(&self.labels, self.sum.first_at, self.sum.last_at);
+        records.inspect_err(|error| self.labels.shelf.store.note_failure(error)).unwrap_or_default()
+    }
+
+    /// In the order of their times. They stay in memory from then on.
+    pub fn records(&self) -> &[Record] {
+        &self.loaded().records
+    }
+
+    /// For one pass over much of history, which must not keep it all in memory.
+    pub fn with_records<T>(&self, work: impl FnOnce(&[Record]) -> T) -> T {
+        match self.loaded.get() {
+            Some(loaded) => work(&loaded.records),
+            None => work(&self.fetch()),
+        }
+    }
+
     pub fn points(&self) -> &[Point] {
-        let point =
-            |message: Message| Point { at: message.at, dollars: self.labels.model.cost(&message).dollars() as f32 };
-        self.points.get_or_init(|| self.messages().map(point).collect())
-    }
-
-    /// By its rank in time.
-    #[inline]
-    pub fn message(&self, rank: usize) -> Message {
-        self.page.message(self.slots[rank].into())
+        &self.loaded().points
     }
 
     pub fn messages(&self) -> impl ExactSizeIterator<Item = Message> {
-        (0..self.slots.len()).map(|rank| self.message(rank))
+        self.records().iter().map(|record| record.message)
     }
 
     /// How many of the messages come before an instant.
     pub fn count_before(&self, at: Timestamp) -> usize {
-        self.slots.partition_point(|&slot| self.page.packed()[usize::from(slot)].at < at)
+        self.points().partition_point(|point| point.at < at)
+    }
+
+    /// The time of the first message at or after an instant.
+    pub fn first_from(&self, at: Timestamp) -> Option<Timestamp> {
+        self.with_records(|records| records.iter().map(|record| record.message.at).find(|&own| own >= at))
     }
 
     /// Adds the messages within a span of time to a sum.
@@ -106,18 +232,37 @@ impl Bundle {
         if span.contains(&self.sum.first_at) && span.contains(&self.sum.last_at) {
             sum.add(&self.sum);
         } else if self.sum.first_at < span.end && span.start <= self.sum.last_at {
-            let within = (self.count_before(span.start)..self.count_before(span.end)).map(|rank| self.message(rank));
-            sum.add_messages(within, &self.labels.model);
+            sum.add_messages(self.messages().filter(|message| span.contains(&message.at)), &self.labels.model);
         }
     }
+}
 
-    /// Whether a finer log lists the same calls, from `listed_from` on.
-    pub fn is_superseded(&self, session: &crate::model::thread::Thread) -> bool {
-        let first = self.message(0);
-        let is_listed = session
-            .listed_from
-            .is_some_and(|from| first.at.plus(if first.has(Marks::SUBTOTAL) { 0 } else { 500 }) >= from);
-        is_listed && first.has(Marks::STAND_IN | Marks::SUBTOTAL | Marks::OUTPUT_ONLY)
-            || first.has(Marks::OUTPUT_ONLY) && Some(first.at) <= session.totalled_until
+impl Whereabouts {
+    fn fetch(&self, labels: &Labels, first_at: Timestamp, last_at: Timestamp) -> Result<Vec<Record>> {
+        let page = labels.shelf.page(self.page, self.edition)?;
+        let is_own_origin = |origin: &Origin| {
+            (&origin.model, &origin.provider) == (&labels.model.logged_id, &labels.model.provider)
+                && (&origin.branch, &origin.skill, &origin.mcp_server)
+                    == (&labels.branch, &labels.skill, &labels.mcp_server)
+                && Key::of(&*origin.thread) == self.thread
+        };
+        let mut previous: Option<(&Arc<Origin>, bool)> = None;
+        let mut records = Vec::new();
+        for record in page.counted() {
+            let message = &record.message;
+            let is_own = match previous {
+                Some((origin, is_own)) if Arc::ptr_eq(origin, &record.origin) => is_own,
+                _ => previous.insert((&record.origin, is_own_origin(&record.origin))).1,
+            };
+            if is_own
+                && (first_at..=last_at).contains(&message.at)
+                && message.marks & Marks::PRICED == self.marks
+                && (self.least_context..=self.most_context).contains(&message.prompt_per_call())
+            {
+                records.push(record.clone());
+            }
+        }
+        records.sort_by_key(|record| record.message.at);
+        Ok(records)
     }
 }

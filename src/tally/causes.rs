@@ -70,7 +70,7 @@ pub fn causes(item: Item) -> Vec<Cause> {
 fn prompt_cause(item: Item, previous: Item) -> Option<(Reason, Tokens)> {
     let (message, before) = (&item.message, &previous.message);
     // Old Claude Code logs do not tell parallel subagents apart, so the previous message may be another's.
-    if before.calls != 1 || item.snapshot.thread(item.bundle.labels.thread).id.ends_with("/sidechain") {
+    if before.calls != 1 || item.record().origin.thread.ends_with("/sidechain") {
         return None;
     }
     let (tokens, prompt, prompt_before) = (message.tokens.wide(), message.tokens.prompt(), before.tokens.prompt());

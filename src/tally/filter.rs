@@ -1,12 +1,12 @@
 //! Chooses the bundles that a tally covers.
 
 use std::cell::LazyCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::GroupKey;
 use super::snapshot::{BundleId, Session, Snapshot};
-use crate::ledger::threads::Known;
 use crate::model::calendar::{Window, Zone};
+use crate::model::project;
 use crate::model::text;
 use crate::model::thread::Thread;
 use crate::prices::names;
@@ -63,9 +63,17 @@ impl Facet {
         let chosen = match self {
             Self::Machine => those(&|name| name.eq_ignore_ascii_case(typed)),
             Self::Project => {
-                let typed = text::base_name(typed);
-                those(&|name| name == typed)
-                    .or_else(|| those(&|name| !is_exact && name.to_lowercase() == typed.to_lowercase()))
+                let known = snapshot.sessions.iter().filter_map(|session| session.repository.as_deref());
+                let paths: BTreeMap<&str, &str> = known.map(|project| (&*project.name, &*project.path)).collect();
+                let path = |name: &str| paths.get(name).copied().unwrap_or(name).to_owned();
+                // A repository that is known only by its name is taken for the one whose path was typed.
+                those(&|name| project::ends_with(&path(name), typed))
+                    .or_else(|| those(&|name| path(name) == text::base_name(typed)))
+                    .or_else(|| {
+                        those(&|name| {
+                            !is_exact && project::ends_with(&path(name).to_lowercase(), &typed.to_lowercase())
+                        })
+                    })
             }
             Self::Model => those(&|name| name == typed)
                 .or_else(|| those(&|name| !is_exact && names::canonical(name) == names::canonical(typed)))
@@ -85,6 +93,11 @@ impl Filter {
         all.into_iter().filter_map(|(facet, noun, typed)| Some((facet, noun, typed.as_deref()?)))
     }
 
+    /// Whether what it selects depends on all the names in history, also those outside its window.
+    pub fn takes_names(&self) -> bool {
+        self.facets().next().is_some() || self.session.is_some()
+    }
+
     pub fn over(&self, window: Window) -> Self {
         Self { window, ..self.clone() }
     }
@@ -95,7 +108,7 @@ impl Filter {
             .map(|(facet, _, typed)| (facet, facet.matches(snapshot, typed, self.takes_exact_names)))
             .collect();
         let mut chosen = Vec::new();
-        for session in snapshot.sessions.iter().filter(|session| self.admits(&session.agent, &session.thread)) {
+        for session in snapshot.sessions.iter().filter(|session| self.admits(&session.agent, &session.thread.id)) {
             let other_words =
                 LazyCell::new(|| self.words.iter().filter(|word| !session_has_word(session, word)).collect::<Vec<_>>());
             chosen.extend(session.bundles.clone().filter(|&id| {
@@ -109,17 +122,17 @@ impl Filter {
         chosen
     }
 
-    fn admits(&self, agent: &str, session: &Thread) -> bool {
+    fn admits(&self, agent: &str, session_id: &str) -> bool {
         (self.agents.is_empty() || self.agents.iter().any(|wanted| wanted == agent))
-            && self.session.as_ref().is_none_or(|start| session.id.starts_with(start))
+            && self.session.as_ref().is_none_or(|start| session_id.starts_with(start))
     }
 
     /// Whether a session without messages is selected. It has no model, and is dated by its start.
-    pub fn admits_unused(&self, Known { agent, thread, .. }: &Known, zone: &Zone) -> bool {
-        let project = thread.folder.as_ref().map(|folder| text::base_name(&folder.text));
-        self.admits(agent, thread)
+    pub fn admits_unused(&self, agent: &str, thread: &Thread, zone: &Zone) -> bool {
+        let project = thread.folder.as_ref().map(|folder| project::repository(&folder.text));
+        self.admits(agent, &thread.id)
             && (&self.model, &self.machine) == (&None, &None)
-            && self.project.as_deref().is_none_or(|typed| Some(text::base_name(typed)) == project)
+            && self.project.as_deref().is_none_or(|typed| project.is_some_and(|path| project::ends_with(path, typed)))
             && thread.started.map_or(self.window == Window::default(), |start| self.window.contains(zone.day(start)))
     }
 

@@ -4,12 +4,15 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::bundle::Bundle;
 use super::snapshot::{BundleId, Session, Snapshot};
 use super::sum::Sum;
 use crate::model::calendar::Timestamp;
 use crate::model::message::Message;
 use crate::model::money::Usd;
+use crate::model::record::Record;
 use crate::prices::Price;
 
 /// Where a message is. It is valid only for the snapshot that it came from.
@@ -28,12 +31,17 @@ pub struct Item<'a> {
     pub message: Message,
 }
 
+/// Loading the messages of fewer bundles than this is not worth another core.
+const BUNDLES_PER_TASK: usize = 32;
+
 /// The wanted messages of some bundles, oldest first.
 pub fn list(snapshot: &Snapshot, bundles: &[BundleId], wanted: impl Fn(Item) -> bool) -> Vec<ItemId> {
+    if bundles.len() > BUNDLES_PER_TASK {
+        bundles.par_iter().with_min_len(BUNDLES_PER_TASK).for_each(|&id| _ = snapshot.bundle(id).records());
+    }
     let mut found = Vec::new();
     for &bundle in bundles {
-        let ids = (0..snapshot.bundle(bundle).messages().len() as u32).map(|rank| ItemId { bundle, rank });
-        let items = ids.map(|id| Item::new(snapshot, id)).filter(|item| wanted(*item));
+        let items = ItemId::all_in(snapshot, bundle).map(|id| Item::new(snapshot, id)).filter(|item| wanted(*item));
         found.extend(items.map(|item| ((item.message.at, item.message.key), item.id)));
     }
     found.sort_by_key(|(order, _)| *order);
@@ -42,13 +50,18 @@ pub fn list(snapshot: &Snapshot, bundles: &[BundleId], wanted: impl Fn(Item) -> 
 
 /// So many of the wanted messages of some bundles, dearest first.
 pub fn dearest(snapshot: &Snapshot, bundles: &[BundleId], count: usize, wanted: impl Fn(Item) -> bool) -> Vec<ItemId> {
-    let mut best = BinaryHeap::new();
-    for &bundle in bundles {
+    // Bundles are loaded in the order of what their dearest message can cost, until none can enter the list.
+    let bounded = |&id: &BundleId| (snapshot.bundle(id).cost_bound.to_bits(), snapshot.bundle(id).sum.last_at, id);
+    let mut waiting: BinaryHeap<_> = bundles.iter().map(bounded).collect();
+    let mut best = BinaryHeap::<Reverse<(u32, Timestamp, BundleId, u32)>>::new();
+    while let Some((bound, last_at, bundle)) = waiting.pop() {
+        if best.len() >= count && best.peek().is_none_or(|Reverse((least, at, ..))| (bound, last_at) < (*least, *at)) {
+            break;
+        }
         for (point, rank) in snapshot.bundle(bundle).points().iter().zip(0..) {
             let entry = Reverse((point.cost_rank(), point.at, bundle, rank));
-            if (best.len() < count || best.peek() > Some(&entry))
-                && wanted(Item::new(snapshot, ItemId { bundle, rank }))
-            {
+            let is_dear_enough = best.len() < count || best.peek() > Some(&entry);
+            if is_dear_enough && wanted(Item::new(snapshot, ItemId { bundle, rank })) {
                 best.push(entry);
                 if best.len() > count {
                     best.pop();
@@ -64,19 +77,33 @@ pub fn last_before(snapshot: &Snapshot, bundles: Range<BundleId>, at: Timestamp)
     let mut last: Option<Item> = None;
     for id in bundles.rev() {
         let bundle = snapshot.bundle(id);
-        if bundle.sum.first_at < at && last.is_none_or(|last| last.message.at < bundle.sum.last_at) {
-            let item = Item::new(snapshot, ItemId { bundle: id, rank: bundle.count_before(at) as u32 - 1 });
+        if bundle.sum.first_at < at
+            && last.is_none_or(|last| last.message.at < bundle.sum.last_at)
+            && let Some(rank) = bundle.count_before(at).checked_sub(1)
+        {
+            let item = Item::new(snapshot, ItemId { bundle: id, rank: rank as u32 });
             last = Some(last.filter(|last| last.message.at >= item.message.at).unwrap_or(item));
         }
     }
     last
 }
 
+impl ItemId {
+    /// In the order of their times.
+    pub fn all_in(snapshot: &Snapshot, bundle: BundleId) -> impl Iterator<Item = Self> + use<> {
+        (0..snapshot.bundle(bundle).records().len() as u32).map(move |rank| Self { bundle, rank })
+    }
+}
+
 impl<'a> Item<'a> {
     #[inline]
     pub fn new(snapshot: &'a Snapshot, id: ItemId) -> Self {
         let bundle = snapshot.bundle(id.bundle);
-        Self { snapshot, id, bundle, message: bundle.message(id.rank as usize) }
+        Self { snapshot, id, bundle, message: bundle.records()[id.rank as usize].message }
+    }
+
+    pub fn record(self) -> &'a Record {
+        &self.bundle.records()[self.id.rank as usize]
     }
 
     pub fn session(self) -> &'a Session {
@@ -112,6 +139,6 @@ impl<'a> Item<'a> {
 
     /// The messages before this one in its bundle, nearest first.
     pub fn earlier_nearby(self) -> impl Iterator<Item = Message> {
-        (0..self.id.rank as usize).rev().map(move |rank| self.bundle.message(rank))
+        self.bundle.records()[..self.id.rank as usize].iter().rev().map(|record| record.message)
     }
 }

@@ -7,7 +7,10 @@ pub mod bundle;
 pub mod causes;
 pub mod filter;
 pub mod item;
+pub mod meter;
+pub mod pricer;
 pub mod series;
+pub mod session;
 pub mod snapshot;
 pub mod subscriptions;
 pub mod sum;
@@ -18,7 +21,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use self::snapshot::{BundleId, Session, Snapshot};
+use self::snapshot::{BundleId, Snapshot};
 use self::sum::Sum;
 use crate::model::calendar::{Day, Period, Timestamp};
 use crate::model::text::Name;
@@ -171,8 +174,8 @@ fn sessions(snapshot: &Snapshot, bundles: &[BundleId]) -> Vec<Row> {
     let key = |own: &[BundleId]| By::Session.key(snapshot, own[0]);
     all.sort_unstable_by(|one, other| one.0.cmp(&other.0).then_with(|| key(one.1).cmp(&key(other.1))));
     let row = |(_, own): (_, &[BundleId])| {
-        let Session { thread, agent, .. } = snapshot.session_of(own[0]);
-        let key = GroupKey::Session { id: thread.id.clone(), agent: agent.clone() };
+        let session = snapshot.session_of(own[0]);
+        let key = GroupKey::Session { id: session.thread.id.clone(), agent: session.agent.clone() };
         Row { key, sum: sum(snapshot, own), bundles: own.to_vec() }
     };
     all.into_iter().map(row).collect()

@@ -2,7 +2,9 @@
 
 use super::snapshot::{BundleId, Snapshot};
 use super::sum::Sum;
-use crate::model::calendar::Timestamp;
+use crate::model::calendar::{HOUR_MS, Timestamp};
+
+const LONG_STEP_MS: i64 = 4 * HOUR_MS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
@@ -32,6 +34,10 @@ pub fn series(
     let step = |at: Timestamp| ((at.millis_since(first) as f64 * steps_per_ms) as usize).min(steps - 1);
     for bundle in bundles.iter().filter(|_| steps > 0).map(|&id| snapshot.bundle(id)) {
         let whole = Some(step(bundle.sum.first_at)).filter(|&whole| whole == step(bundle.sum.last_at));
+        // Messages are not loaded merely to part a short bundle between two long steps.
+        let length_ms = bundle.sum.last_at.millis_since(bundle.sum.first_at);
+        let is_short = steps_per_ms * length_ms.max(LONG_STEP_MS) as f64 <= 1.0;
+        let whole = whole.or(is_short.then(|| step(bundle.sum.first_at.plus(length_ms / 2))));
         match (measure, whole) {
             (Measure::Cost, Some(whole)) => values[whole] += bundle.sum.usd().dollars(),
             (Measure::Tokens, Some(whole)) => values[whole] += bundle.sum.tokens.total() as f64,

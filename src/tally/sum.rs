@@ -1,9 +1,10 @@
 //! Totals over messages.
 
 use crate::model::calendar::Timestamp;
-use crate::model::message::{Marks, Message, Tokens};
+use crate::model::message::{Message, Tokens};
 use crate::model::money::Usd;
-use crate::prices::rates::{Billable, Cost, charge};
+use crate::model::sums::Counts;
+use crate::prices::rates::{Cost, charge};
 use crate::prices::{Model, Price};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +25,10 @@ pub struct Sum {
     pub unpriced: Part,
     pub unfinished_messages: u64,
     pub approximately_dated_messages: u64,
+    /// The messages that are shares of a running total.
+    pub estimated_messages: u64,
+    /// It is in none of the other fields.
+    pub unlogged: Unlogged,
     pub first_at: Timestamp,
     pub last_at: Timestamp,
 }
@@ -32,6 +37,33 @@ pub struct Sum {
 pub struct Part {
     pub messages: u64,
     pub tokens: u64,
+}
+
+/// Usage that an agent's own total includes and no line records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Unlogged {
+    pub cost: Usd,
+    pub tokens: u64,
+    /// Whether any total said so. Without one, zero means that nothing is known.
+    pub knows_tokens: bool,
+    pub knows_cost: bool,
+}
+
+impl Unlogged {
+    fn add(&mut self, other: Self) {
+        self.cost += other.cost;
+        self.tokens = self.tokens.saturating_add(other.tokens);
+        self.knows_tokens |= other.knows_tokens;
+        self.knows_cost |= other.knows_cost;
+    }
+
+    pub fn known_tokens(self) -> Option<u64> {
+        self.knows_tokens.then_some(self.tokens)
+    }
+
+    pub fn known_cost(self) -> Option<Usd> {
+        self.knows_cost.then_some(self.cost)
+    }
 }
 
 impl Part {
@@ -81,63 +113,69 @@ impl Default for Sum {
             unpriced: part,
             unfinished_messages: 0,
             approximately_dated_messages: 0,
+            estimated_messages: 0,
+            unlogged: Unlogged::default(),
             first_at: Timestamp::MAX,
             last_at: Timestamp::MIN,
         }
     }
 }
 
-/// Messages at one price. Their counts are added up first, which is far cheaper than pricing each.
-#[derive(Default)]
-struct Run {
-    messages: u64,
-    counted: Billable,
-    first_line: Billable,
-    every_line: Billable,
-    missed_output: u64,
-}
-
 impl Sum {
-    /// Adds messages of one model.
-    pub fn add_messages(&mut self, messages: impl IntoIterator<Item = Message>, model: &Model) {
-        let (mut run, mut price) = (Run::default(), Price::Unpriced);
-        for message in messages {
-            let own_price = model.price(&message);
-            if own_price != price {
-                self.add_run(std::mem::take(&mut run), std::mem::replace(&mut price, own_price));
-            }
-            let (calls, missed) = (u64::from(message.calls), u64::from(message.undercount()));
-            run.messages += calls;
-            run.counted.add(Billable::of(message.tokens.wide(), &message));
-            run.first_line.add(Billable::of(message.first_line.wide(), &message));
-            run.every_line.add(Billable::of(message.every_line, &message));
-            run.missed_output += missed;
-            self.lines += u64::from(message.lines);
-            self.undercounted.messages += u64::from(missed > 0);
-            self.unfinished_messages += u64::from(message.has(Marks::UNFINISHED));
-            self.approximately_dated_messages += if message.has(Marks::APPROXIMATE_TIME) { calls } else { 0 };
-            (self.first_at, self.last_at) = (self.first_at.min(message.at), self.last_at.max(message.at));
-        }
-        self.add_run(run, price);
-    }
-
-    fn add_run(&mut self, run: Run, price: Price) {
-        let whole = Part { messages: run.messages, tokens: run.counted.tokens().total() };
-        self.messages += run.messages;
-        self.tokens = self.tokens.plus(run.counted.tokens());
-        self.first_line = self.first_line.plus(run.first_line.tokens());
-        self.every_line = self.every_line.plus(run.every_line.tokens());
-        self.undercounted.add(Part { messages: 0, tokens: run.missed_output });
+    /// Of messages at one price.
+    pub fn of(counts: &Counts, price: Price) -> Self {
+        let mut sum = Self {
+            messages: counts.messages,
+            lines: counts.lines,
+            tokens: counts.counted.tokens(),
+            first_line: counts.first_line.tokens(),
+            every_line: counts.every_line.tokens(),
+            undercounted: Part { messages: counts.undercounted_messages, tokens: counts.missed_output },
+            unfinished_messages: counts.unfinished_messages,
+            approximately_dated_messages: counts.approximately_dated_messages,
+            estimated_messages: counts.estimated_messages,
+            first_at: counts.first_at,
+            last_at: counts.last_at,
+            ..Self::default()
+        };
+        let whole = Part { messages: counts.messages, tokens: sum.tokens.total() };
         match price {
             Price::Listed(rates) => {
-                self.cost.add(&rates.charge(run.counted));
-                self.first_line_cost += rates.charge(run.first_line).total();
-                self.every_line_cost += rates.charge(run.every_line).total();
-                self.undercount_cost += charge(run.missed_output, rates.tokens.output);
+                sum.cost = rates.charge(counts.counted);
+                sum.first_line_cost = rates.charge(counts.first_line).total();
+                sum.every_line_cost = rates.charge(counts.every_line).total();
+                sum.undercount_cost = charge(counts.missed_output, rates.tokens.output);
             }
-            Price::Free => self.free.add(whole),
-            Price::Local => self.local.add(whole),
-            Price::Unpriced => self.unpriced.add(whole),
+            Price::Free => sum.free = whole,
+            Price::Local => sum.local = whole,
+            Price::Unpriced => sum.unpriced = whole,
+        }
+        sum
+    }
+
+    /// Either amount may be unknown.
+    pub fn of_unlogged(at: Timestamp, tokens: Option<u64>, cost: Option<Usd>) -> Self {
+        let unlogged = Unlogged {
+            tokens: tokens.unwrap_or(0),
+            cost: cost.unwrap_or(Usd::ZERO),
+            knows_tokens: tokens.is_some(),
+            knows_cost: cost.is_some(),
+        };
+        Self { unlogged, first_at: at, last_at: at, ..Self::default() }
+    }
+
+    /// Adds messages of one model. Those at one price are added up first, which is far cheaper than pricing each.
+    pub fn add_messages(&mut self, messages: impl IntoIterator<Item = Message>, model: &Model) {
+        let mut run: Option<(Price, Counts)> = None;
+        for message in messages {
+            let price = model.price(&message);
+            if let Some((price, counts)) = run.take_if(|(earlier, _)| *earlier != price) {
+                self.add(&Self::of(&counts, price));
+            }
+            run.get_or_insert_with(|| (price, Counts::default())).1.add(&message);
+        }
+        if let Some((price, counts)) = run {
+            self.add(&Self::of(&counts, price));
         }
     }
 
@@ -157,6 +195,8 @@ impl Sum {
         self.unpriced.add(other.unpriced);
         self.unfinished_messages += other.unfinished_messages;
         self.approximately_dated_messages += other.approximately_dated_messages;
+        self.estimated_messages += other.estimated_messages;
+        self.unlogged.add(other.unlogged);
         (self.first_at, self.last_at) = (self.first_at.min(other.first_at), self.last_at.max(other.last_at));
     }
 

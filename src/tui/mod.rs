@@ -20,7 +20,6 @@ use self::state::App;
 use self::terminal::Screen;
 use self::update::{Effect, Event, update};
 use crate::cli::settings::Settings;
-use crate::ingest::live::Live;
 use crate::model::calendar::Timestamp;
 use crate::tally::snapshot::Snapshot;
 
@@ -30,6 +29,7 @@ const TICK: Duration = Duration::from_secs(4);
 enum Waking {
     Event(Event),
     Snapshot,
+    Failure(anyhow::Error),
 }
 
 /// Only the latest snapshot waits to be shown. A queue would grow for as long as nobody reads the terminal.
@@ -47,10 +47,13 @@ pub fn run(settings: &Settings) -> Result<()> {
     forward_signals(send.clone())?;
     let latest = Latest::default();
     let (slot, announce) = (latest.clone(), send.clone());
-    let live = Live::start(settings, move |snapshot| {
-        if slot.replace(Some(snapshot)).is_none() {
-            let _ = announce.send(Waking::Snapshot);
+    let live = settings.follow(move |snapshot| match snapshot {
+        Ok(snapshot) => {
+            if slot.replace(Some(snapshot)).is_none() {
+                let _ = announce.send(Waking::Snapshot);
+            }
         }
+        Err(error) => _ = announce.send(Waking::Failure(error)),
     })?;
     let outcome = Screen::take(settings.uses_mouse).and_then(|mut screen| {
         forward_input(send);
@@ -72,10 +75,12 @@ fn show(settings: &Settings, screen: &mut Screen, events: &Receiver<Waking>, lat
         let waiting: Vec<Waking> =
             [first.unwrap_or(Waking::Event(Event::Tick))].into_iter().chain(events.try_iter()).collect();
         let event_of = |waking| match waking {
-            Waking::Event(event) => Some(event),
-            Waking::Snapshot => latest.replace(None).map(|snapshot| Event::Snapshot(Box::new(snapshot))),
+            Waking::Event(event) => Some(Ok(event)),
+            Waking::Failure(error) => Some(Err(io::Error::other(error))),
+            Waking::Snapshot => latest.replace(None).map(|snapshot| Ok(Event::Snapshot(Box::new(snapshot)))),
         };
         for event in waiting.into_iter().filter_map(event_of) {
+            let event = event?;
             if matches!(event, Event::Tick) {
                 next_tick = Instant::now() + TICK;
             }

@@ -65,7 +65,7 @@ fn sessions_have_projects_titles_and_named_subagents() {
         ("gemini/subagents", 1, "shop", "-", "subagent"),
         ("opencode/upgrade", 5, "shop", "Reply 7. (fork #1)", "main"),
         ("antigravity/retries-and-copies", 2, "my parser", "Speed up the parser", "main"),
-        ("copilot/upgraded", 2, "blog", "Fix the cart. [steps 2]", "general-purpose"),
+        ("copilot/upgraded", 2, "blog", "-", "general-purpose"),
         ("openclaw/fork-reset-delete", 2, "shop", "work", "main"),
     ] {
         let home = Sandbox::of_case(case);

@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Reply, Sandbox, column, files, home_with_a_session, log_of, reply, store_says, title, total};
+use crate::support::{
+    HISTORY, Reply, Sandbox, column, files, home_with_a_session, log_of, reply, store_says, title, total,
+};
 
 #[test]
 fn forget_asks_first_and_leaves_no_trace() {
@@ -129,4 +131,18 @@ fn reading_a_log_again_brings_back_no_forgotten_branch() {
     home.write(log_of("a"), fs::read(home.path(log_of("a"))).unwrap());
     assert_eq!(home.totals()["messages"], 1);
     assert!(!store_says(&home, "hush-hush"));
+}
+
+#[test]
+fn importing_and_forgetting_again_and_again_does_not_grow_history() {
+    let (other, home) = (Sandbox::new(), home_with_a_session());
+    other.write(log_of("b"), (10..1500).map(|id| reply("b", id).line()).collect::<String>());
+    let export = other.text(&["export"]);
+    let sizes = [(); 4].map(|()| {
+        home.run_with(&["import", "-"], &export).assert_ends(0, "1,490 new");
+        home.text(&["forget", "--session", "b", "--yes"]);
+        home.path(HISTORY).metadata().unwrap().len()
+    });
+    assert_eq!(sizes, [sizes[0]; 4]);
+    assert_eq!(home.totals()["messages"], 2);
 }

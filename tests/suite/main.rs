@@ -7,11 +7,15 @@ mod following;
 mod forget;
 mod history;
 mod journeys;
+mod oracle;
 mod prices;
 mod properties;
 mod recognition;
 mod reconcile;
+mod recount;
 mod reports;
+mod safekeeping;
+mod stored;
 mod support;
 #[cfg(unix)]
 mod terminal;

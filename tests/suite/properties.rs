@@ -67,7 +67,7 @@ enum Change {
     Delete(u8),
     Move(u8),
     Import(Reply),
-    /// One of two processes reads the logs and stores what it found.
+    /// One of two processes reads the logs.
     Look(usize),
     Restart(usize),
 }
@@ -98,7 +98,6 @@ proptest! {
                 prop_assert_eq!(by_session(&running.look()), by_session(&home.fresh()));
             }
             if *restart == 0 {
-                running.save();
                 running = home.start();
             }
         }
@@ -140,7 +139,6 @@ proptest! {
                 }
                 Change::Look(process) => {
                     processes[process].look();
-                    processes[process].save();
                     model.see(on_disk.values().flatten());
                     model.assert_matches(&processes[process].look());
                 }
@@ -150,7 +148,7 @@ proptest! {
         home.delete_logs();
         let kept = home.start().look();
         model.assert_matches(&kept);
-        prop_assert!(total(&kept).lines <= 2 * appended);
+        prop_assert!(total(&kept).lines <= appended);
     }
 }
 

@@ -26,7 +26,7 @@ fn every_file_goes_to_the_agent_that_owns_its_folder_in_any_order_of_agents() {
     orders[1..].iter_mut().for_each(|order| random.shuffle(order));
     for (name, _) in cases() {
         let home = Sandbox::of_case(&name);
-        for (_, source) in home.start().tracker.sources() {
+        for (_, source) in home.start().tracker.inventory.sources() {
             let found = verdict(agents::ALL, &source.path);
             let owner = format!("{} {}", source.agent.name, source.format.name);
             assert!(found == owner || found == "nothing", "{name}: {:?} is {found}", source.path);

@@ -187,19 +187,19 @@ fn the_audit_counts_three_ways() {
 #[test]
 fn a_fork_is_not_charged_with_the_total_that_it_inherits() {
     let home = Sandbox::new();
-    let own_total = |session: &str, tokens: u64, cost: f64| {
-        let line = json!({"type": "cost-state", "sessionId": session, "totalCostUSD": cost, "startTime": 1, "modelUsage": {"m": {"inputTokens": tokens}}});
+    let own_total = |session: &str, input: u64, output: u64| {
+        let line = json!({"type": "cost-state", "sessionId": session, "totalCostUSD": 9, "startTime": 1, "modelUsage": {"claude-opus-5-5": {"inputTokens": input, "outputTokens": output}}});
         home.append(log_of(session), format!("{line}\n"));
     };
     home.log([reply("a", 1)]);
-    own_total("a", 250, 0.003);
+    own_total("a", 150, 100);
     home.log([reply("fork", 1).with(json!({"requestSessionId": "a"})), reply("fork", 2)]);
-    own_total("fork", 460, 0.0055);
+    own_total("fork", 250, 210);
     home.log([reply("a", 3)]);
     let audit = home.json(&["audit"]);
     assert_has(
         &audit["unlogged"],
-        &json!({"sessions": 2, "tokens": 60, "cost_usd": 0.0007}),
+        &json!({"sessions": 2, "tokens": 60, "cost_usd": 0.0004}),
         "50 in the parent and 10 in the fork",
     );
     assert_eq!(audit["totals"]["tokens"], 600);

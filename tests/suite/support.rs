@@ -2,6 +2,7 @@ use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
@@ -12,7 +13,8 @@ use tallytop::ingest::Home;
 use tallytop::ingest::live::Live;
 use tallytop::ingest::tracker::Tracker;
 use tallytop::model::calendar::Timestamp;
-use tallytop::tally::snapshot::{Camera, Snapshot};
+use tallytop::tally::meter::{Meter, Scope};
+use tallytop::tally::snapshot::Snapshot;
 use tallytop::tally::sum::Sum;
 use tempfile::TempDir;
 
@@ -163,7 +165,7 @@ impl Sandbox {
 
     pub fn watch(&self) -> Watching {
         let (send, snapshots) = mpsc::channel();
-        let live = Live::start(&self.settings(Flags::default()), move |snapshot| _ = send.send(snapshot)).unwrap();
+        let live = self.settings(Flags::default()).follow(move |snapshot| _ = send.send(snapshot.unwrap())).unwrap();
         Watching { live: Some(live), snapshots, latest: None }
     }
 }
@@ -197,26 +199,25 @@ impl Ran {
 
 pub struct Running {
     pub tracker: Tracker,
-    camera: Camera,
+    pub meter: Meter,
 }
 
 impl Running {
     pub fn new(settings: &Settings) -> Self {
-        Self { tracker: settings.tracker(PATIENCE), camera: settings.camera().unwrap().0 }
+        let (mut tracker, meter) = settings.instruments(Scope::everything(), PATIENCE, Arc::new(|_, _, _| {})).unwrap();
+        tracker.start(|_| {}).unwrap();
+        tracker.history.rest();
+        Self { tracker, meter }
     }
 
-    /// Reads what is new, without saving it.
+    /// Reads what is new, and takes note of what other processes have done.
     pub fn look(&mut self) -> Snapshot {
-        self.tracker.sweep();
-        let unread = self.tracker.unread();
-        self.tracker.read(unread, |_| {});
-        let health = tallytop::ingest::live::health(&self.tracker);
-        self.camera.snapshot(&mut self.tracker.ledger, Timestamp::now(), health)
-    }
-
-    pub fn save(&mut self) {
-        self.tracker.save();
-        assert_eq!(self.tracker.history_fault, None);
+        self.tracker.inventory.sweep();
+        self.tracker.refresh().unwrap();
+        self.tracker.catch_up().unwrap();
+        let snapshot = self.meter.snapshot(&mut self.tracker, Timestamp::now()).unwrap();
+        self.tracker.history.rest();
+        snapshot
     }
 }
 
@@ -328,6 +329,8 @@ pub fn home_with_a_session() -> Sandbox {
     home
 }
 
+/// Whether any file in tallytop's data folder holds the text.
 pub fn store_says(home: &Sandbox, text: &str) -> bool {
-    String::from_utf8_lossy(&fs::read(home.path(HISTORY)).unwrap()).contains(text)
+    let folder = home.path(HISTORY).with_file_name("");
+    files(&folder).iter().any(|file| String::from_utf8_lossy(&fs::read(folder.join(file)).unwrap()).contains(text))
 }

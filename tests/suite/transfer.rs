@@ -46,7 +46,7 @@ fn a_bad_file_is_refused_whole_with_its_line() {
     let (first, second) = export.split_once('\n').unwrap();
     for (line, saying) in [
         (second[..80].to_owned(), "line 2: EOF"),
-        (second.replace("\"version\":1", "\"version\":2"), "line 2: it has export version 2"),
+        (second.replace("\"version\":2", "\"version\":3"), "line 2: it has export version 3"),
         (second.replace("\"input\":100", "\"input\":-1"), "line 2: invalid value"),
         (second.replace("2026-10-20", "soon"), "is not a time"),
         ("x".repeat(2 << 20), "line 2: it is longer than 1 MiB"),
@@ -88,4 +88,31 @@ fn messages_under_an_older_rules_keys_give_way_in_either_order() {
         exports.iter().for_each(|export| _ = home.run_with(&["import", "-"], export).success());
         assert_eq!(home.totals()["messages"], 2);
     }
+}
+
+#[test]
+fn an_import_outlasts_a_forget_that_came_after_its_start() {
+    let (home, export) = (machine("a", 1), machine("b", 2).text(&["export"]));
+    let mut importer = home.start();
+    importer.look();
+    home.text(&["forget", "--session", "a", "--yes"]);
+    let import = tallytop::history::export::Import::read(export.as_bytes()).unwrap();
+    importer.tracker.change(|ledger| ledger.import(&import)).unwrap();
+    assert_eq!(column(&home.json(&["sessions"]), "key"), json!(["b", "synced"]));
+}
+
+#[test]
+fn an_empty_machine_name_exports_and_imports() {
+    let export = machine("", 1).text(&["export"]);
+    let nameless: String = export
+        .lines()
+        .map(|line| {
+            let mut record: serde_json::Value = serde_json::from_str(line).unwrap();
+            assert_ne!(record["machine"].take(), "");
+            record["machine"] = json!("");
+            format!("{record}\n")
+        })
+        .collect();
+    Sandbox::new().run_with(&["import", "-"], export).assert_ends(0, "2 new");
+    Sandbox::new().run_with(&["import", "-"], nameless).assert_ends(0, "from unnamed; 2 new");
 }

@@ -4,8 +4,8 @@ use serde::Deserialize;
 
 use crate::ingest::json::{Count, Parts, Raw, records};
 use crate::model::calendar::{SECOND_MS, Timestamp};
+use crate::model::limit::Limit;
 use crate::model::message::{Marks, Tokens};
-use crate::model::thread::Limit;
 
 records! {
     Line<'a> {

@@ -3,19 +3,14 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result, bail};
-use foldhash::HashSet;
 
 use super::survey::{Survey, tell};
 use crate::cli::settings::{Keeping, Misuse, Settings};
-use crate::ledger::Ledger;
-use crate::ledger::rewrite::Forgetting;
-use crate::model::calendar::Timestamp;
-use crate::model::message::Key;
-use crate::model::thread::ThreadId;
-use crate::present;
-use crate::present::spell;
+use crate::ledger::{Forgetting, Ledger};
+use crate::model::text;
+use crate::present::{self, spell};
 use crate::tally::filter::Filter;
-use crate::tally::snapshot::{BundleId, Health, Snapshot};
+use crate::tally::snapshot::{BundleId, Snapshot};
 use crate::tally::{self, By};
 
 pub fn run(settings: &Settings, is_confirmed: bool) -> Result<()> {
@@ -27,46 +22,77 @@ pub fn run(settings: &Settings, is_confirmed: bool) -> Result<()> {
         Keeping::OffInConfig => &Settings::without_logs(settings),
         Keeping::On => settings,
     };
-    let Survey { mut tracker, mut camera, snapshot, filter, .. } = Survey::with_history(settings)?;
+    let mut survey = Survey::with_history(settings)?;
+    let snapshot = &survey.snapshot;
     // As from a shell variable that is not set. Every id starts with it.
-    if filter.session.as_deref() == Some("") {
+    if survey.filter.session.as_deref() == Some("") {
         bail!(Misuse("--session is empty; to forget every session, leave it out".into()));
     }
     // Otherwise a second run would go on to the names that merely resemble the one that the first removed.
-    let filter = Filter { takes_exact_names: true, ..filter };
-    filter.unknown_names(&snapshot).iter().for_each(|sentence| tell(sentence));
-    let bundles = filter.select(&snapshot);
-    // Forgetting every message takes every name. Otherwise, sessions without messages are all this machine's.
-    let for_unused = match bundles.len() {
-        count @ 1.. if count == snapshot.bundle_ids().len() => Filter::default(),
-        _ => Filter {
-            machine: filter.machine.clone().filter(|name| !name.eq_ignore_ascii_case(&settings.machine)),
-            ..filter
-        },
-    };
-    let unused = unused_sessions(&snapshot, &tracker.ledger, &for_unused);
-    if bundles.is_empty() && unused.is_empty() {
-        tell("nothing to forget");
-        // The names of logs that have gone since an earlier `forget` are dropped all the same.
-        let history = tracker.history.as_mut().filter(|_| settings.history_path.exists());
-        return history.map_or(Ok(()), |history| history.forget(&mut tracker.ledger, |_| HashSet::default()));
+    let filter = Filter { takes_exact_names: true, ..survey.filter.clone() };
+    filter.unknown_names(snapshot).iter().for_each(|sentence| tell(sentence));
+    let bundles = filter.select(snapshot);
+    let mut forgetting = choose_messages(snapshot, &bundles);
+    let unused = choose_unused_sessions(&survey, settings, filter, &bundles)?;
+    let removed = spell::counted(tally::sum(snapshot, &bundles).messages, "message");
+    let is_anything = !bundles.is_empty() || !unused.is_empty();
+    if is_anything {
+        tell(&describe(snapshot, &bundles, unused.len()));
+        for copy in survey.tracker.history.old_copies() {
+            tell(&format!("it also deletes {}, an older copy of history", text::path(&copy, &settings.home)));
+        }
+        survey.tracker.history.rest();
+        if !is_confirmed && !ask()? {
+            let hint = if io::stdin().is_terminal() { "" } else { "; add --yes to go ahead without being asked" };
+            bail!("nothing was removed{hint}");
+        }
     }
-    tell(&describe(&snapshot, &bundles, unused.len()));
-    if !is_confirmed && !ask()? {
-        bail!(
-            "nothing was removed{}",
-            if io::stdin().is_terminal() { "" } else { "; add --yes to go ahead without being asked" }
-        );
+    forgetting.sessions.extend(unused);
+    // Even with nothing to forget, the names of logs that have gone since an earlier `forget` are dropped.
+    if survey.tracker.history.is_shared() {
+        survey.change(|ledger| ledger.forget(&forgetting))?;
+        let history = &survey.tracker.history;
+        let scrubbed = if is_anything { history.remove_old_copies() } else { Ok(()) }.and_then(|()| history.scrub());
+        scrubbed.context("the messages are forgotten, but their bytes could not be cleared from the disk")?;
     }
-    let messages = bundles.iter().flat_map(|&id| snapshot.bundle(id).messages().map(|message| message.key)).collect();
-    let history = tracker.history.as_mut().context("there is no history")?;
-    history.forget(&mut tracker.ledger, |ledger| {
-        // Sessions may have grown while the question was open.
-        let now = camera.snapshot(ledger, Timestamp::now(), Health::default());
-        ledger.forget(plan(&now, ledger, &for_unused, messages))
-    })?;
-    tell(&format!("removed {}", spell::counted(tally::sum(&snapshot, &bundles).messages, "message")));
+    tell(&if is_anything { format!("removed {removed}") } else { "nothing to forget".into() });
     Ok(())
+}
+
+fn choose_messages(snapshot: &Snapshot, bundles: &[BundleId]) -> Forgetting {
+    let mut forgetting = Forgetting::default();
+    for own in snapshot.by_session(bundles) {
+        let session = snapshot.session_of(own[0]);
+        forgetting.sessions.push((session.agent.clone(), session.thread.id.clone()));
+        for &id in own {
+            snapshot.bundle(id).with_records(|records| {
+                forgetting.messages.extend(records.iter().map(|record| (session.agent.clone(), record.message.key)));
+            });
+        }
+    }
+    forgetting
+}
+
+/// The agents and ids of the sessions that the filter selects and that have a title or folder, but no message.
+fn choose_unused_sessions(
+    survey: &Survey,
+    settings: &Settings,
+    filter: Filter,
+    bundles: &[BundleId],
+) -> Result<Vec<(text::Name, text::Name)>> {
+    let snapshot = &survey.snapshot;
+    if survey.tracker.history.has_met_damage() {
+        bail!("nothing was removed, since history is damaged; run `tallytop doctor` to repair it first");
+    }
+    // Forgetting every message takes every name. Otherwise, sessions without messages are all this machine's.
+    let filter = match bundles.len() {
+        count @ 1.. if count == snapshot.bundle_ids().len() => Filter::default(),
+        _ => Filter { machine: filter.machine.filter(|name| !name.eq_ignore_ascii_case(&settings.machine)), ..filter },
+    };
+    let store = survey.meter.store().context("history is not open")?;
+    let unused = Ledger::for_reading(store, survey.tracker.rules())?.unused_sessions()?;
+    let chosen = unused.into_iter().filter(|note| filter.admits_unused(&note.agent, &note.thread, &snapshot.zone));
+    Ok(chosen.map(|note| (note.agent, note.thread.id)).collect())
 }
 
 fn describe(snapshot: &Snapshot, bundles: &[BundleId], unused_sessions: usize) -> String {
@@ -87,29 +113,6 @@ fn describe(snapshot: &Snapshot, bundles: &[BundleId], unused_sessions: usize) -
          The agents' logs are not touched, but what is removed will not be counted from them again.",
         messages.into_iter().chain(names).collect::<Vec<_>>().join(" and "),
     )
-}
-
-/// The sessions that the filter selects and that have a title or folder, but no message.
-fn unused_sessions(snapshot: &Snapshot, ledger: &Ledger, filter: &Filter) -> HashSet<ThreadId> {
-    let used: HashSet<ThreadId> = snapshot.sessions.iter().map(|session| session.id).collect();
-    let named = snapshot.threads().filter(|(_, known)| known.thread.is_named());
-    let chosen = named.filter(|(_, known)| filter.admits_unused(known, &snapshot.zone));
-    chosen.map(|(id, _)| ledger.threads().session(id)).filter(|session| !used.contains(session)).collect()
-}
-
-/// Only the sessions with nothing left lose their names.
-fn plan(snapshot: &Snapshot, ledger: &Ledger, for_unused: &Filter, messages: HashSet<Key>) -> Forgetting {
-    let (mut going, mut shortened) = (unused_sessions(snapshot, ledger, for_unused), HashSet::default());
-    for session in &snapshot.sessions {
-        let own = || session.bundles.clone().flat_map(|id| snapshot.bundle(id).messages());
-        if own().all(|message| messages.contains(&message.key)) {
-            going.insert(session.id);
-        } else if own().any(|message| messages.contains(&message.key)) {
-            shortened.insert(session.id);
-        }
-    }
-    let threads = snapshot.threads().map(|(id, _)| id).filter(|&id| going.contains(&ledger.threads().session(id)));
-    Forgetting { messages, threads: threads.collect(), shortened }
 }
 
 fn ask() -> Result<bool> {

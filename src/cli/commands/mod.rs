@@ -1,10 +1,12 @@
 //! Runs what the command line asks for.
 
+mod export;
 mod forget;
-mod history;
+mod import;
+mod status;
 mod survey;
 
-use std::io::{self, BufWriter, IsTerminal, Read, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anyhow::{Context, Result, bail};
 use clap::CommandFactory;
@@ -14,7 +16,7 @@ pub use self::survey::tell;
 use crate::cli::flags::{Cli, Command, Flags, PricesAction};
 use crate::cli::settings::{Misuse, Settings};
 use crate::demo::Demo;
-use crate::history::transfer::Disclose;
+use crate::history::export::Disclose;
 use crate::ingest::Home;
 use crate::model::calendar::{Period, Timestamp, Zone};
 use crate::model::text;
@@ -23,10 +25,9 @@ use crate::prices::update;
 use crate::report;
 use crate::report::bill::Bill;
 use crate::report::groups::{Grouped, Subject};
-use crate::report::status::Hook;
-use crate::system::files;
 use crate::system::memory;
 use crate::tally::By;
+use crate::tally::meter::Scope;
 use crate::tui;
 
 pub fn run(cli: Cli, home: &Home) -> Result<()> {
@@ -55,9 +56,9 @@ pub fn run(cli: Cli, home: &Home) -> Result<()> {
             let _writer = demo.map(Demo::keep_growing);
             return tui::run(&settings);
         }
-        Some(Command::Import { file }) => history::import(&settings, &file)?,
+        Some(Command::Import { file }) => import::run(&settings, &file)?,
         Some(Command::Forget { yes }) => forget::run(&settings, yes)?,
-        Some(Command::Export { titles, paths }) => history::export(&settings, Disclose { titles, paths }, &mut out)?,
+        Some(Command::Export { titles, paths }) => export::run(&settings, Disclose { titles, paths }, &mut out)?,
         Some(Command::Prices { action: Some(PricesAction::Update { from }), .. }) => {
             let count =
                 update::update(from.as_deref().unwrap_or(update::DEFAULT_URL), &settings.prices_path, now.utc_day());
@@ -71,14 +72,12 @@ pub fn run(cli: Cli, home: &Home) -> Result<()> {
         Some(Command::Reconcile { file, date_order, decimal }) => {
             let bill = Bill::read(&file, date_order, decimal)?;
             settings.zone = Zone::utc();
-            Survey::take(&settings)?.report(&flags, |report| Ok(report::reconcile::write(report, &bill, &mut out)?))?;
-        }
-        Some(Command::Statusline) => {
-            let (hook, mut survey) = (read_hook()?, Survey::take(&settings)?);
-            history::keep_limits(&mut survey.tracker, hook.limits(now));
-            writeln!(out, "{}", report::status::statusline(&survey.snapshot, &survey.filter, &hook))?;
+            let survey = Survey::take(&settings)?;
+            survey.report(&flags, |report| Ok(report::reconcile::write(report, &bill, &mut out)?))?;
             survey.leave();
         }
+        Some(Command::Status) => status::status(&settings, &mut out)?,
+        Some(Command::Statusline) => status::statusline(&settings, &mut out)?,
         command => print(command.unwrap_or(Command::Sessions), &flags, &settings, &mut out)?,
     }
     Ok(out.flush()?)
@@ -96,7 +95,10 @@ fn check_format(command: Option<&Command>, flags: &Flags) -> Result<()> {
 
 /// The commands that need nothing but the logs.
 fn print(command: Command, flags: &Flags, settings: &Settings, out: &mut dyn Write) -> Result<()> {
-    let mut survey = Survey::take(settings)?;
+    let mut survey = match command {
+        Command::Blocks { .. } | Command::Doctor => Survey::of(settings, Scope::everything(), survey::PATIENCE)?,
+        _ => Survey::take(settings)?,
+    };
     let subject = match command {
         Command::Models => Subject::By(By::Model),
         Command::Projects { by_branch } => Subject::By(if by_branch { By::Branch } else { By::Project }),
@@ -108,14 +110,15 @@ fn print(command: Command, flags: &Flags, settings: &Settings, out: &mut dyn Wri
         _ => Subject::By(By::Session),
     };
     match command {
-        Command::Status => writeln!(out, "{}", report::status::status(&survey.snapshot, &survey.filter))?,
         Command::Doctor => {
-            report::doctor::write(settings, &mut survey.tracker, &survey.snapshot, &survey.camera.prices, out)?
+            survey.tracker.history.read(|store| store.check())?;
+            survey.look_again()?;
+            report::doctor::write(settings, &mut survey.tracker, &survey.snapshot, &survey.meter.pricer.prices, out)?
         }
         Command::Prices { name, .. } => {
             report::prices::write(
                 survey.frame(flags),
-                &survey.camera.prices,
+                &survey.meter.pricer.prices,
                 name.as_deref().or(flags.model.as_deref()),
                 out,
             )?;
@@ -130,15 +133,4 @@ fn print(command: Command, flags: &Flags, settings: &Settings, out: &mut dyn Wri
     }
     survey.leave();
     Ok(())
-}
-
-fn read_hook() -> Result<Hook> {
-    if io::stdin().is_terminal() {
-        bail!(Misuse(
-            "statusline reads Claude Code's JSON on stdin; for a line of your own, use `tallytop status`".into()
-        ));
-    }
-    let mut bytes = Vec::new();
-    io::stdin().take(1 << 20).read_to_end(&mut bytes)?;
-    Ok(Hook(serde_json::from_str(&files::as_text(&bytes)).context("stdin is not Claude Code's status JSON")?))
 }

@@ -1,26 +1,25 @@
 //! What every command starts with: history and the logs brought up to date once, and what the user should know of that.
 
 use std::io::{self, IsTerminal, Write};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
-use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::cli::flags::Flags;
+use crate::cli::progress::Bar;
 use crate::cli::settings::Settings;
-use crate::ingest::Source;
-use crate::ingest::live;
 use crate::ingest::tracker::Tracker;
+use crate::ledger::Ledger;
 use crate::model::calendar::Timestamp;
 use crate::model::text;
 use crate::present::standing;
 use crate::report::{Format, Report};
 use crate::tally::filter::Filter;
-use crate::tally::snapshot::{Camera, Health, Snapshot};
+use crate::tally::meter::{Meter, Scope};
+use crate::tally::snapshot::Snapshot;
 
 /// How long to wait for another tallytop to finish writing history.
-const PATIENCE: Duration = Duration::from_secs(10);
-const PROGRESS_DELAY: Duration = Duration::from_millis(300);
+pub const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A message for the user. It is dropped if nobody is listening.
 pub fn tell(message: &str) {
@@ -28,68 +27,70 @@ pub fn tell(message: &str) {
     let _ = writeln!(io::stderr(), "tallytop: {}", lines.join("\n"));
 }
 
-fn read_with_progress(tracker: &mut Tracker, unread: Vec<Source>) {
-    let total_bytes = unread.iter().map(|source| tracker.unread_bytes(source)).sum();
-    let (started, mut done_bytes, mut bar) = (Instant::now(), 0, None);
-    tracker.read(unread, |bytes| {
-        done_bytes += bytes;
-        // The bar draws on stderr, and only if that is a terminal.
-        if started.elapsed() > PROGRESS_DELAY && done_bytes < total_bytes {
-            let style = || {
-                ProgressStyle::with_template("reading logs {wide_bar} {bytes}/{total_bytes}")
-                    .unwrap_or(ProgressStyle::default_bar())
-            };
-            bar.get_or_insert_with(|| ProgressBar::new(total_bytes).with_style(style())).set_position(done_bytes);
-        }
-    });
-    bar.iter().for_each(ProgressBar::finish_and_clear);
-}
-
 pub struct Survey {
     pub tracker: Tracker,
-    pub camera: Camera,
+    pub meter: Meter,
     pub snapshot: Snapshot,
     pub filter: Filter,
+    bar: Bar,
     places: Option<Vec<String>>,
 }
 
 impl Survey {
+    /// With the sessions that the flags' dates can select.
     pub fn take(settings: &Settings) -> Result<Self> {
-        let (mut tracker, (mut camera, price_fault)) = (settings.tracker(PATIENCE), settings.camera()?);
-        // Reading and saving can each bring in another process's work, which then has to be caught up with.
-        for round in 0..3 {
-            let unread = tracker.unread();
-            if round > 0 && unread.is_empty() {
-                break;
-            }
-            read_with_progress(&mut tracker, unread);
-            tracker.save();
-        }
-        tracker.history_fault.iter().chain(&price_fault).for_each(|fault| tell(fault));
-        let health = Health { price_fault, ..live::health(&tracker) };
-        let snapshot = camera.snapshot(&mut tracker.ledger, Timestamp::now(), health);
+        let window = settings.filter(settings.zone.day(Timestamp::now())).window;
+        Self::of(settings, settings.scope(window), PATIENCE)
+    }
+
+    pub fn of(settings: &Settings, scope: Scope, patience: Duration) -> Result<Self> {
+        let bar = Bar::default();
+        let (mut tracker, mut meter) = settings.instruments(scope, patience, bar.progress())?;
+        // Whatever goes wrong in this first look happens again in the snapshot, where it is dealt with.
+        tracker.start(|store| _ = meter.load(store))?;
+        tracker.catch_up()?;
+        let snapshot = meter.snapshot(&mut tracker, Timestamp::now())?;
+        bar.clear();
+        let health = &snapshot.health;
+        health.history_fault.iter().for_each(|fault| tell(&fault.sentence));
+        health.price_fault.iter().for_each(|fault| tell(fault));
         let filter = settings.filter(snapshot.zone.day(snapshot.taken_at));
-        let places = (snapshot.sessions.is_empty() && snapshot.health.log_count == 0).then(|| settings.places());
-        Ok(Self { tracker, camera, snapshot, filter, places })
+        let places = (health.is_empty && health.log_count == 0).then(|| settings.places());
+        Ok(Self { tracker, meter, snapshot, filter, bar, places })
     }
 
     /// For the commands that change history, which need one that works.
     pub fn with_history(settings: &Settings) -> Result<Self> {
-        let survey = Self::take(settings)?;
-        if survey.tracker.history_fault.is_some() {
+        let survey = Self::of(settings, Scope::everything(), PATIENCE)?;
+        if survey.tracker.history.refusal().is_some() {
             bail!("nothing was changed");
         }
         Ok(survey)
     }
 
+    /// Fails unless the change is kept.
+    pub fn change(&mut self, work: impl FnMut(&mut Ledger) -> Result<()>) -> Result<()> {
+        let outcome = self.tracker.change(work);
+        self.bar.clear();
+        match self.tracker.history.refusal() {
+            Some(fault) => bail!("{}", fault.sentence),
+            None => outcome,
+        }
+    }
+
+    /// Takes a new snapshot, after history has changed.
+    pub fn look_again(&mut self) -> Result<()> {
+        self.tracker.refresh()?;
+        self.tracker.catch_up()?;
+        self.snapshot = self.meter.snapshot(&mut self.tracker, self.snapshot.taken_at)?;
+        self.bar.clear();
+        Ok(())
+    }
+
     pub fn frame(&self, flags: &Flags) -> Report<'_> {
         let width = || {
-            io::stdout()
-                .is_terminal()
-                .then(crossterm::terminal::size)?
-                .ok()
-                .map(|size| size.0.into())
-                .filter(|&width| width > 0)
+            let (columns, _) = io::stdout().is_terminal().then(crossterm::terminal::size)?.ok()?;
+            (columns > 0).then_some(columns.into())
         };
         let format = match flags {
             Flags { json: true, .. } => Format::Json,
@@ -111,8 +112,14 @@ impl Survey {
         write(self.frame(flags))
     }
 
-    /// The process is about to end, which frees everything far faster than dropping it would.
-    pub fn leave(self) {
+    /// Puts history to rest. The process is about to end, which frees all else far faster than dropping it would.
+    pub fn leave(mut self) {
+        if self.tracker.history.has_met_damage() {
+            tell("history is damaged, so some messages may be missing above; it is being repaired");
+            let _ = self.tracker.refresh().and_then(|()| self.tracker.catch_up());
+            self.bar.clear();
+        }
+        self.tracker.history.rest();
         std::mem::forget(self);
     }
 }

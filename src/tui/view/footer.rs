@@ -63,7 +63,7 @@ fn trouble(app: &App) -> Option<String> {
         health
             .history_fault
             .as_ref()
-            .map(|fault| fault.replace(&format!(" at {}", app.settings.history_path.display()), "")),
+            .map(|fault| fault.sentence.replace(&format!(" at {}", app.settings.history_path.display()), "")),
         health.watch_fault.as_ref().map(|_| "no file events, so polling".into()),
         health.price_fault.as_ref().map(|_| "fetched prices unreadable".into()),
     ];

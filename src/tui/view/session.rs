@@ -95,7 +95,7 @@ fn state(app: &App) -> Vec<(u8, Line)> {
 
 fn charts(app: &App, width: usize, height: usize) -> Vec<Line> {
     let (page, snapshot) = (app.page(), &app.snapshot);
-    let (span, session) = ((page.totals.first_at, page.totals.last_at), snapshot.session_of(page.bundles[0]).id);
+    let (span, session) = ((page.totals.first_at, page.totals.last_at), crate::tally::bundle::ThreadId::MAIN);
     let main: Vec<BundleId> =
         page.bundles.iter().copied().filter(|&id| snapshot.bundle(id).labels.thread == session).collect();
     let plot = width.saturating_sub(11);

@@ -1,0 +1,56 @@
+//! Merges an export into history.
+
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use super::survey::{Survey, tell};
+use crate::cli::settings::{Keeping, Misuse, Settings};
+use crate::history::export::Import;
+use crate::model::calendar::Timestamp;
+use crate::present::spell;
+use crate::system::files;
+use crate::tally::filter::Filter;
+use crate::tally::snapshot::Snapshot;
+
+pub fn run(settings: &Settings, file: &Path) -> Result<()> {
+    match settings.history {
+        Keeping::OffForTheseLogs => {
+            bail!(Misuse("import writes to history, which --dir, --home and --demo stay out of".into()))
+        }
+        Keeping::OffInConfig => {
+            bail!("there is no history to import into: {} says `history = false`", settings.config_path.display())
+        }
+        Keeping::On => {}
+    }
+    if settings.filter(Timestamp::now().utc_day()) != Filter::default() {
+        bail!(Misuse("import takes the whole file; give the filters to `tallytop export` instead".into()));
+    }
+    let name = if file == "-" { "stdin".as_ref() } else { file };
+    let import = read(file).with_context(|| format!("nothing was imported from {}", name.display()))?;
+
+    let mut survey = Survey::with_history(settings)?;
+    let before = message_count(&survey.snapshot);
+    survey.change(|ledger| ledger.import(&import)).context("nothing was imported")?;
+    survey.look_again()?;
+    let new = message_count(&survey.snapshot).saturating_sub(before);
+    let machines = import.machines().join(", ");
+    let machines = if machines.is_empty() { "an empty file" } else { &machines };
+    tell(&format!(
+        "imported {} from {machines}; {} new",
+        spell::counted(import.messages, "message"),
+        spell::grouped(new)
+    ));
+    survey.leave();
+    Ok(())
+}
+
+fn read(file: &Path) -> Result<Import> {
+    let input: Box<dyn Read> = if file == "-" { Box::new(io::stdin()) } else { Box::new(std::fs::File::open(file)?) };
+    Import::read(BufReader::new(files::decoded(input)))
+}
+
+fn message_count(snapshot: &Snapshot) -> u64 {
+    snapshot.bundle_ids().map(|id| snapshot.bundle(id).sum.messages).sum()
+}

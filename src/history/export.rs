@@ -1,0 +1,276 @@
+//! The export format: one JSON object per message, each complete in itself, so that files can be joined or filtered.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::io::{BufRead, Read, Write};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::totals::{StoredOwnTotal, StoredTokens};
+use crate::model::batch::{Batch, Place};
+use crate::model::calendar::Timestamp;
+use crate::model::log::Reader;
+use crate::model::message::{Key, Marks, Message, Tokens};
+use crate::model::record::Record;
+use crate::model::text::{self, Name};
+use crate::model::thread::{Label, OwnTotal, Thread, Trust};
+
+pub const EXPORT_VERSION: u32 = 2;
+/// Stands in for a machine's name where that is empty.
+pub const UNNAMED_MACHINE: &str = "unnamed";
+const MAX_LINE_BYTES: u64 = 1 << 20;
+/// The latest so many of a thread's own totals are exported, which keeps a line far below its limit.
+const MAX_OWN_TOTALS: usize = 256;
+
+/// Version 1 lacks the fields that have a default.
+#[derive(Serialize, Deserialize)]
+struct Line<'a> {
+    version: u32,
+    id: Cow<'a, str>,
+    alias: Option<Cow<'a, str>>,
+    time: Cow<'a, str>,
+    machine: Cow<'a, str>,
+    agent: Cow<'a, str>,
+    reader_version: u32,
+    session: Cow<'a, str>,
+    subagent: Option<Cow<'a, str>>,
+    subagent_name: Option<Cow<'a, str>>,
+    /// The thread that this one's line of forks began with.
+    family: Option<Cow<'a, str>>,
+    listed_from: Option<Cow<'a, str>>,
+    title: Option<Cow<'a, str>>,
+    project: Option<Cow<'a, str>>,
+    branch: Cow<'a, str>,
+    provider: Cow<'a, str>,
+    model: Cow<'a, str>,
+    messages: u32,
+    input: u32,
+    output: u32,
+    cache_read: u32,
+    cache_write: u32,
+    cache_write_1h: u32,
+    web_searches: u32,
+    lines: u32,
+    first_line: StoredTokens<u32>,
+    every_line: StoredTokens,
+    marks: Vec<Cow<'a, str>>,
+    #[serde(default)]
+    prompt_time: Option<Cow<'a, str>>,
+    #[serde(default)]
+    tools: Vec<Cow<'a, str>>,
+    #[serde(default)]
+    skill: Cow<'a, str>,
+    #[serde(default)]
+    mcp_server: Cow<'a, str>,
+    #[serde(default)]
+    totalled_until: Option<Cow<'a, str>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    own_totals: Vec<StoredOwnTotal>,
+}
+
+/// A message with what the export says about it.
+pub struct Exported<'a> {
+    pub record: &'a Record,
+    pub machine: &'a str,
+    pub agent: &'a str,
+    pub session: &'a Thread,
+    pub role: Option<&'a str>,
+    pub family: Option<&'a str>,
+    pub folder: Option<&'a str>,
+    /// Those of its thread, on one of that thread's messages.
+    pub own_totals: &'a [OwnTotal],
+}
+
+#[derive(Clone, Copy)]
+pub struct Disclose {
+    pub titles: bool,
+    pub paths: bool,
+}
+
+pub fn write(out: &mut impl Write, exported: &Exported, disclose: Disclose) -> Result<()> {
+    let Exported { record: Record { message, origin, tools, reader_version, .. }, session, own_totals, .. } = *exported;
+    let is_subagent = origin.thread != session.id;
+    let hex = |key: Key| Cow::Owned(format!("{:016x}", key.0));
+    let instant = |at: Timestamp| Cow::Owned(at.to_string());
+    let line = Line {
+        version: EXPORT_VERSION,
+        id: hex(message.key),
+        alias: (message.alias != Key::NONE).then(|| hex(message.alias)),
+        time: instant(message.at),
+        machine: exported.machine.into(),
+        agent: exported.agent.into(),
+        reader_version: *reader_version,
+        session: Cow::Borrowed(&session.id),
+        subagent: is_subagent.then_some(Cow::Borrowed(&origin.thread)),
+        subagent_name: exported.role.filter(|_| is_subagent).map(Cow::Borrowed),
+        family: exported.family.map(Cow::Borrowed),
+        listed_from: session.listed_from.map(instant),
+        title: session.title.as_ref().filter(|_| disclose.titles).map(|title| Cow::Borrowed(&*title.text)),
+        project: exported.folder.map(|folder| if disclose.paths { folder } else { text::base_name(folder) }.into()),
+        branch: Cow::Borrowed(&origin.branch),
+        provider: Cow::Borrowed(&origin.provider),
+        model: Cow::Borrowed(&origin.model),
+        messages: message.calls,
+        input: message.tokens.input,
+        output: message.tokens.output,
+        cache_read: message.tokens.cache_read,
+        cache_write: message.tokens.cache_write,
+        cache_write_1h: message.cache_write_1h,
+        web_searches: message.web_searches,
+        lines: message.lines,
+        first_line: message.first_line.into(),
+        every_line: message.every_line.into(),
+        marks: message.marks.iter_names().map(|(name, _)| name.to_lowercase().into()).collect(),
+        prompt_time: message.prompt_at.map(instant),
+        tools: tools.names().map(Cow::Borrowed).collect(),
+        skill: Cow::Borrowed(&origin.skill),
+        mcp_server: Cow::Borrowed(&origin.mcp_server),
+        totalled_until: session.totalled_until.map(instant),
+        own_totals: own_totals[own_totals.len().saturating_sub(MAX_OWN_TOTALS)..].iter().map(Into::into).collect(),
+    };
+    serde_json::to_writer(&mut *out, &line).map_err(std::io::Error::from)?;
+    Ok(out.write_all(b"\n")?)
+}
+
+/// A whole export that has passed its checks.
+#[derive(Default)]
+pub struct Import {
+    /// By machine, agent and reader version.
+    batches: BTreeMap<(Name, Name, u32), Batch>,
+    pub messages: u64,
+}
+
+/// The part of an import that goes into one log.
+pub struct Part<'a> {
+    pub log_name: Name,
+    pub machine: Name,
+    pub reader: Reader,
+    pub batch: &'a Batch,
+}
+
+impl Import {
+    pub fn read(mut input: impl BufRead) -> Result<Self> {
+        let mut import = Self::default();
+        let mut line = Vec::new();
+        for number in 1u64.. {
+            line.clear();
+            if input.by_ref().take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut line)? == 0 {
+                break;
+            }
+            if !line.trim_ascii().is_empty() {
+                parse(line.trim_ascii())
+                    .and_then(|line| import.take(line))
+                    .with_context(|| format!("line {number}"))?;
+            }
+        }
+        Ok(import)
+    }
+
+    fn take(&mut self, mut line: Line) -> Result<()> {
+        let message = line.message()?;
+        let machine = text::name(if line.machine.is_empty() { UNNAMED_MACHINE } else { &line.machine });
+        let batch = self.batches.entry((machine, text::name(&line.agent), line.reader_version)).or_default();
+        let session_id = text::name(&line.session);
+        let thread_id = text::name(line.subagent.as_ref().unwrap_or(&line.session));
+
+        // Labels are chosen by their text alone, so that the order of lines and imports does not matter.
+        let session = batch.thread(&session_id);
+        let title = line.title.as_deref().map(|title| Label { trust: Trust::Weak, text: text::name(title) });
+        session.title = title.max(session.title.take());
+        session.folder = line.project.as_deref().map(folder_label).max(session.folder.take());
+        session.set_listed_from(line.listed_from.as_deref().map(time).transpose()?);
+        session.set_totalled_until(line.totalled_until.as_deref().map(time).transpose()?);
+
+        let thread = batch.thread(&thread_id);
+        thread.parent = (thread_id != session_id).then_some(session_id);
+        thread.role = line.subagent_name.as_deref().map(text::name).max(thread.role.take());
+        thread.forked_from = line.family.as_deref().map(text::name).max(thread.forked_from.take());
+        line.own_totals.drain(..).for_each(|total| thread.add_own_total(total.into()));
+
+        let Line { model, provider, branch, skill, mcp_server, .. } = &line;
+        batch.add_row(Place { thread: &thread_id, model, provider, branch, skill, mcp_server }, message);
+        batch.set_tools(message.key, &line.tools.iter().map(|name| &**name).collect::<Vec<_>>());
+        self.messages += u64::from(message.calls);
+        Ok(())
+    }
+
+    pub fn machines(&self) -> Vec<&str> {
+        let mut machines: Vec<&str> = self.batches.keys().map(|(machine, ..)| &**machine).collect();
+        machines.dedup();
+        machines
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = Part<'_>> {
+        self.batches.iter().map(|((machine, agent, version), batch)| Part {
+            log_name: format!("import:{agent}:{version}:{machine}").into(),
+            machine: machine.clone(),
+            reader: Reader { agent: agent.clone(), version: *version, ..Reader::default() },
+            batch,
+        })
+    }
+}
+
+fn parse(bytes: &[u8]) -> Result<Line<'_>> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    ensure!((bytes.len() as u64) < MAX_LINE_BYTES, "it is longer than 1 MiB, so this is no tallytop export");
+    let line = serde_json::from_slice::<Line>(bytes);
+    let version = match &line {
+        Ok(line) => Some(line.version),
+        Err(_) => serde_json::from_slice::<Versioned>(bytes).ok().map(|line| line.version),
+    };
+    if let Some(version) = version.filter(|version| !(1..=EXPORT_VERSION).contains(version)) {
+        bail!(
+            "it has export version {version}, and this tallytop reads up to version {EXPORT_VERSION}; upgrade to import it"
+        );
+    }
+    // The parser's own position always says line 1.
+    line.map_err(|error| anyhow!("{}", error.to_string().replace(" at line 1 column", " at column")))
+}
+
+/// A path is worth more than a bare name.
+fn folder_label(folder: &str) -> Label {
+    Label {
+        trust: if text::base_name(folder) == folder { Trust::Weak } else { Trust::Usual },
+        text: text::name(folder),
+    }
+}
+
+fn time(text: &str) -> Result<Timestamp> {
+    Timestamp::parse(text).with_context(|| format!("{text:?} is not a time"))
+}
+
+impl Line<'_> {
+    fn message(&self) -> Result<Message> {
+        let key = |hex: &str| {
+            let key = u64::from_str_radix(hex, 16).ok().filter(|&key| hex.len() == 16 && key != 0);
+            key.map(Key).with_context(|| format!("{hex:?} is not a message id"))
+        };
+        let mark = |name: &Cow<str>| {
+            Marks::from_name(&name.to_uppercase()).with_context(|| format!("{name:?} is not a known mark"))
+        };
+        let marks: Marks = self.marks.iter().map(mark).collect::<Result<_>>()?;
+        ensure!(!self.agent.is_empty(), "it names no agent");
+        // A running total can grow without a new call.
+        ensure!(self.messages > 0 || marks.contains(Marks::ESTIMATED_SHARE), "it counts no message");
+        ensure!(self.cache_write_1h <= self.cache_write, "cache_write_1h is larger than cache_write");
+        let Self { input, output, cache_read, cache_write, .. } = *self;
+        Ok(Message {
+            key: key(&self.id)?,
+            alias: self.alias.as_deref().map_or(Ok(Key::NONE), key)?,
+            at: time(&self.time)?,
+            marks,
+            tokens: Tokens { input, output, cache_read, cache_write },
+            cache_write_1h: self.cache_write_1h,
+            web_searches: self.web_searches,
+            calls: self.messages,
+            lines: self.lines,
+            first_line: self.first_line.into(),
+            every_line: self.every_line.into(),
+            prompt_at: self.prompt_time.as_deref().map(time).transpose()?,
+        })
+    }
+}

@@ -1,0 +1,153 @@
+//! Which logs are on disk, as of the last look at each.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+
+use super::discover::{Found, Position, Walk};
+use super::{Agent, Problem, Root, Source, stamp};
+use crate::model::log::Stamp;
+use crate::model::text::Name;
+use crate::system::files;
+
+pub struct Inventory {
+    roots: Vec<Root>,
+    agents: &'static [&'static Agent],
+    /// By name, each with the index of its root.
+    sources: HashMap<Name, (usize, Source)>,
+    /// The logs that were looked at, and found or missed, since that was last asked.
+    looked_at: Vec<Name>,
+    /// The folders that were walked since that was last asked.
+    walked: Vec<(PathBuf, Position)>,
+    folders: HashMap<PathBuf, Vec<Position>>,
+    /// Sorted.
+    problems: Vec<Problem>,
+}
+
+/// A log keeps its name when it is compressed.
+pub fn log_name(path: &Path) -> Name {
+    let path = files::as_text(path.as_os_str().as_encoded_bytes());
+    path.strip_suffix(".zst").unwrap_or(&path).into()
+}
+
+impl Inventory {
+    /// It is empty until the first sweep.
+    pub fn new(roots: Vec<Root>, agents: &'static [&'static Agent]) -> Self {
+        Self {
+            roots,
+            agents,
+            sources: HashMap::default(),
+            looked_at: Vec::new(),
+            walked: Vec::new(),
+            folders: HashMap::default(),
+            problems: Vec::new(),
+        }
+    }
+
+    pub fn roots(&self) -> &[Root] {
+        &self.roots
+    }
+
+    /// Each with the index of its root.
+    pub fn sources(&self) -> impl ExactSizeIterator<Item = (usize, &Source)> {
+        self.sources.values().map(|(root, source)| (*root, source))
+    }
+
+    pub fn source(&self, name: &str) -> Option<&Source> {
+        self.sources.get(name).map(|(_, source)| source)
+    }
+
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    pub(super) fn take_looked_at(&mut self) -> Vec<Name> {
+        std::mem::take(&mut self.looked_at)
+    }
+
+    /// Has every log compared with history again.
+    pub(super) fn reconsider_all(&mut self) {
+        self.looked_at = self.sources.keys().cloned().collect();
+    }
+
+    /// A reading has the newest stamp.
+    pub(super) fn set_stamp(&mut self, name: &str, stamp: Stamp) {
+        if let Some((_, source)) = self.sources.get_mut(name) {
+            source.stamp = stamp;
+        }
+    }
+
+    pub(super) fn lose(&mut self, name: Name) {
+        self.sources.remove(&name);
+        self.looked_at.push(name);
+    }
+
+    /// The folders that were walked since the last call.
+    pub fn new_folders(&mut self) -> Vec<PathBuf> {
+        let mut folders = Vec::new();
+        for (folder, position) in std::mem::take(&mut self.walked) {
+            let positions = self.folders.entry(folder.clone()).or_default();
+            if !positions.contains(&position) {
+                positions.push(position);
+            }
+            folders.push(folder);
+        }
+        folders
+    }
+
+    /// Walks all roots.
+    pub fn sweep(&mut self) {
+        let found = self.walk(|walk| walk.all_roots());
+        let before = std::mem::take(&mut self.sources);
+        self.problems.clear();
+        self.folders.clear();
+        self.take(found);
+        self.looked_at.extend(before.into_keys().filter(|name| !self.sources.contains_key(name)));
+    }
+
+    /// Looks at one path that may have changed.
+    pub fn look_at(&mut self, path: &Path) {
+        let name = log_name(path);
+        if let Some((_, source)) = self.sources.get_mut(&name) {
+            let is_twin = source.path != path;
+            match source.path.metadata().ok().filter(|file| file.is_file()) {
+                Some(file) if !is_twin => {
+                    source.stamp = stamp(path, &file, source.format.medium);
+                    return self.looked_at.push(name);
+                }
+                Some(_) => {}
+                None => self.lose(name),
+            }
+        }
+        self.problems.retain(|problem| problem.path != path);
+        let positions = path.parent().and_then(|parent| self.folders.get(parent)).cloned().unwrap_or_default();
+        // A log that has gone may live on compressed.
+        for path in [path.into(), files::sidecar(path, ".zst")] {
+            let found = self.walk(|walk| {
+                positions.iter().map(|&parent| walk.entry(&path, parent)).fold(Found::default(), Found::join)
+            });
+            self.take(found);
+        }
+    }
+
+    fn walk(&self, walk: impl FnOnce(Walk) -> Found) -> Found {
+        let identified = |path: &Path| self.source(&log_name(path)).map(|source| (source.agent, source.format));
+        walk(Walk::new(&self.roots, self.agents, &identified))
+    }
+
+    fn take(&mut self, mut found: Found) {
+        // Where roots overlap, the first one says whose log a file is.
+        found.sources.sort_by_key(|(root, _)| Reverse(*root));
+        self.sources.reserve(found.sources.len());
+        for (root, source) in found.sources {
+            let name = log_name(&source.path);
+            self.looked_at.push(name.clone());
+            self.sources.insert(name, (root, source));
+        }
+        self.walked.append(&mut found.folders);
+        self.problems.append(&mut found.problems);
+        self.problems.sort();
+        self.problems.dedup();
+    }
+}

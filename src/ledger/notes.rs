@@ -1,0 +1,125 @@
+//! Takes in what a reading says about threads.
+
+use anyhow::Result;
+use foldhash::{HashMap, HashSet};
+
+use super::Ledger;
+use super::forget;
+use super::threads::ThreadName;
+use crate::history::Note;
+use crate::model::batch::Batch;
+use crate::model::log::Log;
+use crate::model::message::Marks;
+use crate::model::text::Name;
+use crate::model::thread::{Thread, Trust};
+
+const FEW_THREADS: usize = 16;
+
+impl Ledger<'_> {
+    /// The batch holds only the records that are new to the log. `is_replacing` says that a corrected rule has read all
+    /// that the log ever said, so what the old rule made of it is void.
+    pub(super) fn absorb_notes(
+        &mut self,
+        log: &Log,
+        is_known: bool,
+        batch: &mut Batch,
+        is_replacing: bool,
+    ) -> Result<()> {
+        // A log can speak of thousands of threads, and a reading of only one.
+        let mut stored = Vec::new();
+        if is_replacing || is_known && batch.threads.len() > FEW_THREADS {
+            stored = self.store.notes_in(log.id)?;
+        } else if is_known {
+            for thread in &batch.threads {
+                let name = ThreadName { agent: log.reader.agent.clone(), id: thread.id.clone() };
+                stored.extend(self.threads.load(&name)?.notes.iter().find(|note| note.log == log.id).cloned());
+            }
+        }
+        let mut stored: HashMap<Name, Note> = stored.into_iter().map(|note| (note.thread.id.clone(), note)).collect();
+        let own_records = batch.records.iter().filter(|record| !record.message.has(Marks::COPY));
+        let with_records: HashSet<&Name> = own_records.map(|record| &record.origin.thread).collect();
+        for mut found in std::mem::take(&mut batch.threads) {
+            let old = stored.remove(&found.id).filter(|old| old.agent == log.reader.agent);
+            let has_records = with_records.contains(&found.id);
+            found.title.take_if(|title| title.trust == Trust::Prompt);
+            if self.has_forgotten_any && log.machine.is_none() {
+                // A database lists its sessions at every reading, the forgotten ones too.
+                let is_in_use = has_records || old.as_ref().is_some_and(|old| old.thread.folder.is_some());
+                forget::hide(self.store, &mut found, is_in_use)?;
+            }
+            let thread = match &old {
+                Some(old) if is_replacing => replaced(&old.thread, found),
+                Some(old) => updated(&old.thread, &found, log),
+                None => found,
+            };
+            let note = Note {
+                log: log.id,
+                agent: log.reader.agent.clone(),
+                thread,
+                is_imported: log.machine.is_some(),
+                has_records: has_records || old.as_ref().is_some_and(|old| old.has_records),
+                written_ms: old.as_ref().map_or(0, |old| old.written_ms),
+            };
+            if Some(&note) != old.as_ref() {
+                self.put_note(Note { written_ms: log.cursor.stamp.modified_ms, ..note })?;
+            }
+        }
+        for unmentioned in stored.into_values().filter(|old| is_replacing && old.thread.title.is_some()) {
+            self.put_note(Note { thread: Thread { title: None, ..unmentioned.thread }, ..unmentioned })?;
+        }
+        Ok(())
+    }
+
+    /// Also notes which verdicts and sums the change can reach.
+    pub(super) fn put_note(&mut self, mut note: Note) -> Result<()> {
+        let name = ThreadName { agent: note.agent.clone(), id: note.thread.id.clone() };
+        self.stale_sessions.insert(self.threads.session(&name)?);
+        let known = self.threads.get(&name);
+        let is_first_note = known.notes.is_empty();
+        let before = known.thread.clone();
+        // Once known, a session's project stays, though its log moves after its worktree has gone.
+        if let Some(folder) = &mut note.thread.folder
+            && let Some(settled) = before.folder.as_ref().filter(|settled| settled.trust >= folder.trust)
+            && !note.is_imported
+            && known
+                .notes
+                .iter()
+                .any(|other| !other.is_imported && other.log != note.log && other.thread.folder == before.folder)
+        {
+            folder.text = settled.text.clone();
+        }
+        let after = &self.threads.put(note)?.thread;
+        let ties = |thread: &Thread| {
+            (thread.parent.clone(), thread.forked_from.clone(), thread.listed_from, thread.totalled_until)
+        };
+        // A thread that no log spoke of has no older records, but it can be the missing link between two that have.
+        if ties(after) != ties(&before) || !is_first_note && after.started != before.started {
+            self.moved_threads.insert(name.clone());
+        }
+        // A fork can inherit its parent's total.
+        if after.own_totals != before.own_totals {
+            self.stale_threads.extend(self.store.offspring(&name.agent, &name.id)?.iter().map(|id| name.sibling(id)));
+        }
+        self.stale_threads.insert(name);
+        Ok(())
+    }
+}
+
+fn updated(old: &Thread, found: &Thread, log: &Log) -> Thread {
+    let mut thread = old.clone();
+    thread.update(found);
+    // Imports choose among labels by their text alone, so that their order does not matter.
+    if log.machine.is_some() {
+        thread.title = old.title.clone().max(found.title.clone());
+        thread.folder = old.folder.clone().max(found.folder.clone());
+    }
+    thread
+}
+
+/// A folder stays, since it may have been traced to its repository through a worktree that is gone now.
+fn replaced(old: &Thread, found: Thread) -> Thread {
+    let mut thread =
+        Thread { id: old.id.clone(), folder: old.folder.clone(), counted: old.counted.clone(), ..Thread::default() };
+    thread.update(&found);
+    Thread { role: thread.role.or(old.role.clone()), ..thread }
+}

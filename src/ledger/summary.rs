@@ -1,0 +1,153 @@
+//! Makes the stored sums of the sessions whose messages or threads have changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+use foldhash::HashMap;
+
+use super::Ledger;
+use super::threads::ThreadName;
+use crate::history::{Page, session_key};
+use crate::model::message::Marks;
+use crate::model::project;
+use crate::model::record::Origin;
+use crate::model::sums::{Counts, Cuts, Extent, PageId, PageSum, Summary};
+use crate::model::text::Name;
+
+/// A `PageSum` that owns its names.
+struct NewSum {
+    page: PageId,
+    edition: u32,
+    origin: Arc<Origin>,
+    machine: Option<Name>,
+    extent: Extent,
+    counts: Counts,
+}
+
+impl Ledger<'_> {
+    pub(super) fn summarise(&mut self) -> Result<()> {
+        let stale_pages = self.pages.stale();
+        let mut sessions: BTreeMap<ThreadName, Vec<NewSum>> =
+            std::mem::take(&mut self.stale_sessions).into_iter().map(|session| (session, Vec::new())).collect();
+        for &id in &stale_pages {
+            let page = self.pages.get(id);
+            // A record that has stopped counting leaves no sum, but its session has changed all the same.
+            let neighbours = page.records.chunk_by(|one, next| Arc::ptr_eq(&one.origin, &next.origin));
+            self.stale_threads.extend(neighbours.map(|alike| ThreadName::of(page, &alike[0])));
+            for sum in sum_page(page, &*self.rules.cuts) {
+                let thread = ThreadName { agent: page.agent.clone(), id: sum.origin.thread.clone() };
+                sessions.entry(self.threads.session(&thread)?).or_default().push(sum);
+            }
+        }
+        for thread in std::mem::take(&mut self.stale_threads) {
+            sessions.entry(self.threads.session(&thread)?).or_default();
+        }
+        sessions.iter().try_for_each(|(session, new_sums)| self.summarise_session(session, new_sums, &stale_pages))
+    }
+
+    fn summarise_session(
+        &mut self,
+        session: &ThreadName,
+        new: &[NewSum],
+        stale_pages: &BTreeSet<PageId>,
+    ) -> Result<()> {
+        let key = session_key(&session.agent, &session.id);
+        let stored = self.store.summary(key)?;
+        let mut sums =
+            stored.as_ref().map(|stored| stored.decode()).transpose()?.map(|old| old.sums).unwrap_or_default();
+        sums.retain(|sum| !stale_pages.contains(&sum.page));
+        sums.extend(new.iter().map(|NewSum { page, edition, origin, machine, extent, counts }| PageSum {
+            page: *page,
+            edition: *edition,
+            place: origin.place(),
+            machine: machine.as_deref(),
+            extent: *extent,
+            counts: *counts,
+        }));
+        if sums.is_empty() {
+            return if stored.is_some() { self.store.delete_summary(key) } else { Ok(()) };
+        }
+        sums.sort_by_key(|sum| (sum.place.thread != &*session.id, sum.place.thread, sum.counts.first_at, sum.place));
+
+        let subagents: Vec<(ThreadName, &PageSum)> = sums
+            .chunk_by(|one, next| one.place.thread == next.place.thread)
+            .filter(|own| own[0].place.thread != &*session.id)
+            .map(|own| (session.sibling(&own[0].place.thread.into()), &own[0]))
+            .collect();
+        let threads: Vec<&ThreadName> = [session].into_iter().chain(subagents.iter().map(|(name, _)| name)).collect();
+        let is_gone = self.is_gone(&threads)?;
+        let unlogged = self.unlogged(session, &threads, &sums)?;
+
+        let thread = |name: &ThreadName| &self.threads.get(name).thread;
+        let first_subagents_folder = || {
+            let folders =
+                subagents.iter().filter_map(|(name, sum)| Some((sum.counts.first_at, thread(name).folder.as_ref()?)));
+            folders.min().map(|(_, folder)| folder)
+        };
+        let folder = thread(session).folder.as_ref().or_else(first_subagents_folder);
+        self.store.put_summary(&Summary {
+            agent: &session.agent,
+            id: &session.id,
+            title: thread(session).title.as_ref().map(|title| &*title.text),
+            folder: folder.map(|folder| project::repository(&folder.text)),
+            is_gone,
+            subagents: subagents.iter().map(|(name, _)| (&*name.id, thread(name).role.as_deref())).collect(),
+            sums: sums.clone(),
+            unlogged: unlogged.iter().map(|one| one.borrowed()).collect(),
+        })
+    }
+
+    /// Whether the threads had logs of their own on this machine, and none is left. It also loads the threads.
+    fn is_gone(&mut self, threads: &[&ThreadName]) -> Result<bool> {
+        let mut own_logs = Vec::new();
+        for name in threads {
+            let notes = self.threads.load(name)?.notes.iter();
+            own_logs.extend(notes.filter(|note| note.has_records && !note.is_imported).map(|note| note.log));
+        }
+        for &id in &own_logs {
+            if self.log(id)?.is_some_and(|log| log.is_on_disk) {
+                return Ok(false);
+            }
+        }
+        Ok(!own_logs.is_empty())
+    }
+}
+
+/// Parts a page's counted messages by origin, day and price.
+fn sum_page(page: &Page, cuts: &dyn Cuts) -> Vec<NewSum> {
+    let edition = fastrand::u32(..);
+    let mut day_of = cuts.zone().day_finder();
+    let mut sums: Vec<NewSum> = Vec::new();
+    let mut places = HashMap::default();
+    let mut steps = HashMap::<&Origin, Vec<u64>>::default();
+    let counted: Vec<_> = page.counted().collect();
+    for alike in counted.chunk_by(|one, next| Arc::ptr_eq(&one.origin, &next.origin)) {
+        let origin = &alike[0].origin;
+        let steps = steps.entry(origin).or_insert_with(|| cuts.context_steps(origin, alike[0].message.at));
+        let mut previous = None;
+        for message in alike.iter().map(|record| &record.message) {
+            let step = steps.partition_point(|&above| above < message.prompt_per_call());
+            let class = (day_of(message.at), step, message.marks & Marks::PRICED);
+            let place = match previous {
+                Some((same, place)) if same == class => place,
+                _ => *places.entry((origin, class)).or_insert(sums.len()),
+            };
+            previous = Some((class, place));
+            if place == sums.len() {
+                let (origin, machine) = (origin.clone(), page.machine.clone());
+                sums.push(NewSum {
+                    page: page.id,
+                    edition,
+                    origin,
+                    machine,
+                    extent: Extent::of(message),
+                    counts: Counts::default(),
+                });
+            }
+            sums[place].extent.add(message);
+            sums[place].counts.add(message);
+        }
+    }
+    sums
+}

@@ -1,0 +1,169 @@
+//! Which repository a folder belongs to as far as its path tells, and what to call each repository.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use super::text::{self, Name};
+
+const SEPARATORS: [char; 2] = ['/', '\\'];
+
+/// The repository that a worktree belongs to, or the folder itself. It works on worktrees that are long gone.
+///
+/// Where the path only names the repository, as with a manager that keeps all worktrees in a place of its own, the
+/// result is that bare name.
+pub fn repository(folder: &str) -> &str {
+    let folder = Some(folder.trim_end_matches(SEPARATORS)).filter(|rest| !rest.is_empty()).unwrap_or(folder);
+    let parts: Vec<&str> = folder.split(SEPARATORS).collect();
+    let up_to = |count: usize| &folder[..(parts[..count].iter().map(|part| part.len() + 1).sum::<usize>()).max(1) - 1];
+    for (index, part) in parts.iter().enumerate().take(parts.len() - 1).skip(1) {
+        let (above, below) = (&parts[..index], &parts[index + 1..]);
+        let beside = [".worktrees", "-worktrees", "_worktrees"].iter().find_map(|ending| part.strip_suffix(ending));
+        match (*part, beside) {
+            ("worktrees" | ".worktrees" | "workspaces", _) if is_managers(above, part) => match below {
+                [id, name, ..] if is_id(id) => return name,
+                [name, _, ..] => return name,
+                _ => {}
+            },
+            // Such as `.claude/worktrees`.
+            ("worktrees", _) if parts[index - 1].starts_with('.') => return up_to(index - 1),
+            ("worktrees" | ".worktrees", _) if !is_home_or_top(above) => return up_to(index),
+            (_, Some(name)) if !name.is_empty() => {
+                return &folder[..up_to(index).len() + 1 + name.trim_end_matches('_').len()];
+            }
+            _ => {}
+        }
+    }
+    folder
+}
+
+/// Whether a path is where some system keeps a user's home, or the top of a disk.
+pub fn is_home(path: &str) -> bool {
+    is_home_or_top(&path.trim_end_matches(SEPARATORS).split(SEPARATORS).collect::<Vec<_>>())
+}
+
+fn is_home_or_top(parts: &[&str]) -> bool {
+    matches!(parts, [_, "home" | "Users", _] | ["", "root"] | ["", "mnt", _, "Users", _] | ["", "var", "home", _] | [_])
+}
+
+/// Whether a folder of worktrees lies in a home, or in a program's own folder there, and so in no repository.
+fn is_managers(above: &[&str], name: &str) -> bool {
+    let Some(home) = (1..=above.len()).rfind(|&length| is_home_or_top(&above[..length])) else { return false };
+    match &above[home..] {
+        // People keep ordinary projects in a folder called workspaces too.
+        [] => name != "workspaces",
+        [_, .., ".claude"] => false,
+        [program, ..] if program.starts_with('.') || matches!(*program, "Library" | "AppData") => true,
+        ["conductor" | "orca" | "superset" | "emdash"] => true,
+        [folder] => name != "workspaces" && is_folder_of_projects(folder),
+        _ => false,
+    }
+}
+
+fn is_folder_of_projects(name: &str) -> bool {
+    [
+        "code",
+        "dev",
+        "developer",
+        "documents",
+        "git",
+        "github",
+        "projects",
+        "repos",
+        "source",
+        "src",
+        "work",
+        "workspace",
+    ]
+    .contains(&&*name.to_lowercase())
+}
+
+fn is_id(part: &str) -> bool {
+    part.len() >= 4 && part.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+}
+
+/// The last so many parts of a path, with forward slashes.
+fn ending(path: &str, count: usize) -> String {
+    let mut parts: Vec<&str> = path.rsplit(SEPARATORS).filter(|part| !part.is_empty()).take(count).collect();
+    parts.reverse();
+    if parts.is_empty() { path.into() } else { parts.join("/") }
+}
+
+/// Whether a path ends with the parts that were typed.
+pub fn ends_with(path: &str, typed: &str) -> bool {
+    let count = typed.split(SEPARATORS).filter(|part| !part.is_empty()).count();
+    count > 0 && ending(path, count) == ending(typed, count)
+}
+
+/// A repository as reports know it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Project {
+    /// The shortest ending of its path that no other has.
+    pub name: Name,
+    /// Its path, or a bare name where no single path is known.
+    pub path: Name,
+}
+
+/// Names each of the repositories. One that is known only by name joins the one path that ends so.
+pub fn name_all(folders: &BTreeSet<Name>) -> HashMap<Name, Project> {
+    let mut namesakes = HashMap::<&str, Vec<&Name>>::default();
+    folders.iter().for_each(|folder| namesakes.entry(text::base_name(folder)).or_default().push(folder));
+    let mut projects = HashMap::default();
+    for (base_name, alike) in namesakes {
+        let (bare, paths): (Vec<&Name>, Vec<&Name>) = alike.into_iter().partition(|folder| ***folder == *base_name);
+        let deepest = paths.iter().map(|path| path.split(SEPARATORS).count()).max().unwrap_or(0);
+        let mut unnamed = paths.clone();
+        for count in 1..=deepest {
+            let mut uses = HashMap::<String, usize>::default();
+            paths.iter().for_each(|path| *uses.entry(ending(path, count)).or_default() += 1);
+            for path in unnamed.extract_if(.., |path| uses[&ending(path, count)] == 1) {
+                projects.insert(path.clone(), Project { name: ending(path, count).into(), path: path.clone() });
+            }
+        }
+        projects
+            .extend(unnamed.into_iter().map(|path| (path.clone(), Project { name: path.clone(), path: path.clone() })));
+        for name in bare {
+            let path = if let [only] = paths[..] { only } else { name };
+            projects.insert(name.clone(), Project { name: name.clone(), path: path.clone() });
+        }
+    }
+    projects
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_layouts_of_worktrees_give_their_repository() {
+        for (folder, expected) in [
+            ("/home/dev/shop/", "/home/dev/shop"),
+            ("/", "/"),
+            ("/home/dev/shop/.claude/worktrees/fix/src", "/home/dev/shop"),
+            ("/home/dev/shop/.worktrees/1", "/home/dev/shop"),
+            ("/srv/code/shop/worktrees/feat/cart", "/srv/code/shop"),
+            ("/home/dev/shop.worktrees/coupons", "/home/dev/shop"),
+            ("/home/dev/src/shop-worktrees/2", "/home/dev/src/shop"),
+            ("C:\\Users\\dev\\shop\\.claude\\worktrees\\fix", "C:\\Users\\dev\\shop"),
+            ("/Users/dev/.codex/worktrees/a1f3/shop", "shop"),
+            ("/Users/dev/.cursor/worktrees/shop/abc", "shop"),
+            ("/Users/dev/worktrees/shop/2026-fix", "shop"),
+            ("/Users/dev/code/worktrees/shop/fix", "shop"),
+            ("/Users/dev/conductor/workspaces/shop/lisbon", "shop"),
+            ("/home/dev/workspaces/acme/api", "/home/dev/workspaces/acme/api"),
+            ("/workspaces/shop/web", "/workspaces/shop/web"),
+            ("/home/dev/worktrees", "/home/dev/worktrees"),
+        ] {
+            assert_eq!(repository(folder), expected, "{folder}");
+        }
+    }
+
+    #[test]
+    fn a_name_is_the_shortest_ending_that_no_other_has() {
+        let folders = ["/a/acme/api", "/a/globex/api", "/b/globex/api", "api", "/a/shop", "shop"];
+        let projects = name_all(&folders.map(Name::from).into());
+        let names = folders.map(|folder| &*projects[folder].name);
+        assert_eq!(names, ["acme/api", "a/globex/api", "b/globex/api", "api", "shop", "shop"]);
+        assert_eq!(&*projects["shop"].path, "/a/shop");
+    }
+}

@@ -1,0 +1,153 @@
+//! One log's account of a message. A message that was copied has a record in several logs.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::message::{Key, Marks, Message};
+use super::text::Name;
+
+/// What neighbouring messages share. All but the thread and the model are empty where the log has none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Origin {
+    pub thread: Name,
+    pub model: Name,
+    pub provider: Name,
+    pub branch: Name,
+    pub skill: Name,
+    pub mcp_server: Name,
+}
+
+/// An origin as a reader finds it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Place<'a> {
+    pub thread: &'a str,
+    pub model: &'a str,
+    pub provider: &'a str,
+    pub branch: &'a str,
+    /// The skill that was in use.
+    pub skill: &'a str,
+    /// The MCP server whose result the message answers.
+    pub mcp_server: &'a str,
+}
+
+impl Origin {
+    pub fn place(&self) -> Place<'_> {
+        Place {
+            thread: &self.thread,
+            model: &self.model,
+            provider: &self.provider,
+            branch: &self.branch,
+            skill: &self.skill,
+            mcp_server: &self.mcp_server,
+        }
+    }
+}
+
+impl Place<'_> {
+    /// The text must be clean already.
+    pub fn to_origin(self) -> Origin {
+        Origin {
+            thread: self.thread.into(),
+            model: self.model.into(),
+            provider: self.provider.into(),
+            branch: self.branch.into(),
+            skill: self.skill.into(),
+            mcp_server: self.mcp_server.into(),
+        }
+    }
+}
+
+/// The names of the tools that a message called, in order. They share one string, as most lists are alike.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Tools(Option<Name>);
+
+impl Tools {
+    /// Clean text holds no control character.
+    pub const SEPARATOR: &str = "\n";
+    /// Lists past this length stem from a gateway that gives all its replies one id. They stop growing.
+    const MAX_BYTES: usize = 4096;
+
+    /// From clean names with `SEPARATOR` between them.
+    pub fn from_joined(names: &str) -> Self {
+        Self((!names.is_empty()).then(|| names.into()))
+    }
+
+    pub fn joined(&self) -> &str {
+        self.0.as_deref().unwrap_or_default()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.joined().split_terminator('\n')
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// Takes in the tools of later lines.
+    pub fn extend(&mut self, later: &Self) {
+        if self.is_empty() {
+            self.clone_from(later);
+        } else if !later.is_empty() && self.joined().len() < Self::MAX_BYTES {
+            *self = Self::from_joined(&[self.joined(), Self::SEPARATOR, later.joined()].concat());
+        }
+    }
+
+    /// Takes in another sighting of the same list, which may be more complete.
+    pub fn merge(&mut self, other: &Self) {
+        if other.joined().len() > self.joined().len() {
+            self.clone_from(other);
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    pub message: Message,
+    pub origin: Arc<Origin>,
+    pub tools: Tools,
+    /// The version of the agent's rule that counted it.
+    pub reader_version: u32,
+    /// Whether the log may no longer hold all of its lines. Only history can then vouch for its counts.
+    pub has_lost_lines: bool,
+}
+
+impl Record {
+    pub fn new(message: Message, origin: Arc<Origin>) -> Self {
+        Self { message, origin, tools: Tools::default(), reader_version: 0, has_lost_lines: false }
+    }
+
+    /// What no corrected rule changes about a call. It finds a message again after a rule has changed its keys.
+    pub fn trace(&self) -> Key {
+        trace(Key::of(&*self.origin.thread), &self.message)
+    }
+
+    /// Takes in lines that come later in the same log.
+    pub fn extend(&mut self, later: &Self) {
+        if self.message.has(Marks::INFERRED_MODEL | Marks::COPY) && later.message.doubt() < self.message.doubt() {
+            self.origin = later.origin.clone();
+        }
+        self.message.extend(&later.message);
+        self.tools.extend(&later.tools);
+    }
+
+    /// Takes in a later reading of the same lines, which may know more of them. Repeating it changes nothing.
+    pub fn merge(&mut self, again: &Self) {
+        let is_same_witness =
+            again.message.doubt() == self.message.doubt() && again.origin.thread == self.origin.thread;
+        if is_same_witness || again.message.doubt() < self.message.doubt() {
+            self.origin = again.origin.clone();
+        }
+        self.message.merge(&again.message);
+        self.tools.merge(&again.tools);
+    }
+}
+
+/// See `Record::trace`. `thread` is the hash of the thread's id.
+pub fn trace(thread: Key, message: &Message) -> Key {
+    let mut bytes = [0; 16];
+    bytes[..8].copy_from_slice(&message.at.millis().to_le_bytes());
+    bytes[8..].copy_from_slice(&message.tokens.prompt().to_le_bytes());
+    thread.and(bytes)
+}

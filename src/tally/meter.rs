@@ -1,0 +1,190 @@
+//! Takes snapshots of history, and prices only the sessions that have changed since the last one.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use anyhow::Result;
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::blocks::BLOCK_MS;
+use super::bundle::Shelf;
+use super::pricer::Pricer;
+use super::session::{PricedSession, SessionPricer};
+use super::snapshot::{Health, Snapshot};
+use crate::history::{Edition, Revision, Store, StoredSummary};
+use crate::ingest::live::{Following, Observer};
+use crate::ingest::tracker::Tracker;
+use crate::model::calendar::{Timestamp, Window, Zone};
+use crate::model::message::Key;
+use crate::model::project::{self, Project};
+use crate::model::text::Name;
+
+/// Fewer sessions than this are not worth another core.
+const SESSIONS_PER_TASK: usize = 256;
+
+/// The sessions that a snapshot must hold. Each that it holds, it holds whole.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scope {
+    /// All that reach into this span of time.
+    pub span: RangeInclusive<Timestamp>,
+    /// And all back to the pause that decides where the 5-hour blocks from this instant on begin.
+    pub blocks_from: Option<Timestamp>,
+    /// And these, by `history::session_key`.
+    pub sessions: Vec<Key>,
+}
+
+impl Scope {
+    pub fn everything() -> Self {
+        Self { span: Timestamp::MIN..=Timestamp::MAX, blocks_from: None, sessions: Vec::new() }
+    }
+
+    pub fn of(window: Window, zone: &Zone) -> Self {
+        let first = window.since.map_or(Timestamp::MIN, |day| zone.start(day));
+        let last = window.until.map_or(Timestamp::MAX, |day| zone.start(day.plus(1)));
+        Self { span: first..=last, ..Self::everything() }
+    }
+}
+
+pub struct Meter {
+    pub pricer: Arc<Pricer>,
+    pub scope: Scope,
+    /// What is wrong with the fetched prices, in which case the embedded ones are used.
+    pub price_fault: Option<String>,
+    machine: Name,
+    /// What the sessions were loaded from.
+    loaded: Option<(Arc<Shelf>, Option<Edition>, Scope)>,
+    sessions: BTreeMap<Key, (Revision, Arc<PricedSession>)>,
+    /// By folder.
+    projects: HashMap<Name, Arc<Project>>,
+}
+
+impl Meter {
+    pub fn new(pricer: Arc<Pricer>, machine: Name, scope: Scope) -> Self {
+        Self {
+            pricer,
+            scope,
+            price_fault: None,
+            machine,
+            loaded: None,
+            sessions: BTreeMap::new(),
+            projects: HashMap::default(),
+        }
+    }
+
+    pub fn snapshot(&mut self, tracker: &mut Tracker, taken_at: Timestamp) -> Result<Snapshot> {
+        let (limits, has_sessions) = tracker.view(|store| {
+            self.load(store)?;
+            Ok((store.limits()?, store.has_sessions()?))
+        })?;
+        let mut snapshot = Snapshot::empty(taken_at, self.pricer.zone.clone());
+        snapshot.limits = limits;
+        snapshot.health = Health {
+            log_count: tracker.inventory.sources().len(),
+            is_empty: !has_sessions,
+            skipped_lines: tracker.skipped_lines(),
+            unreadable_files: tracker.problems().len(),
+            history_fault: tracker.history.fault(),
+            price_fault: self.price_fault.clone(),
+            ..Health::default()
+        };
+        for (_, session) in self.sessions.values() {
+            let project = session.folder.as_ref().and_then(|folder| self.projects.get(folder));
+            snapshot.push(session.clone(), project.cloned());
+        }
+        Ok(snapshot)
+    }
+
+    /// The store that the last snapshot was taken of. It shows that moment until history is used again.
+    pub fn store(&self) -> Option<&Store> {
+        self.loaded.as_ref().map(|(shelf, ..)| shelf.store())
+    }
+
+    /// Brings the priced sessions up to date. A snapshot does so itself; this lets it be done ahead.
+    pub fn load(&mut self, store: &Store) -> Result<()> {
+        let edition = store.edition()?;
+        let shelf = match self.loaded.take() {
+            Some((shelf, known, scope)) if shelf.store().is_same(store) => {
+                if (known, &scope) == (edition, &self.scope) {
+                    self.loaded = Some((shelf, known, scope));
+                    return Ok(());
+                }
+                shelf
+            }
+            _ => {
+                self.sessions.clear();
+                Arc::new(Shelf::new(store.clone()))
+            }
+        };
+        let changed = self.changed_summaries(store)?;
+        let price = |summaries: Vec<StoredSummary>| {
+            let mut pricer = SessionPricer::new(&self.pricer, &self.machine, &shelf);
+            let one = |stored: StoredSummary| {
+                let earlier = self.sessions.get(&stored.revision.session).map(|(_, session)| &**session);
+                Ok((stored.revision.session, (stored.revision, Arc::new(pricer.price(&stored.decode()?, earlier)?))))
+            };
+            summaries.into_iter().map(one).collect::<Result<Vec<_>>>()
+        };
+        let priced: Vec<_> = match changed.len() {
+            ..=SESSIONS_PER_TASK => vec![price(changed)?],
+            _ => changed.into_par_iter().chunks(SESSIONS_PER_TASK).map(price).collect::<Result<_>>()?,
+        };
+        if self.sessions.is_empty() {
+            self.sessions = priced.into_iter().flatten().collect();
+        } else {
+            self.sessions.extend(priced.into_iter().flatten());
+        }
+        // A project's name depends on all the others, also those outside the scope.
+        let projects = project::name_all(&store.folders()?);
+        self.projects = projects.into_iter().map(|(folder, project)| (folder, Arc::new(project))).collect();
+        self.loaded = Some((shelf, edition, self.scope.clone()));
+        Ok(())
+    }
+
+    /// Also drops the sessions that are no longer there.
+    fn changed_summaries(&mut self, store: &Store) -> Result<Vec<StoredSummary>> {
+        let quiet = self.scope.blocks_from.map(|from| store.last_pause(from.plus(-BLOCK_MS), BLOCK_MS)).transpose()?;
+        let span = quiet.unwrap_or(Timestamp::MAX).min(*self.scope.span.start())..=*self.scope.span.end();
+        let mut wanted = self.scope.sessions.clone();
+        let mut changed = Vec::new();
+        if self.sessions.is_empty() {
+            changed = store.summaries(&span)?;
+        } else {
+            let current: HashMap<Key, Revision> =
+                store.revisions(&span)?.into_iter().map(|one| (one.session, one)).collect();
+            self.sessions.retain(|key, (known, _)| {
+                let now = current.get(key);
+                wanted.extend(now.filter(|now| *now != known).map(|now| now.session));
+                now.is_some()
+            });
+            if self.sessions.len() < current.len() {
+                wanted.extend(current.keys().filter(|key| !self.sessions.contains_key(key)));
+            }
+        }
+        for key in wanted {
+            changed.extend(store.summary(key)?);
+        }
+        Ok(changed)
+    }
+}
+
+/// Hands each snapshot of a live history to a function.
+pub struct Publisher<F> {
+    pub meter: Meter,
+    pub publish: F,
+}
+
+impl<F: FnMut(Result<Snapshot>) + Send + 'static> Observer for Publisher<F> {
+    fn observe(&mut self, tracker: &mut Tracker, following: &Following) -> Result<()> {
+        let mut snapshot = self.meter.snapshot(tracker, Timestamp::now())?;
+        snapshot.health.watch_fault = following.watch_fault.clone();
+        snapshot.health.reading_percent = following.reading_percent;
+        (self.publish)(Ok(snapshot));
+        Ok(())
+    }
+
+    fn fail(&mut self, error: anyhow::Error) {
+        (self.publish)(Err(error));
+    }
+}

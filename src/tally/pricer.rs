@@ -1,0 +1,41 @@
+//! The prices and the zone by which counts become dollars and days.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use foldhash::HashMap;
+
+use crate::model::calendar::{Timestamp, Zone};
+use crate::model::message::Key;
+use crate::model::record::Origin;
+use crate::model::sums::Cuts;
+use crate::prices::{Model, Prices};
+
+pub struct Pricer {
+    pub prices: Prices,
+    pub zone: Zone,
+    /// By a hash of the provider and the id.
+    models: Mutex<HashMap<Key, Arc<Model>>>,
+}
+
+impl Pricer {
+    pub fn new(prices: Prices, zone: Zone) -> Self {
+        Self { prices, zone, models: Mutex::default() }
+    }
+
+    pub fn model(&self, provider: &str, id: &str) -> Arc<Model> {
+        let mut models = self.models.lock().unwrap_or_else(PoisonError::into_inner);
+        let look_up = || Arc::new(self.prices.model(&provider.into(), &id.into()));
+        models.entry(Key::of(provider).and(id)).or_insert_with(look_up).clone()
+    }
+}
+
+impl Cuts for Pricer {
+    fn zone(&self) -> &Zone {
+        &self.zone
+    }
+
+    fn context_steps(&self, origin: &Origin, at: Timestamp) -> Vec<u64> {
+        let model = self.model(&origin.provider, &origin.model);
+        model.listed.as_ref().map(|listed| listed.tariff.prompt_steps(at)).unwrap_or_default()
+    }
+}

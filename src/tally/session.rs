@@ -1,0 +1,172 @@
+//! One session, priced, from its stored summary.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::Result;
+use foldhash::HashMap;
+
+use super::bundle::{Bundle, Labels, Shelf, ThreadId};
+use super::pricer::Pricer;
+use super::sum::Sum;
+use crate::model::calendar::Timestamp;
+use crate::model::message::Key;
+use crate::model::money::Usd;
+use crate::model::record::Place;
+use crate::model::sums::{PageSum, Summary, Unlogged, UnloggedAmount};
+use crate::model::text::Name;
+use crate::prices::Price;
+
+#[derive(Clone, Debug)]
+pub struct NamedThread {
+    pub id: Name,
+    /// A subagent's name.
+    pub role: Option<Name>,
+}
+
+/// Snapshots share it for as long as the session does not change.
+#[derive(Debug)]
+pub struct PricedSession {
+    pub agent: Name,
+    pub thread: NamedThread,
+    /// In the order of their `ThreadId`s, from 1.
+    pub subagents: Vec<NamedThread>,
+    pub title: Option<Name>,
+    /// Its repository.
+    pub folder: Option<Name>,
+    /// Its logs were on this machine, and only history has it now.
+    pub is_gone: bool,
+    /// Sorted by thread, then time.
+    pub(super) own_bundles: Vec<Bundle>,
+}
+
+impl PricedSession {
+    pub fn thread_at(&self, id: ThreadId) -> &NamedThread {
+        id.0.checked_sub(1).map_or(&self.thread, |index| &self.subagents[index as usize])
+    }
+
+    pub fn title(&self) -> Option<&str> {
+        self.title.as_deref()
+    }
+
+    pub fn short_id(&self) -> &str {
+        let id = &self.thread.id;
+        // Only a version 4 UUID is random from its start. Others begin with a time or a prefix.
+        let is_random = id.as_bytes().get(13..15) == Some(b"-4");
+        &id[..id.floor_char_boundary(if is_random { 8 } else { 13 })]
+    }
+}
+
+/// Prices summaries on one thread. Most names recur, and are kept once.
+pub(super) struct SessionPricer<'a> {
+    pricer: &'a Pricer,
+    machine: &'a Name,
+    shelf: &'a Arc<Shelf>,
+    names: HashMap<Key, Name>,
+    labels: HashMap<Key, Arc<Labels>>,
+}
+
+impl<'a> SessionPricer<'a> {
+    pub fn new(pricer: &'a Pricer, machine: &'a Name, shelf: &'a Arc<Shelf>) -> Self {
+        Self { pricer, machine, shelf, names: HashMap::default(), labels: HashMap::default() }
+    }
+
+    /// `earlier` is the same session in the last snapshot.
+    pub fn price(&mut self, summary: &Summary, earlier: Option<&PricedSession>) -> Result<PricedSession> {
+        let mut bundles = Vec::with_capacity(summary.sums.len() + summary.unlogged.len());
+        for sum in &summary.sums {
+            let subagent = summary.subagents.binary_search_by_key(&sum.place.thread, |(id, _)| id);
+            let thread = subagent.map_or(ThreadId::MAIN, |index| ThreadId(index as u32 + 1));
+            Bundle::push_priced(sum, self.labels(thread, sum.place, sum.machine), &self.pricer.zone, &mut bundles)?;
+        }
+        for unlogged in &summary.unlogged {
+            let bundle = self.price_unlogged(unlogged, &summary.sums, &bundles);
+            bundles.extend(bundle);
+        }
+        bundles.sort_by_key(|bundle| (bundle.labels.thread, bundle.sum.first_at));
+        if let Some(earlier) = earlier {
+            let known: HashMap<_, _> =
+                earlier.own_bundles.iter().filter_map(|old| Some((old.identity()?, old))).collect();
+            for bundle in &mut bundles {
+                bundle.identity().and_then(|identity| known.get(&identity)).inspect(|old| bundle.inherit(old));
+            }
+        }
+        let subagent =
+            |&(id, role): &(&str, Option<&str>)| NamedThread { id: id.into(), role: role.map(|role| self.name(role)) };
+        Ok(PricedSession {
+            subagents: summary.subagents.iter().map(subagent).collect(),
+            agent: self.name(summary.agent),
+            thread: NamedThread { id: summary.id.into(), role: None },
+            title: summary.title.map(Into::into),
+            folder: summary.folder.map(|folder| self.name(folder)),
+            is_gone: summary.is_gone,
+            own_bundles: bundles,
+        })
+    }
+
+    fn name(&mut self, text: &str) -> Name {
+        self.names.entry(Key::of(text)).or_insert_with(|| text.into()).clone()
+    }
+
+    fn labels(&mut self, thread: ThreadId, place: Place, machine: Option<&str>) -> Arc<Labels> {
+        let parts =
+            [place.model, place.provider, place.branch, place.skill, place.mcp_server, machine.unwrap_or_default()];
+        let key = parts.into_iter().fold(Key(thread.0.into()), Key::and);
+        if let Some(known) = self.labels.get(&key) {
+            return known.clone();
+        }
+        let labels = Arc::new(Labels {
+            thread,
+            model: self.pricer.model(place.provider, place.model),
+            branch: self.name(place.branch),
+            skill: self.name(place.skill),
+            mcp_server: self.name(place.mcp_server),
+            machine: machine.map_or_else(|| self.machine.clone(), |machine| self.name(machine)),
+            shelf: self.shelf.clone(),
+        });
+        self.labels.insert(key, labels.clone());
+        labels
+    }
+
+    /// Unlogged usage takes the route, branch and machine of the messages most like it, and a time among theirs.
+    fn price_unlogged(&mut self, unlogged: &Unlogged, sums: &[PageSum], bundles: &[Bundle]) -> Option<Bundle> {
+        let likeness = |sum: &&PageSum| {
+            let is_before = sum.counts.first_at <= unlogged.at;
+            (sum.place.model == unlogged.model, is_before, sum.counts.counted.tokens().total())
+        };
+        let like = sums.iter().max_by_key(likeness)?;
+        let first_at = sums.iter().map(|sum| sum.counts.first_at).min()?;
+        let last_at = sums.iter().map(|sum| sum.counts.last_at).max()?;
+        let at = unlogged.at.clamp(first_at, last_at);
+        let model = if unlogged.model.is_empty() { like.place.model } else { unlogged.model };
+        let labels =
+            self.labels(ThreadId::MAIN, Place { model, skill: "", mcp_server: "", ..like.place }, like.machine);
+        let (tokens, cost) = match unlogged.amount {
+            UnloggedAmount::ByKind(counts) => {
+                // The size of each call is unknown, so none takes a long prompt's rate.
+                let marks = like.extent.marks - crate::model::message::Marks::SERVICES;
+                let cost = match labels.model.price_throughout(at..=at, 0..=0, marks) {
+                    Some(Price::Listed(rates)) => Some(rates.charge(counts).total()),
+                    Some(Price::Free | Price::Local) => Some(Usd::ZERO),
+                    Some(Price::Unpriced) | None => None,
+                };
+                (Some(counts.tokens().total()), cost)
+            }
+            UnloggedAmount::Unsplit { tokens, own_cost_usd, since, until } => {
+                ((since > Timestamp::MIN).then_some(tokens), above_own_cost(own_cost_usd, bundles, &(since..until)))
+            }
+        };
+        Some(Bundle::unlogged(labels, self.pricer.zone.day(at), Sum::of_unlogged(at, tokens, cost)))
+    }
+}
+
+/// How far an agent's own dollars exceed all else that is known of them.
+fn above_own_cost(own_cost_usd: f64, bundles: &[Bundle], span: &Range<Timestamp>) -> Option<Usd> {
+    // Claude Code prices every model at Anthropic's list, so its dollars mean nothing beside any other rates.
+    let has_list_price = |bundle: &Bundle| bundle.labels.model.is_anthropic() && bundle.labels.model.has_list_price();
+    let mut known = Sum::default();
+    for bundle in bundles {
+        has_list_price(bundle).then(|| bundle.add_within(span, &mut known))?;
+    }
+    Some(Usd::from_dollars(own_cost_usd).above(known.usd() + known.unlogged.cost))
+}

@@ -1,0 +1,99 @@
+//! What earlier releases stored still opens.
+
+use std::fs;
+use std::time::Duration;
+
+use rusqlite::Connection;
+use serde_json::Value;
+
+use crate::support::{CONFIG, HISTORY, Sandbox, assert_has, fixture, rows, store_says};
+
+const BACKUP: &str = ".local/share/tallytop/history-v1.db";
+
+fn stored(name: &str) -> Vec<u8> {
+    fs::read(fixture("stored").join(name)).unwrap()
+}
+
+fn home_of_version_1() -> Sandbox {
+    let home = Sandbox::new();
+    home.write(HISTORY, stored("history-v1.db"));
+    home.write(CONFIG, stored("config-v1.toml"));
+    home
+}
+
+#[track_caller]
+fn assert_has_sessions_of_version_1(home: &Sandbox) {
+    let expected: Vec<Value> = serde_json::from_slice(&stored("sessions-v1.json")).unwrap();
+    let report = home.json(&["sessions"]);
+    assert_eq!((rows(&report).len(), &report["history_error"]), (expected.len(), &Value::Null));
+    rows(&report).iter().zip(&expected).for_each(|(row, expected)| assert_has(row, expected, "version 1"));
+}
+
+#[test]
+fn history_and_exports_of_version_1_open_whole() {
+    let (migrated, imported) = (home_of_version_1(), Sandbox::new());
+    imported.run_with(&["import", "-"], stored("export-v1.jsonl")).success();
+    [&migrated, &migrated, &imported].into_iter().for_each(assert_has_sessions_of_version_1);
+    assert!(fs::read(migrated.path(BACKUP)).unwrap() == stored("history-v1.db"));
+}
+
+#[test]
+fn a_kill_during_the_upgrade_loses_nothing() {
+    for delay_ms in (0..100).step_by(10) {
+        let home = home_of_version_1();
+        // The upgrade waits for a file that has only just been written.
+        let long_ago = std::time::SystemTime::UNIX_EPOCH;
+        fs::File::options().write(true).open(home.path(HISTORY)).unwrap().set_modified(long_ago).unwrap();
+        let mut child = home.command(&["daily"]).spawn().unwrap();
+        std::thread::sleep(Duration::from_millis(delay_ms));
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert_has_sessions_of_version_1(&home);
+    }
+}
+
+#[test]
+fn version_1_shows_where_it_cannot_be_upgraded() {
+    let home = home_of_version_1();
+    // Permissions do not bind root, so a folder stands in the new file's way instead.
+    fs::create_dir(home.path(format!("{HISTORY}.new"))).unwrap();
+    assert_has_sessions_of_version_1(&home);
+    home.run(&["daily"]).assert_ends(0, "cannot be saved");
+    assert!(fs::read(home.path(HISTORY)).unwrap() == stored("history-v1.db"));
+}
+
+#[test]
+fn damage_in_version_1_costs_only_its_log() {
+    let (home, whole) = (home_of_version_1(), home_of_version_1().totals()["messages"].as_u64().unwrap());
+    let damage = "UPDATE logs SET head = zeroblob(9) WHERE id = (SELECT min(id) >> 24 FROM pages)";
+    Connection::open(home.path(HISTORY)).unwrap().execute_batch(damage).unwrap();
+    assert!((whole * 3 / 4..whole).contains(&home.totals()["messages"].as_u64().unwrap()));
+    assert!(home.text(&["doctor"]).contains("lost to damage: the messages of"));
+}
+
+#[test]
+fn forget_leaves_nothing_in_the_backup() {
+    let home = home_of_version_1();
+    home.totals();
+    assert!(store_says(&home, "Extras"));
+    home.run(&["forget", "--agent", "claude", "--yes"]).assert_ends(0, "also deletes");
+    assert!(!store_says(&home, "Extras") && home.totals()["messages"].as_u64() > Some(0));
+}
+
+/// A stored key that a later release no longer computes would count its message twice.
+#[test]
+fn messages_stored_by_an_earlier_release_meet_their_logs_again() {
+    let without_logs = home_of_version_1().totals();
+    for case in [
+        "claude/usage-extras",
+        "codex/turns",
+        "gemini/turns",
+        "opencode/routes",
+        "antigravity/september-october",
+        "copilot/upgraded",
+        "openclaw/one-shot",
+    ] {
+        let home = Sandbox::of_case(case);
+        home.write(HISTORY, stored("history-v1.db"));
+        assert_eq!(home.totals()["tokens"], without_logs["tokens"], "{case}");
+    }
+}
