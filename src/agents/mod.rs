@@ -2,13 +2,20 @@
 
 pub mod antigravity;
 pub mod claude;
+pub mod cline;
 pub mod codex;
 pub mod copilot;
+pub mod droid;
 pub mod gemini;
+pub mod goose;
+pub mod grok;
+pub mod hermes;
 pub mod kilo;
+pub mod kimi;
 pub mod openclaw;
 pub mod opencode;
 pub mod pi;
+pub mod qwen;
 mod shared;
 
 use crate::ingest::Agent;
@@ -22,5 +29,12 @@ pub static ALL: &[&Agent] = &[
     &copilot::AGENT,
     &openclaw::AGENT,
     &pi::AGENT,
+    &qwen::AGENT,
     &kilo::AGENT,
+    &cline::AGENT,
+    &kimi::AGENT,
+    &goose::AGENT,
+    &grok::AGENT,
+    &hermes::AGENT,
+    &droid::AGENT,
 ];

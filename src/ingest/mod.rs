@@ -49,6 +49,14 @@ pub struct Agent {
     pub formats: &'static [Format],
 }
 
+/// Parts an agent's own id for a session from what a reader adds to it, where the agent's ids are not unique.
+pub const ID_SUFFIX: char = '@';
+
+/// The id by which an agent knows a session, and resumes it.
+pub fn own_id(thread: &str) -> &str {
+    thread.split_once(ID_SUFFIX).map_or(thread, |(id, _)| id)
+}
+
 /// One kind of log file.
 #[derive(Debug)]
 pub struct Format {

@@ -29,6 +29,8 @@ pub enum Sign {
     Possible(&'static str),
     /// One of the agent's other files, which holds nothing to count.
     SideFile(&'static str),
+    /// An earlier state of one of its logs, which must not be read although it has every sign of one.
+    Backup(&'static str),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +39,7 @@ enum Strength {
     Possible,
     Likely,
     Sure,
+    Backup,
 }
 
 /// How a file came to be looked at.
@@ -77,7 +80,7 @@ pub fn sniff(agents: &[&'static Agent], path: &Path, encounter: Encounter) -> Ve
             Err(error) => return Verdict::Unknown(error.to_string()),
         };
         strongest = strongest_claims(agents, path, medium, &sample);
-        if !sample.is_cut || strongest.first().is_some_and(|claim| claim.strength == Strength::Sure) {
+        if !sample.is_cut || strongest.first().is_some_and(|claim| claim.strength >= Strength::Sure) {
             break;
         }
     }
@@ -86,7 +89,9 @@ pub fn sniff(agents: &[&'static Agent], path: &Path, encounter: Encounter) -> Ve
         // A document's name is too common to make it a log.
         [] if medium == Medium::Document && !is_chosen => Verdict::Nothing,
         [] => Verdict::Unknown("not a log of any known agent".into()),
-        [first, ..] if first.strength == Strength::SideFile && !is_chosen => Verdict::Nothing,
+        [first, ..] if matches!(first.strength, Strength::SideFile | Strength::Backup) && !is_chosen => {
+            Verdict::Nothing
+        }
         [first, ..] if first.strength == Strength::SideFile => {
             Verdict::Unknown("an agent's file that is not counted from".into())
         }
@@ -117,11 +122,13 @@ fn medium_of(agents: &[&'static Agent], path: &Path, encounter: Encounter) -> Op
 fn strongest_claims(agents: &[&'static Agent], path: &Path, medium: Medium, sample: &Sample) -> Vec<Claim> {
     let mut claims = Vec::new();
     for &agent in agents {
-        for format in agent.formats.iter().filter(|format| format.medium == medium) {
+        for format in agent.formats {
             let is_named = format.names(path);
+            // An agent's side files need not be of the medium of its logs.
+            let applies = |sign: &&Sign| format.medium == medium || matches!(sign, Sign::SideFile(_));
             let strength = match format.signature {
-                [] => is_named.then_some(Strength::Likely),
-                signs => signs.iter().filter_map(|sign| sign.strength_in(sample, path)).max(),
+                [] => (is_named && format.medium == medium).then_some(Strength::Likely),
+                signs => signs.iter().filter(applies).filter_map(|sign| sign.strength_in(sample, path)).max(),
             };
             claims.extend(strength.map(|strength| Claim { strength, is_named, agent, format }));
         }
@@ -139,6 +146,7 @@ impl Sign {
             Self::Likely(shape) => (Strength::Likely, shape),
             Self::Possible(shape) => (Strength::Possible, shape),
             Self::SideFile(shape) => (Strength::SideFile, shape),
+            Self::Backup(shape) => (Strength::Backup, shape),
         };
         let is_of_path = |mark: &&str| mark.starts_with('/');
         let has_shape =

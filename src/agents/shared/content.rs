@@ -1,10 +1,9 @@
 //! The content of a chat message: a string, or a list of blocks that hold text, tool calls and their results.
 
-use std::borrow::Cow;
-
 use super::turns::ToolUse;
-use crate::ingest::json::{Field, Raw, records};
+use crate::ingest::json::{Field, Raw, TextOrList, records};
 use crate::ingest::scan::{self, End};
+use crate::model::message::Damaged;
 
 records! {
     Block<'a> {
@@ -18,40 +17,38 @@ records! {
 }
 
 #[derive(Default)]
-pub struct Content<'a> {
-    blocks: Vec<Block<'a>>,
-}
+pub struct Content<'a>(TextOrList<'a, Block<'a>>);
 
 impl<'a> Field<'a> for Content<'a> {
     fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
-        if json.as_bytes()[at] != b'[' {
-            let mut block = Block::default();
-            return block.text.read(json, at, depth).inspect(|_| self.blocks.push(block));
-        }
-        scan::items(json.as_bytes(), at, b']', |start| {
-            let mut block = Block::default();
-            let end = block.read(json, start, depth)?;
-            if block.kind.is_set() || block.text.is_set() || block.call.is_some() {
-                self.blocks.push(block);
-            }
-            Ok(end)
-        })
+        self.0.read(json, at, depth)
     }
 }
 
 impl<'a> Content<'a> {
-    pub fn texts(&self) -> impl Iterator<Item = Cow<'a, str>> {
-        self.blocks.iter().filter_map(|block| block.text.get())
+    /// Still encoded, since most are long and never needed.
+    pub fn texts(&self) -> impl DoubleEndedIterator<Item = Raw<'a>> {
+        let in_blocks = self.0.list.iter().map(|block| block.text);
+        [self.0.text].into_iter().chain(in_blocks).filter(|text| text.is_set())
     }
 
     /// The first text that the client did not add for the model's sake.
     pub fn words(&self) -> String {
-        self.texts().find(|text| !is_reminder(text)).unwrap_or_default().into_owned()
+        self.texts().find(|text| !is_reminder(*text)).unwrap_or_default().text().into_owned()
+    }
+
+    /// Whether there is any such text.
+    pub fn has_words(&self) -> bool {
+        self.texts().any(|text| !is_reminder(text))
     }
 
     pub fn tool_uses(&self) -> Vec<ToolUse<'a>> {
-        let calls = self.blocks.iter().filter(|block| block.is_call()).map(Block::innermost);
+        let calls = self.0.list.iter().filter(|block| block.is_call()).map(Block::innermost);
         calls.filter_map(|call| Some(ToolUse { name: call.name.get()?, arguments: call.arguments })).collect()
+    }
+
+    pub fn result_count(&self) -> usize {
+        self.0.list.iter().filter(|block| block.kind.is("tool_result") || block.kind.is("toolResponse")).count()
     }
 }
 
@@ -65,6 +62,18 @@ impl Block<'_> {
     }
 }
 
-pub fn is_reminder(text: &str) -> bool {
-    text.trim_start().starts_with("<system-reminder>")
+pub fn is_reminder(text: Raw) -> bool {
+    starts_with(text, "<system-reminder>")
+}
+
+/// Whether a string begins with words that need no escapes.
+pub fn starts_with(text: Raw, words: &str) -> bool {
+    text.json().strip_prefix('"').is_some_and(|rest| rest.starts_with(words))
+}
+
+/// Reads text that is one JSON array.
+pub fn parse_array<'a, T: Field<'a>>(text: &'a str) -> Result<T, Damaged> {
+    let (b'[', start) = scan::token(text.as_bytes(), 0)? else { return Err(Damaged) };
+    let mut array = T::default();
+    array.read(text, start, 0).map(|_| array)
 }

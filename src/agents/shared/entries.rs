@@ -8,7 +8,7 @@ use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use super::content::Content;
-use super::turns::{failure, report_reply};
+use super::turns::{failure, report_reply, subagent_thread};
 use crate::ingest::json::{Count, Field, Raw, records};
 use crate::ingest::lines::finder;
 use crate::ingest::scan::End;
@@ -188,9 +188,8 @@ impl Session {
     fn take_subagents(&self, result: &Said, entry: &Fields, reading: &mut Reading) -> Result<(), Damaged> {
         let details: Details = result.details.record().unwrap_or_default();
         for (index, subagent) in details.results.iter().enumerate().filter(|(_, one)| !one.messages.is_empty()) {
-            let thread = format!("{}/{}-{index}", self.id, entry.id.text());
-            reading.batch.thread(&thread).set_parent(&self.id);
-            reading.batch.thread(&thread).set_role(&subagent.role.text());
+            let name = format!("{}-{index}", entry.id.text());
+            let thread = subagent_thread(reading.batch, &self.id, &name, &subagent.role.text());
             for said in &subagent.messages {
                 self.take_said(&thread, said, entry, Marks::empty(), reading)?;
             }
@@ -243,9 +242,7 @@ impl Session {
         let mut thread = self.id.clone();
         if let Some(purpose) = entry.purpose.get().filter(|_| !message.has(Marks::COMPACTION)) {
             // A helper has a context of its own.
-            thread = format!("{}/{purpose}", self.id);
-            reading.batch.thread(&thread).set_parent(&self.id);
-            reading.batch.thread(&thread).set_role(&purpose);
+            thread = subagent_thread(reading.batch, &self.id, &purpose, &purpose);
         }
         let model = entry.model.get().unwrap_or(self.model.as_str().into());
         let provider = entry.provider.get().unwrap_or(self.provider.as_str().into());

@@ -2,4 +2,7 @@
 
 pub mod content;
 pub mod entries;
+pub mod lines;
+pub mod sessions;
+pub mod titles;
 pub mod turns;

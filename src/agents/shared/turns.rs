@@ -48,6 +48,25 @@ pub fn report_reply(batch: &mut Batch, thread: &str, at: Timestamp, message: Opt
     }
 }
 
+/// Reports the results of so many tool calls.
+pub fn report_results(batch: &mut Batch, thread: &str, at: Timestamp, count: usize) {
+    (0..count).for_each(|_| batch.notice(thread, at, || Happening::ToolResult));
+}
+
+/// The key that `Batch::add_running_total` gives to one of a counter's calls, for tying a timeline's tools to it.
+pub fn call_key(counter: Key, index: usize) -> Key {
+    counter.and_numbers([index as u64])
+}
+
+/// Notes a subagent's thread below its session, and returns its id.
+pub fn subagent_thread(batch: &mut Batch, session: &str, subagent: &str, role: &str) -> String {
+    let id = format!("{session}/{subagent}");
+    let thread = batch.thread(&id);
+    thread.set_parent(session);
+    thread.set_role(role);
+    id
+}
+
 /// How a turn ended whose request failed with this error, which may be a message or JSON.
 pub fn failure(error: &str) -> Happening {
     let error = error.to_lowercase();

@@ -1,0 +1,271 @@
+//! Factory's Droid keeps one running total for a session in its settings file. The transcript beside it has no counts,
+//! and says when the calls were made.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
+
+use super::shared::content::Content;
+use super::shared::lines::{gather, has_value};
+use super::shared::titles::repeats_prompt;
+use super::shared::turns::{call_key, failure, report_reply, report_results};
+use crate::ingest::json::{self, Count, Raw, records};
+use crate::ingest::lines::{self, LineRule, finder};
+use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id};
+use crate::model::batch::{Batch, Call, Place};
+use crate::model::calendar::Timestamp;
+use crate::model::log::Cursor;
+use crate::model::message::{Damaged, Key, Tokens};
+use crate::model::text;
+use crate::model::thread::Trust;
+
+pub static AGENT: Agent = Agent {
+    name: "droid",
+    reader_version: 1,
+    rejects: |_, _| false,
+    keeps_logs: "until you delete them",
+    resume: &["droid", "--resume"],
+    roots,
+    formats: &[
+        Format {
+            name: "settings",
+            state_version: 1,
+            medium: Medium::Document,
+            // The client's own `settings.json`, which holds keys, has no id before its name.
+            is_named: |name, _| name.strip_suffix(".settings.json").is_some_and(|id| id.contains('-')),
+            signature: &[Sign::Sure("tokenUsage"), Sign::Sure("providerLock")],
+            read: read_settings,
+        },
+        Format {
+            name: "transcript",
+            state_version: 1,
+            medium: Medium::Lines,
+            is_named: |name, _| name.ends_with(".jsonl"),
+            signature: &[Sign::Sure("type=session_start id title"), Sign::Sure("type=agent_turn_outcome turnId")],
+            read: read_transcript,
+        },
+    ],
+};
+
+fn roots(home: &Home) -> Vec<Root> {
+    vec![Root::of(&AGENT, home.folder("FACTORY_HOME_OVERRIDE", "").join(".factory/sessions"), &["**"])]
+}
+
+records! {
+    Settings<'a> {
+        "model" => model: Raw<'a>,
+        "tokenUsage" => usage: Usage,
+    }
+    Usage {
+        "inputTokens" => input: Count,
+        "outputTokens" => output: Count,
+        "cacheReadTokens" => cache_read: Count,
+        "cacheCreationTokens" => cache_write: Count,
+    }
+    Line<'a> {
+        "type" => kind: Raw<'a>,
+        "id" => id: Raw<'a>,
+        "parentId" => previous_id: Raw<'a>,
+        "timestamp" => timestamp: Raw<'a>,
+        "message" => message: Said<'a>,
+        "title" => title: Raw<'a>,
+        "cwd" => cwd: Raw<'a>,
+        "parent" => forked_from: Raw<'a>,
+        "forkedAtMessageId" => forked_at: Raw<'a>,
+        "callingSessionId" => caller: Raw<'a>,
+        "reason" => outcome: Raw<'a>,
+    }
+    Said<'a> {
+        "role" => role: Raw<'a>,
+        "content" => content: Content<'a>,
+        "modelId" => model: Raw<'a>,
+        "visibility" => visibility: Raw<'a>,
+    }
+}
+
+fn counter(session: &str) -> Key {
+    Key::of(session)
+}
+
+/// A model of one's own is `custom:<name>-<its number in the settings>`.
+fn model_name(id: &str) -> &str {
+    let Some(custom) = id.strip_prefix("custom:") else { return id };
+    custom.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(custom, |(name, _)| name)
+}
+
+/// Reads the transcript too, so that a session's messages and prompts come from one reading.
+fn read_settings(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+    if batch.timeline.is_some() {
+        return Ok(());
+    }
+    let thread = file_id(path);
+    let saved_at = Timestamp::from_millis(cursor.stamp.modified_ms).unwrap_or_default();
+    cursor.lineage = counter(thread);
+    json::read_document(path, |text| {
+        let Settings { model, usage } = json::parse(text)?;
+        let Usage { input, output, cache_read, cache_write } = usage;
+        let total = Tokens { input: input.0, output: output.0, cache_read: cache_read.0, cache_write: cache_write.0 };
+        if total.total() == 0 {
+            return Ok(());
+        }
+        let transcript = path.with_file_name(format!("{thread}.jsonl"));
+        let mut replies = gather::<Replies>(&transcript, batch).unwrap_or_default().list;
+        if replies.is_empty() {
+            replies.push(Reply { at: saved_at, model: String::new(), tools: Vec::new() });
+        }
+        let chosen = model.text();
+        let calls: Vec<Call> = replies.iter().map(|reply| reply.call(thread, &chosen)).collect();
+        batch.add_running_total(counter(thread), total, &calls, saved_at)
+    })
+}
+
+/// The transcript is a log in its own right for the sake of its words, which change more often than the total.
+fn read_transcript(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+    match batch.timeline {
+        Some(_) => lines::read::<Transcript>(path, cursor, batch),
+        None => lines::read::<Header>(path, cursor, batch),
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Header;
+
+impl LineRule for Header {
+    type Line<'a> = Line<'a>;
+
+    fn is_candidate(_: &[u8]) -> bool {
+        false
+    }
+
+    fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+        let thread = batch.thread(file_id(path));
+        thread.set_folder(Trust::Usual, &line.cwd.text());
+        thread.set_forked_from(&line.forked_from.text());
+        thread.set_parent(&line.caller.text());
+        Ok(())
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Transcript {
+    /// The last message that a fork copied, until it has been passed. The fork's total starts at zero there.
+    last_copy: Option<Key>,
+    own_replies: usize,
+    last_at: Timestamp,
+    /// It is usually the first prompt, which comes later.
+    #[serde(skip)]
+    unproven_title: String,
+}
+
+impl LineRule for Transcript {
+    type Line<'a> = Line<'a>;
+
+    fn is_candidate(line: &[u8]) -> bool {
+        static KIND: LazyLock<Finder> = LazyLock::new(|| finder("\"type\""));
+        static ROLE: LazyLock<Finder> = LazyLock::new(|| finder("\"assistant\""));
+        !has_value(line, &KIND, &["tool_result"]) || ROLE.find(line).is_some()
+    }
+
+    fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+        let thread = file_id(path);
+        match &*line.kind.text() {
+            "session_start" => {
+                self.last_copy = line.forked_at.get().map(|id| Key::of(&*id));
+                self.unproven_title =
+                    line.title.get().filter(|title| title != "New Session").unwrap_or_default().into();
+                Header.take(line, path, batch)?;
+            }
+            "message" => {
+                self.pass(line.previous_id);
+                self.last_at = line.timestamp.time().unwrap_or(self.last_at);
+                self.take_message(&line.message, thread, batch);
+                self.pass(line.id);
+            }
+            "agent_turn_outcome" => batch.notice(thread, self.last_at, || failure(&line.outcome.text())),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Transcript {
+    fn pass(&mut self, message_id: Raw) {
+        if self.last_copy.take_if(|last| *last == Key::of(&*message_id.text())).is_some() {
+            self.own_replies = 0;
+        }
+    }
+
+    fn take_message(&mut self, said: &Said, thread: &str, batch: &mut Batch) {
+        let at = self.last_at;
+        if said.is_reply() {
+            if batch.timeline.is_some() {
+                let key = self.last_copy.is_none().then(|| call_key(counter(thread), self.own_replies));
+                report_reply(batch, thread, at, key, &said.content.tool_uses());
+            }
+            self.own_replies += 1;
+        } else if said.role.is("user")
+            && !said.visibility.is_set()
+            && said.content.has_words()
+            && said.content.result_count() == 0
+        {
+            batch.add_prompt(thread, at, || said.content.words());
+            let title = std::mem::take(&mut self.unproven_title);
+            if !title.is_empty() && !repeats_prompt(&title, &said.content.words()) {
+                batch.thread(thread).set_title(Trust::Usual, &title);
+            }
+        } else {
+            report_results(batch, thread, at, said.content.result_count());
+        }
+    }
+}
+
+impl Said<'_> {
+    fn is_reply(&self) -> bool {
+        self.role.is("assistant")
+    }
+}
+
+/// Lists the replies that a session's own total covers.
+#[derive(Default, Serialize, Deserialize)]
+struct Replies {
+    transcript: Transcript,
+    list: Vec<Reply>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Reply {
+    at: Timestamp,
+    model: String,
+    tools: Vec<String>,
+}
+
+impl Reply {
+    fn call<'a>(&'a self, thread: &'a str, chosen_model: &'a str) -> Call<'a> {
+        let model = model_name(if self.model.is_empty() { chosen_model } else { &self.model });
+        let tools = self.tools.iter().map(String::as_str).collect();
+        Call { place: Place { thread, model, ..Place::default() }, at: self.at, tools }
+    }
+}
+
+impl LineRule for Replies {
+    type Line<'a> = Line<'a>;
+
+    fn is_candidate(line: &[u8]) -> bool {
+        Transcript::is_candidate(line)
+    }
+
+    fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+        self.transcript.take(line, path, batch)?;
+        if line.kind.is("message") && line.message.is_reply() {
+            let tools =
+                line.message.content.tool_uses().iter().map(|tool| text::name(&tool.name).to_string()).collect();
+            self.list.push(Reply { at: self.transcript.last_at, model: line.message.model.text().into(), tools });
+        }
+        // The copies go when the fork's starting point is passed.
+        self.list.drain(..self.list.len().saturating_sub(self.transcript.own_replies));
+        Ok(())
+    }
+}

@@ -1,0 +1,56 @@
+//! The file beside a session's log that holds its title and folder.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::LOG_NAME;
+use super::line::Line;
+use crate::agents::shared::titles::repeats_prompt;
+use crate::ingest::folder_name;
+use crate::ingest::json::{self, Raw, records};
+use crate::model::batch::Batch;
+use crate::model::log::Cursor;
+use crate::model::thread::Trust;
+
+const LONGEST_PROMPT_BYTES: u64 = 1 << 20;
+
+records! {
+    Summary<'a> {
+        "info" => info: Info<'a>,
+        "generated_title" => title: Raw<'a>,
+        "session_kind" => kind: Raw<'a>,
+        "parent_session_id" => parent: Raw<'a>,
+    }
+    Info<'a> {
+        "id" => id: Raw<'a>,
+        "cwd" => cwd: Raw<'a>,
+    }
+}
+
+pub(super) fn read(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()> {
+    json::read_document(path, |text| {
+        let summary: Summary = json::parse(text)?;
+        let thread = batch.thread(&summary.info.id.get().unwrap_or(folder_name(path, 1).into()));
+        thread.set_folder(Trust::Usual, &summary.info.cwd.text());
+        // A subagent is called by its task, and so is a session for which no title could be made.
+        if !summary.kind.text().starts_with("subagent") {
+            thread.set_forked_from(&summary.parent.text());
+            let title = summary.title.text();
+            if !repeats_prompt(&title, &first_prompt(&path.with_file_name(LOG_NAME)).unwrap_or_default()) {
+                thread.set_title(Trust::Usual, &title);
+            }
+        }
+        Ok(())
+    })
+}
+
+fn first_prompt(log: &Path) -> Option<String> {
+    let file = log.is_file().then(|| File::open(log))?.ok()?;
+    BufReader::new(file.take(LONGEST_PROMPT_BYTES)).lines().map_while(Result::ok).find_map(|line| {
+        let update = json::parse::<Line>(&line).ok()?.params.update;
+        update.kind.is("user_message_chunk").then(|| update.content.text.text().into_owned())
+    })
+}

@@ -1,0 +1,123 @@
+//! A session's log. Each model's share of a turn is one record that stands for all its calls.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
+
+use super::line::{Line, Update};
+use super::subagents::Subagents;
+use crate::agents::shared::content::is_reminder;
+use crate::agents::shared::lines::has_value;
+use crate::agents::shared::turns::{ToolUse, failure};
+use crate::ingest::folder_name;
+use crate::ingest::lines::{LineRule, finder};
+use crate::model::batch::{Batch, Place};
+use crate::model::calendar::Timestamp;
+use crate::model::message::{Damaged, Key, Marks, Message};
+use crate::model::text;
+use crate::model::thread::Trust;
+use crate::model::timeline::Happening;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Updates {
+    /// The prompt of the turn under way. One with attachments comes in several chunks.
+    prompt_index: Option<u64>,
+    tools: Vec<String>,
+    subagents: Subagents,
+}
+
+pub(super) fn is_of_kind(line: &[u8], kinds: &[&str]) -> bool {
+    static KIND: LazyLock<Finder> = LazyLock::new(|| finder("sessionUpdate\""));
+    has_value(line, &KIND, kinds)
+}
+
+impl LineRule for Updates {
+    type Line<'a> = Line<'a>;
+
+    fn is_candidate(line: &[u8]) -> bool {
+        is_of_kind(
+            line,
+            &["turn_completed", "tool_call", "user_message_chunk", "subagent_spawned", "subagent_finished"],
+        )
+    }
+
+    fn take(&mut self, Line { params }: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+        let update = &params.update;
+        let Some(at) = params.stamp.time.time() else {
+            return if update.usage.models.is_empty() { Ok(()) } else { Err(Damaged) };
+        };
+        let session = &params.session();
+        match &*update.kind.text() {
+            "turn_completed" => return self.end_turn(update, session, at, path, batch),
+            "user_message_chunk" => self.begin_turn(update, session, at, batch),
+            "agent_thought_chunk" | "agent_message_chunk" => batch.notice(session, at, || Happening::Working),
+            "tool_call" => {
+                let name = update.notes.tool.name.get().unwrap_or_else(|| "tool".into());
+                self.tools.push(text::name(&name).to_string());
+                ToolUse { name, arguments: update.arguments }.notice(batch, session, at);
+            }
+            "tool_call_update" if update.status.is("completed") || update.status.is("failed") => {
+                batch.notice(session, at, || Happening::ToolResult);
+            }
+            "subagent_spawned" => self.subagents.spawn(update, session, at, batch),
+            "subagent_finished" => self.subagents.finish(update),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Updates {
+    fn begin_turn(&mut self, chunk: &Update, session: &str, at: Timestamp, batch: &mut Batch) {
+        let index = chunk.notes.prompt_index.parse();
+        if index.is_some() && index == self.prompt_index {
+            return;
+        }
+        self.prompt_index = index;
+        // A turn in which the client was killed never ends.
+        self.tools.clear();
+        if is_reminder(chunk.content.text) || chunk.notes.host_turn.is_set() {
+            batch.notice(session, at, || Happening::Working);
+        } else {
+            batch.add_prompt(session, at, || chunk.content.text.text().into());
+        }
+    }
+
+    fn end_turn(
+        &mut self,
+        end: &Update,
+        session: &str,
+        at: Timestamp,
+        log: &Path,
+        batch: &mut Batch,
+    ) -> Result<(), Damaged> {
+        self.prompt_index = None;
+        let tools = std::mem::take(&mut self.tools);
+        let prompt = Key::of(&*end.prompt_id.text());
+        let mut models = end.usage.by_model();
+        self.subagents.take_out(prompt, &mut models, log, batch);
+        models.retain(|_, spent| spent.tokens.total() > 0);
+
+        let key_of = |model: &str| prompt.and_numbers([at.millis() as u64]).and(model);
+        for (model, spent) in &models {
+            let calls = u32::try_from(spent.calls.max(1)).map_err(|_| Damaged)?;
+            // Either mark lets a parent's turn take the place of this one.
+            let marks = if calls > 1 { Marks::SUBTOTAL } else { Marks::STAND_IN };
+            let message = Message { calls, marks, ..Message::new(key_of(model), at, spent.tokens)? };
+            batch.add_line(Place { thread: session, model, ..Place::default() }, message);
+        }
+        if let Some((main_model, _)) = models.iter().max_by_key(|(_, spent)| spent.calls) {
+            batch.set_tools(key_of(main_model), &tools.iter().map(String::as_str).collect::<Vec<_>>());
+        }
+        // For a session whose summary is gone. The name of the folder above is the working folder, encoded.
+        let folder = folder_name(log, 2);
+        if folder.contains('%') {
+            batch.thread(session).set_folder(Trust::Weak, &percent_decode_str(folder).decode_utf8_lossy());
+        }
+        batch.notice(session, at, || failure(&end.stop_reason.text()));
+        Ok(())
+    }
+}

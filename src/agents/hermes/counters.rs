@@ -1,0 +1,145 @@
+//! The running totals, and the replies that each of them covers.
+
+use anyhow::Result;
+use foldhash::HashMap;
+use rusqlite::{Connection, Row};
+
+use super::steps::{Role, Step};
+use super::{Session, text, time};
+use crate::agents::shared::sessions::select;
+use crate::agents::shared::turns::{call_key, subagent_thread};
+use crate::model::batch::{Batch, Call, Place};
+use crate::model::calendar::{SECOND_MS, Timestamp};
+use crate::model::message::{Key, Tokens};
+
+/// More calls than this in one counter are damage, and would take all memory.
+const MAX_CALLS: u64 = 1 << 20;
+
+/// Hermes calls any endpoint of one's own `custom`. These addresses say what it is.
+const ENDPOINTS: &[(&str, &str)] = &[(":11434", "ollama"), (":1234/", "lmstudio"), ("//openrouter.ai", "openrouter")];
+
+pub(super) struct Counter {
+    model: String,
+    provider: String,
+    address: String,
+    mode: String,
+    /// Empty for the agent's own calls. Otherwise it names a side call, such as `title_generation`.
+    task: String,
+    calls: usize,
+    tokens: Tokens,
+    first_seen: Timestamp,
+    /// Old clients do not keep it.
+    last_seen: Option<Timestamp>,
+}
+
+/// Old clients have one counter, in the session's own row. Newer ones keep that too, so only one table may count.
+pub(super) fn by_session(connection: &Connection) -> Result<HashMap<String, Vec<Counter>>> {
+    let (table, session, first_seen) = match connection.table_exists(None, "session_model_usage")? {
+        true => ("session_model_usage", "session_id", "first_seen"),
+        false => ("sessions", "id", "started_at"),
+    };
+    let route = ["model", "billing_provider", "billing_base_url", "billing_mode", "task"];
+    let counts = ["api_call_count", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"];
+    let columns = [&route[..], &counts, &[first_seen, "last_seen", session]].concat();
+    let mut query = connection.prepare(&select(connection, table, &columns)?)?;
+    let mut rows = query.query([])?;
+    let mut counters: HashMap<String, Vec<Counter>> = HashMap::default();
+    while let Some(row) = rows.next()? {
+        counters.entry(text(row, 12)).or_default().extend(Counter::of(row).filter(|one| one.tokens.total() > 0));
+    }
+    Ok(counters)
+}
+
+impl Counter {
+    fn of(row: &Row) -> Option<Self> {
+        let count = |column| u64::try_from(row.get::<_, Option<i64>>(column).ok()?.unwrap_or(0)).ok();
+        Some(Self {
+            model: text(row, 0),
+            provider: text(row, 1),
+            address: text(row, 2),
+            mode: text(row, 3),
+            task: text(row, 4),
+            calls: count(5)?.clamp(1, MAX_CALLS) as usize,
+            tokens: Tokens { input: count(6)?, output: count(7)?, cache_read: count(8)?, cache_write: count(9)? },
+            first_seen: time(row, 10).or_else(|| time(row, 11))?,
+            last_seen: time(row, 11),
+        })
+    }
+
+    pub fn fingerprint(earlier: Key, counter: &Self) -> Key {
+        earlier.and_numbers(counter.tokens.kinds())
+    }
+
+    /// An upgrade moves the old counter to a row that starts with its session. It keeps its key, and counts once.
+    fn key(&self, session: &Session) -> Key {
+        let own = Key::of(&session.id);
+        if self.task.is_empty() && Some(self.first_seen) == session.started_at {
+            return own;
+        }
+        [&self.model, &self.provider, &self.address, &self.mode, &self.task].into_iter().fold(own, Key::and)
+    }
+
+    fn provider(&self) -> &str {
+        match &*self.provider {
+            "custom" | "auto" | "" => {
+                let known = ENDPOINTS.iter().find(|(address, _)| self.address.contains(address));
+                known.map_or("custom", |(_, provider)| provider)
+            }
+            named => named,
+        }
+    }
+
+    /// Adds the total, and ties each reply that it covers to its message.
+    pub fn count(&self, session: &Session, steps: &mut [Step], batch: &mut Batch) {
+        let is_own = self.task.is_empty();
+        // Codex's log has every call of the turns that ran through its app server.
+        if is_own && self.provider.starts_with("openai") && steps.iter().any(|step| step.ran_in_codex) {
+            return;
+        }
+        let key = self.key(session);
+        let last_seen = self.last_seen.or(steps.iter().map(|step| step.at).max()).unwrap_or(self.first_seen);
+        let span = self.first_seen..=last_seen.plus(SECOND_MS);
+        let is_covered = |step: &Step| is_own && step.role == Role::Assistant && span.contains(&step.at);
+        let replies: Vec<usize> = (0..steps.len()).filter(|&index| is_covered(&steps[index])).collect();
+        // The counter moves before the reply is stored. After an upgrade `last_seen` is the session's end instead.
+        let is_ahead =
+            |&last: &usize| steps[last].at.plus(SECOND_MS) < last_seen && Some(last_seen) != session.ended_at;
+        let places = spread(self.calls, &replies, replies.last().is_none_or(is_ahead));
+
+        for (call, place) in places.iter().enumerate() {
+            if let Some(index) = *place {
+                steps[index].message.get_or_insert(call_key(key, call));
+            }
+        }
+        if batch.timeline.is_some() {
+            return;
+        }
+        let thread =
+            if is_own { session.id.clone() } else { subagent_thread(batch, &session.id, &self.task, &self.task) };
+        let place = Place {
+            thread: &thread,
+            model: &self.model,
+            provider: self.provider(),
+            branch: &session.branch,
+            ..Place::default()
+        };
+        let call = |(call, reply): (usize, &Option<usize>)| {
+            let reply = reply.map(|index| &steps[index]);
+            let tools = reply.filter(|step| step.message == Some(call_key(key, call))).map(Step::tool_names);
+            Call { place, at: reply.map_or(last_seen, |step| step.at), tools: tools.unwrap_or_default() }
+        };
+        let calls: Vec<Call> = places.iter().enumerate().map(call).collect();
+        // A total too large to be true is left out, and costs the other sessions nothing.
+        let _ = batch.add_running_total(key, self.tokens, &calls, last_seen);
+    }
+}
+
+/// The reply that dates each call. Their numbers differ where replies were copied, deleted or made on another route.
+/// With `is_ahead`, the calls beyond the last reply have none yet.
+fn spread(calls: usize, replies: &[usize], is_ahead: bool) -> Vec<Option<usize>> {
+    let position = |call: usize| match is_ahead && replies.len() < calls {
+        true => call,
+        false => ((call + 1) * replies.len() - 1) / calls,
+    };
+    (0..calls).map(|call| replies.get(position(call)).copied()).collect()
+}

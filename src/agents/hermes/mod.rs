@@ -1,0 +1,136 @@
+//! Hermes Agent keeps running totals, one for each route of a session. Its messages say when the calls were made.
+
+mod counters;
+mod steps;
+
+use std::path::Path;
+
+use anyhow::Result;
+use foldhash::HashMap;
+use rusqlite::{Connection, Row};
+use serde::{Deserialize, Serialize};
+
+use self::counters::Counter;
+use super::shared::sessions::{Changes, MESSAGES, select};
+use super::shared::titles::repeats_prompt;
+use crate::ingest::sqlite::{self, Database, DatabaseRule};
+use crate::ingest::{Agent, Format, Home, Medium, Root, Sign};
+use crate::model::batch::Batch;
+use crate::model::calendar::Timestamp;
+use crate::model::message::Key;
+use crate::model::thread::Trust;
+
+pub static AGENT: Agent = Agent {
+    name: "hermes",
+    reader_version: 1,
+    rejects: |_, _| false,
+    keeps_logs: "until you delete them",
+    resume: &["hermes", "--resume"],
+    roots,
+    formats: &[Format {
+        name: "database",
+        state_version: 1,
+        medium: Medium::Database,
+        is_named: |name, _| name == "state.db",
+        // A backup's totals are stale, and would be shared among the calls in another way.
+        signature: &[
+            Sign::Sure("sessions session_model_usage"),
+            Sign::Sure("sessions messages state_meta"),
+            Sign::Likely("/state.db sessions messages"),
+            Sign::Backup("/state-snapshots/*/state.db"),
+        ],
+        read: sqlite::read::<Store>,
+    }],
+};
+
+fn roots(home: &Home) -> Vec<Root> {
+    let usual = || vec![home.path.join(".hermes"), home.folder("LOCALAPPDATA", "AppData/Local").join("hermes")];
+    let folders = home.variable("HERMES_HOME").map_or_else(usual, |folder| vec![folder]);
+    folders.into_iter().map(|folder| Root::of(&AGENT, folder, &["", "profiles/*"])).collect()
+}
+
+/// A chain of parents that is longer than this loops.
+const MAX_ANCESTORS: usize = 1024;
+
+struct Session {
+    id: String,
+    parent: String,
+    is_subagent: bool,
+    title: String,
+    folder: String,
+    branch: String,
+    started_at: Option<Timestamp>,
+    ended_at: Option<Timestamp>,
+}
+
+fn text(row: &Row, column: usize) -> String {
+    row.get(column).unwrap_or_default()
+}
+
+/// Times are seconds with a fraction.
+fn time(row: &Row, column: usize) -> Option<Timestamp> {
+    Timestamp::from_millis((row.get::<_, f64>(column).ok()? * 1000.0) as i64)
+}
+
+fn sessions(connection: &Connection) -> Result<Vec<Session>> {
+    let columns = ["id", "parent_session_id", "source", "title", "cwd", "git_branch", "started_at", "ended_at"];
+    let mut query = connection.prepare(&select(connection, "sessions", &columns)?)?;
+    let rows = query.query_map([], |row| {
+        Ok(Session {
+            id: text(row, 0),
+            parent: text(row, 1),
+            is_subagent: text(row, 2) == "subagent",
+            title: text(row, 3),
+            folder: text(row, 4),
+            branch: text(row, 5),
+            started_at: time(row, 6),
+            ended_at: time(row, 7),
+        })
+    })?;
+    Ok(rows.collect::<Result<_, _>>()?)
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Store {
+    changes: Changes,
+}
+
+impl DatabaseRule for Store {
+    const CAN_BE_SPLIT: bool = false;
+
+    fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
+        database.require_any(&["sessions"])?;
+        self.changes.look_at(database, &MESSAGES)?;
+        let sessions = sessions(&database.connection)?;
+        let by_id: HashMap<&str, &Session> = sessions.iter().map(|session| (&*session.id, session)).collect();
+        let all_counters = counters::by_session(&database.connection)?;
+        let steps_query = steps::query(&database.connection)?;
+
+        for session in &sessions {
+            let counters = all_counters.get(&session.id).map_or(&[][..], Vec::as_slice);
+            let fingerprint = counters.iter().fold(Key::of(&session.title), Counter::fingerprint);
+            if !self.changes.is_due(&session.id, fingerprint, batch) {
+                continue;
+            }
+            let mut steps = steps::read(&database.connection, steps_query, &session.id, batch)?;
+            counters.iter().for_each(|counter| counter.count(session, &mut steps, batch));
+            steps::report(&steps, &session.id, batch);
+
+            let thread = batch.thread(&session.id);
+            if session.is_subagent {
+                thread.set_parent(&session.parent);
+            } else {
+                thread.set_forked_from(&session.parent);
+            }
+            // A branch and a subagent have no folder of their own.
+            let family = std::iter::successors(Some(session), |one| by_id.get(&*one.parent).copied());
+            if let Some(placed) = family.take(MAX_ANCESTORS).find(|one| !one.folder.is_empty()) {
+                thread.set_folder(Trust::Usual, &placed.folder);
+            }
+            if !repeats_prompt(&session.title, steps::first_prompt(&steps)) {
+                thread.set_title(Trust::Usual, &session.title);
+            }
+        }
+        Ok(())
+    }
+}

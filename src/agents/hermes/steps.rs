@@ -1,0 +1,135 @@
+//! A session's messages, which hold no counts.
+
+use anyhow::Result;
+use rusqlite::Connection;
+
+use super::{text, time};
+use crate::agents::shared::content::parse_array;
+use crate::agents::shared::turns::{ToolUse, report_reply};
+use crate::ingest::json::{Raw, records};
+use crate::model::batch::Batch;
+use crate::model::calendar::Timestamp;
+use crate::model::message::Key;
+use crate::model::timeline::Happening;
+
+/// A compression inserts the messages that it keeps again, a microsecond apart. No two others come this close.
+const COPY_GAP_SECONDS: f64 = 50e-6;
+
+/// How the user's messages start that the client wrote itself.
+const NOTICES: &[&str] = &["[ASYNC DELEGATION", "[CONTEXT COMPACTION"];
+
+records! {
+    ToolCall<'a> {
+        "id" => id: Raw<'a>,
+        "function" => function: Function<'a>,
+    }
+    Function<'a> {
+        "name" => name: Raw<'a>,
+        "arguments" => arguments: Raw<'a>,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    User,
+    Assistant,
+    Tool,
+}
+
+pub(super) struct Step {
+    pub role: Role,
+    pub at: Timestamp,
+    /// The call that a reply was, once a counter has claimed it.
+    pub message: Option<Key>,
+    /// Whether it holds a tool call that Codex's app server made.
+    pub ran_in_codex: bool,
+    row: i64,
+    seconds: f64,
+    /// The start of a prompt, or for a timeline the JSON of a reply's tool calls.
+    text: String,
+    tools: Vec<String>,
+}
+
+impl Step {
+    pub fn tool_names(&self) -> Vec<&str> {
+        self.tools.iter().map(String::as_str).collect()
+    }
+
+    fn is_prompt(&self) -> bool {
+        self.role == Role::User && !NOTICES.iter().any(|start| self.text.starts_with(start))
+    }
+}
+
+/// `None` if the database has no messages. Tool results are most of it, and only a timeline asks for their rows.
+pub(super) fn query(connection: &Connection) -> Result<Option<&'static str>> {
+    let query = "
+        SELECT rowid, role, timestamp, CASE role WHEN 'user' THEN substr(content, 1, 1024) WHEN 'assistant' THEN tool_calls END
+        FROM messages WHERE session_id = ? AND (role IN ('user', 'assistant') OR role = 'tool' AND ?)";
+    Ok(connection.table_exists(None, "messages")?.then_some(query))
+}
+
+/// In their order, and without copies.
+pub(super) fn read(connection: &Connection, query: Option<&str>, session: &str, batch: &Batch) -> Result<Vec<Step>> {
+    let Some(query) = query else { return Ok(Vec::new()) };
+    let is_timeline = batch.timeline.is_some();
+    let mut query = connection.prepare_cached(query)?;
+    let mut rows = query.query((session, is_timeline))?;
+    let mut steps = Vec::new();
+    while let Some(row) = rows.next()? {
+        let Some(at) = time(row, 2) else { continue };
+        let role = match row.get_ref(1)?.as_str() {
+            Ok("user") => Role::User,
+            Ok("assistant") => Role::Assistant,
+            _ => Role::Tool,
+        };
+        let text = text(row, 3);
+        let calls = if role == Role::Assistant { tool_calls(&text) } else { Vec::new() };
+        let ran_in_codex = calls.iter().any(|call| call.id.text().starts_with("codex_"));
+        let tools = calls.iter().filter_map(|call| call.function.name.get()).map(String::from).collect();
+        let text = if role == Role::User || is_timeline { text } else { String::new() };
+        steps.push(Step { role, at, message: None, ran_in_codex, row: row.get(0)?, seconds: row.get(2)?, text, tools });
+    }
+    steps.sort_by_key(|step| step.row);
+    Ok(without_copies(steps))
+}
+
+fn tool_calls(json: &str) -> Vec<ToolCall<'_>> {
+    parse_array(json).unwrap_or_default()
+}
+
+fn without_copies(mut steps: Vec<Step>) -> Vec<Step> {
+    let mut is_copy = vec![false; steps.len()];
+    for (index, pair) in steps.windows(2).enumerate() {
+        let gap = pair[1].seconds - pair[0].seconds;
+        if gap > 0.0 && gap < COPY_GAP_SECONDS {
+            is_copy[index..=index + 1].fill(true);
+        }
+    }
+    let mut is_copy = is_copy.into_iter();
+    steps.retain(|_| is_copy.next() == Some(false));
+    steps
+}
+
+pub(super) fn first_prompt(steps: &[Step]) -> &str {
+    steps.iter().find(|step| step.is_prompt()).map_or("", |step| &step.text)
+}
+
+pub(super) fn report(steps: &[Step], thread: &str, batch: &mut Batch) {
+    for step in steps {
+        match step.role {
+            Role::User if step.is_prompt() => batch.add_prompt(thread, step.at, || step.text.clone()),
+            Role::User => batch.notice(thread, step.at, || Happening::Working),
+            Role::Tool => batch.notice(thread, step.at, || Happening::ToolResult),
+            Role::Assistant if batch.timeline.is_some() => {
+                let as_use =
+                    |ToolCall { function, .. }| ToolUse { name: function.name.text(), arguments: function.arguments };
+                let tools: Vec<ToolUse> = tool_calls(&step.text).into_iter().map(as_use).collect();
+                report_reply(batch, thread, step.at, step.message, &tools);
+                if tools.is_empty() {
+                    batch.notice(thread, step.at, || Happening::TurnEnd);
+                }
+            }
+            Role::Assistant => {}
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! Helps the rules for JSON Lines.
+
+use std::path::Path;
+
+use anyhow::Result;
+use memchr::memmem::Finder;
+
+use crate::ingest::lines::{self, LineRule};
+use crate::model::batch::Batch;
+use crate::model::log::Cursor;
+
+/// Whether a key, at any depth of a line, has one of some strings for its value. `key` ends with its closing quote.
+pub fn has_value(line: &[u8], key: &Finder, values: &[&str]) -> bool {
+    let value_at = |start: usize| {
+        let after_key = line[start + key.needle().len()..].trim_ascii_start();
+        let value = after_key.strip_prefix(b":")?.trim_ascii_start().strip_prefix(b"\"")?;
+        Some(&value[..memchr::memchr(b'"', value)?])
+    };
+    key.find_iter(line).filter_map(value_at).any(|found| values.iter().any(|value| value.as_bytes() == found))
+}
+
+/// Runs a rule over the whole of a log that another log depends on, and returns what the rule has gathered.
+pub fn gather<R: LineRule>(path: &Path, batch: &mut Batch) -> Result<R> {
+    anyhow::ensure!(path.is_file(), "it is not a regular file");
+    let mut cursor = Cursor::default();
+    lines::read::<R>(path, &mut cursor, batch)?;
+    Ok(postcard::from_bytes(&cursor.state)?)
+}
