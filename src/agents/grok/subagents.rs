@@ -56,15 +56,21 @@ impl Subagents {
             }
             match subagent.spent(log).and_then(|spent| without(turn, &spent)) {
                 Some(rest) => *turn = rest,
-                // Its log is missing or cut short, so the parent's turn stays whole. Whatever turns up of that log,
-                // in history or later, gives way.
-                None => batch.thread(&subagent.session).set_listed_from(Some(subagent.spawned_at)),
+                None => subagent.give_way(batch),
             }
         }
     }
 }
 
 impl Subagent {
+    /// Where its log is missing or cut short, the parent's turn stays whole, and whatever turns up of that log must not
+    /// count. Only a whole session's records can be superseded, so it moves to a session of its own.
+    fn give_way(&self, batch: &mut Batch) {
+        let superseded = format!("{}/superseded", self.session);
+        batch.thread(&superseded).set_listed_from(Some(self.spawned_at));
+        batch.thread(&self.session).set_parent(&superseded);
+    }
+
     /// All that it used, if its log has every turn.
     fn spent(&self, parent_log: &Path) -> Option<SpentByModel> {
         let own: OwnTurns = gather(&self.log(parent_log)?, &mut Batch::default()).ok()?;

@@ -10,6 +10,7 @@ use super::steps::{self, Depth};
 use super::{Client, Record, set_title};
 use crate::ingest::{file_id, json, read_note};
 use crate::model::batch::Batch;
+use crate::model::calendar::Timestamp;
 use crate::model::log::Cursor;
 use crate::model::message::{Damaged, Key};
 use crate::model::thread::Trust;
@@ -38,10 +39,19 @@ fn take_message(record: &Record, path: &Path, batch: &mut Batch) -> Result<(), D
     if record.role.is("user") {
         steps::report_user_message(record, parts, session, batch);
     } else if record.role.is("assistant") {
+        // Each file is read on its own and in any order, so a reply has to bring its prompt along.
+        if let Some(at) = batch.timeline.is_none().then(|| prompt_time(record, path)).flatten() {
+            batch.add_prompt(session, at, String::new);
+        }
         let id = &record.id.text();
         Reply { client: Client::OpenCode, shape: Shape::Message, id, session, record, parts }.take(batch)?;
     }
     Ok(())
+}
+
+fn prompt_time(reply: &Record, path: &Path) -> Option<Timestamp> {
+    let prompt = read_note(&path.with_file_name(format!("{}.json", file_id(Path::new(&*reply.parent_id.get()?)))))?;
+    json::parse::<Record>(&prompt).ok()?.time.created.time()
 }
 
 /// The parts of `storage/message/<session>/<message>.json` lie in `storage/part/<message>/`, and sort in their order.
