@@ -27,14 +27,18 @@ pub enum Route {
     Local,
 }
 
+/// Clients add the context or the effort in brackets, as in `[1m]` or `(high)`.
+pub(super) fn without_brackets(id: &str) -> &str {
+    id.split_once(['[', '(']).map_or(id, |(id, _)| id).trim()
+}
+
 /// Lower case, with dashes for dots and at signs, and without a Bedrock version or a context suffix.
 pub fn normal(id: &str) -> String {
-    let id = id.trim().to_lowercase().replace(['.', '@'], "-");
-    let id = id.split_once(['[', '(']).map_or(&*id, |(id, _)| id);
+    let id = without_brackets(id).to_lowercase().replace(['.', '@'], "-");
     let bedrock = id.rsplit_once("-v").filter(|(model, version)| {
         model.contains("anthropic-") && version.bytes().all(|byte| byte.is_ascii_digit() || byte == b':')
     });
-    bedrock.map_or(id, |(model, _)| model).trim_end_matches('-').into()
+    bedrock.map_or(&*id, |(model, _)| model).trim_end_matches('-').into()
 }
 
 /// A normal name without its `-20251001`, `-2025-10-01` or `-latest`.
@@ -78,7 +82,8 @@ pub(super) fn without_cloud_mark(id: &str) -> Option<&str> {
 
 /// The route that a provider and a model id point to. `provider` is empty where the log names none.
 pub fn route(provider: &str, model: &str) -> Route {
-    let (provider, model) = (provider.to_lowercase(), model.to_lowercase());
+    let provider = provider.to_lowercase();
+    let model = without_brackets(model).to_lowercase();
     let runs_here =
         ["ollama", "lmstudio", "lm-studio", "llama.cpp", "llamacpp"].iter().any(|name| provider.starts_with(name));
     if without_cloud_mark(&model).is_some() || provider == "ollama-cloud" {
@@ -125,6 +130,9 @@ mod tests {
             ("", "arn:aws:bedrock:us-east-1:1:application-inference-profile/x", Route::Paid),
             ("", "anthropic:claude-sonnet-4-6", Route::Paid),
             ("", "anthropic.claude-3-5-sonnet-20241022-v2:0:200k", Route::Paid),
+            ("", "us.anthropic.claude-sonnet-4-5-20250929-v1:0[1m]", Route::Paid),
+            ("", "glm-5.3:cloud[1m]", Route::Paid),
+            ("", "qwen/qwen3-coder:free[1m]", Route::Free),
             ("", "mistral:7b", Route::Local),
             ("ollama", "qwen3-coder", Route::Local),
             ("ollama-launch", "gpt-oss:120b-CLOUD", Route::Paid),

@@ -53,7 +53,7 @@ const BEDROCK_VENDORS: [&str; 15] = [
 
 /// The readings to try, best first. `provider` is empty where the log names none.
 pub fn readings<'a>(provider: &'a str, id: &str) -> Vec<Reading<'a>> {
-    let id = id.trim().to_lowercase();
+    let id = names::without_brackets(id).to_lowercase();
     let id = names::without_cloud_mark(&id).unwrap_or(&id);
     let id = id.split_once(':').filter(|(host, _)| HOST_PREFIXES.contains(host)).map_or(id, |(_, rest)| rest);
     let (path, last) = id.split_at(id.rfind('/').map_or(0, |slash| slash + 1));
@@ -171,7 +171,7 @@ impl<'a> BedrockId<'a> {
 
 /// The id that a free or local model goes by where it is sold.
 pub fn paid_id(id: &str) -> String {
-    let id = id.trim().to_lowercase();
+    let id = names::without_brackets(id).to_lowercase();
     let id = [":free", "-free", ":local", ":latest"].iter().fold(&*id, |id, mark| id.trim_end_matches(mark));
     let Some((name, tag)) = id.split_once(':') else { return id.into() };
     // The size in an Ollama tag tells models apart. How finely the weights are stored does not.

@@ -58,6 +58,7 @@ fn every_spelling_finds_its_model_and_service() {
         ("", "antigravity-gemini-3.1-pro-low", "google/gemini-3.1-pro-preview", 2.0),
         ("", "grok-4.5-fast", "cursor/grok-4.5-fast", 4.0),
         ("", "kimi-k2-thinking", "moonshotai/kimi-k2-thinking", 0.6),
+        ("", "glm-5.3:cloud[1m]", "zai/GLM-5.3", 1.4),
         ("", "kimi-code/k3", "moonshotai/kimi-k3", 3.0),
         ("fireworks-ai", "accounts/fireworks/models/kimi-k3", "fireworks/kimi-k3", 3.0),
     ] {
