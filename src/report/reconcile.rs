@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use super::bill::{Bill, Charge, Unit, WEB_SEARCH};
+use super::bill::{Bill, Charge, Issuer, Unit, WEB_SEARCH};
 use super::fields::{Fields, Value, fields, priced, shown};
 use super::{Format, Report, write_lines};
 use crate::model::calendar::{Day, Window};
+use crate::model::message::Marks;
 use crate::model::money::Usd;
 use crate::present::spell;
 use crate::present::{self, Cell, Tone, layout};
 use crate::prices::{Model, names, spellings};
+use crate::tally::bundle::Bundle;
 use crate::tally::sum::{Pricing, Sum};
 
 const CAVEAT: &str = "Logged dollars are the value at public list prices, which is not a bill. The usual reasons for a \
@@ -18,12 +20,17 @@ const CAVEAT: &str = "Logged dollars are the value at public list prices, which 
     the account; agents make calls that they do not log, for titles, searches and retries; and discounts, credits or \
     taxes apply.";
 
+const UNLOGGED_NOTE: &str = "UNLOGGED is what the agents' own totals include and no line records. UNEXPLAINED is the \
+    difference without it.";
+
 /// By day and by the bill's name for the model.
 type Pairs = BTreeMap<(Day, String), Pair>;
 
 #[derive(Default)]
 struct Pair {
     logged: Option<Sum>,
+    /// Both logged and unlogged usage. Only messages put a model on the logs' side, so this is kept apart.
+    known: Sum,
     billed: Option<Charge>,
     /// The id in the logs, or else the name on the bill.
     model: Option<String>,
@@ -59,6 +66,7 @@ impl Pair {
         let mut total = Self::default();
         for pair in pairs {
             pair.logged.iter().for_each(|sum| total.logged.get_or_insert_default().add(sum));
+            total.known.add(&pair.known);
             pair.billed.iter().for_each(|charge| total.billed.get_or_insert_default().add(*charge));
         }
         total
@@ -66,7 +74,10 @@ impl Pair {
 
     /// Several ids can meet one name on the bill. The first in the alphabet is shown.
     fn add_logged(&mut self, sum: &Sum, id: Option<&str>) {
-        self.logged.get_or_insert_default().add(sum);
+        self.known.add(sum);
+        if sum.messages > 0 || sum.usd() > Usd::ZERO {
+            self.logged.get_or_insert_default().add(sum);
+        }
         if id.is_some_and(|id| self.model.as_deref().is_none_or(|shown| id < shown)) {
             self.model = id.map(String::from);
         }
@@ -77,11 +88,30 @@ impl Pair {
         (self.logged.unwrap_or_default(), self.billed.unwrap_or_default())
     }
 
+    /// Billed minus logged.
+    fn dollar_gap(&self) -> f64 {
+        let (logged, billed) = self.sides();
+        billed.dollars - logged.usd().dollars()
+    }
+
+    fn token_gap(&self) -> i128 {
+        let (logged, billed) = self.sides();
+        i128::from(billed.tokens.total()) - i128::from(logged.tokens.total())
+    }
+
+    fn unexplained_dollars(&self) -> f64 {
+        self.dollar_gap() - self.known.unlogged.cost.dollars()
+    }
+
+    fn unexplained_tokens(&self) -> i128 {
+        self.token_gap() - i128::from(self.known.unlogged.tokens)
+    }
+
     fn side(&self) -> Side {
         match (&self.logged, &self.billed) {
-            (Some(_), None) => Side::LogsOnly,
+            (Some(_), Some(_)) => Side::Both,
             (None, Some(_)) => Side::BillOnly,
-            _ => Side::Both,
+            (_, None) => Side::LogsOnly,
         }
     }
 }
@@ -163,6 +193,9 @@ fn logged_pairs(Report { snapshot, filter, .. }: Report, bill: &Bill, names: &Bi
         let mut sum = bundle.sum;
         let is_all_free = sum.messages > 0 && sum.free.messages == sum.messages;
         let Some(name) = name.clone().filter(|_| !is_all_free) else { continue };
+        if bill.issuer == Issuer::Anthropic && is_regional(bundle) {
+            continue;
+        }
         if has_searches_apart && sum.cost.searches > Usd::ZERO {
             let mut searches = Sum::default();
             std::mem::swap(&mut searches.cost.searches, &mut sum.cost.searches);
@@ -172,6 +205,11 @@ fn logged_pairs(Report { snapshot, filter, .. }: Report, bill: &Bill, names: &Bi
         pairs.entry((bundle.day, name)).or_default().add_logged(&sum, shown_id);
     }
     pairs
+}
+
+/// A cloud's regional endpoint can answer with the maker's own id. The messages of a bundle share this mark.
+fn is_regional(bundle: &Bundle) -> bool {
+    bundle.with_records(|records| records.first().is_some_and(|record| record.message.has(Marks::REGIONAL)))
 }
 
 fn add_charges(pairs: &mut Pairs, Report { filter, .. }: Report, bill: &Bill, names: &BilledNames) {
@@ -192,12 +230,12 @@ fn amounts<'a>(pair: &Pair, unit: Unit) -> Fields<'a> {
         Unit::Dollars => fields! {
             logged_usd: priced(&logged, logged.usd()),
             billed_usd: billed.dollars,
-            difference_usd: priced(&logged, billed.dollars - logged.usd().dollars()),
+            difference_usd: priced(&logged, pair.dollar_gap()),
         },
         Unit::Tokens => fields! {
             logged_tokens: logged.tokens.total(),
             billed_tokens: billed.tokens.total(),
-            difference_tokens: Value::Integer(token_gap(&logged, billed)),
+            difference_tokens: Value::Integer(pair.token_gap()),
             logged_input: logged.tokens.input,
             billed_input: billed.tokens.input,
             logged_output: logged.tokens.output,
@@ -208,11 +246,17 @@ fn amounts<'a>(pair: &Pair, unit: Unit) -> Fields<'a> {
             billed_cache_write: billed.tokens.cache_write,
         },
     };
-    [own, fields! { messages: logged.messages, unpriced_messages: logged.unpriced.messages }].concat()
-}
-
-fn token_gap(logged: &Sum, billed: Charge) -> i128 {
-    i128::from(billed.tokens.total()) - i128::from(logged.tokens.total())
+    let common = fields! {
+        messages: logged.messages,
+        unpriced_messages: logged.unpriced.messages,
+        unlogged_tokens: pair.known.unlogged.known_tokens(),
+        unlogged_usd: pair.known.unlogged.known_cost(),
+    };
+    let unexplained = match unit {
+        Unit::Dollars => fields! { unexplained_usd: priced(&logged, pair.unexplained_dollars()) },
+        Unit::Tokens => fields! { unexplained_tokens: Value::Integer(pair.unexplained_tokens()) },
+    };
+    [own, common, unexplained].concat()
 }
 
 fn row<'a>(day: Option<Day>, pair: &'a Pair, unit: Unit) -> Fields<'a> {
@@ -221,43 +265,86 @@ fn row<'a>(day: Option<Day>, pair: &'a Pair, unit: Unit) -> Fields<'a> {
     [labels, amounts(pair, unit)].concat()
 }
 
-fn write_table(report: Report, bill: &Bill, pairs: &Pairs, totals: &Totals, out: &mut dyn Write) -> io::Result<()> {
-    let unit = bill.unit;
-    let heads = ["DAY", "MODEL", "LOGGED", "BILLED", "DIFFERENCE", ""].map(|head| Tone::Plain.of(head));
-    let mut rows = vec![heads.to_vec()];
-    rows.extend(pairs.iter().map(|((day, _), pair)| cells(&day.to_string(), pair, unit, pair.side().remark())));
-    rows.extend([Vec::new(), cells("Total", &totals.all, unit, "")]);
-    for (name, pair) in [("Logs only", &totals.logs_only), ("Bill only", &totals.bill_only)] {
-        rows.extend((pair.side() != Side::Both).then(|| cells(name, pair, unit, "")));
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Amount {
+    Logged,
+    Billed,
+    Difference,
+    Unlogged,
+    Unexplained,
+}
+
+impl Amount {
+    fn head(self) -> &'static str {
+        match self {
+            Self::Logged => "LOGGED",
+            Self::Billed => "BILLED",
+            Self::Difference => "DIFFERENCE",
+            Self::Unlogged => "UNLOGGED",
+            Self::Unexplained => "UNEXPLAINED",
+        }
     }
-    let unit_name = if unit == Unit::Dollars { "dollars" } else { "tokens" };
+
+    /// A narrow table drops the highest first.
+    fn rank(self) -> u8 {
+        match self {
+            Self::Logged | Self::Billed => 0,
+            Self::Difference => 1,
+            Self::Unlogged | Self::Unexplained => 2,
+        }
+    }
+
+    /// `None` where the pair has no such amount.
+    fn text(self, pair: &Pair, unit: Unit) -> Option<String> {
+        let logged = pair.sides().0;
+        Some(match (self, unit) {
+            (Self::Logged, Unit::Dollars) => present::cost(pair.logged.as_ref()?).text,
+            (Self::Billed, Unit::Dollars) => dollars(pair.billed?.dollars),
+            (Self::Difference, Unit::Dollars) => signed_dollars(&logged, pair.dollar_gap()),
+            (Self::Unlogged, Unit::Dollars) => spell::dollars(pair.known.unlogged.known_cost()?),
+            (Self::Unexplained, Unit::Dollars) => signed_dollars(&logged, pair.unexplained_dollars()),
+            (Self::Logged, Unit::Tokens) => spell::grouped(pair.logged?.tokens.total()),
+            (Self::Billed, Unit::Tokens) => spell::grouped(pair.billed?.tokens.total()),
+            (Self::Difference, Unit::Tokens) => signed_tokens(pair.token_gap()),
+            (Self::Unlogged, Unit::Tokens) => spell::grouped(pair.known.unlogged.known_tokens()?),
+            (Self::Unexplained, Unit::Tokens) => signed_tokens(pair.unexplained_tokens()),
+        })
+    }
+}
+
+fn write_table(report: Report, bill: &Bill, pairs: &Pairs, totals: &Totals, out: &mut dyn Write) -> io::Result<()> {
+    let (unit_name, has_unlogged) = match bill.unit {
+        Unit::Dollars => ("dollars", totals.all.known.unlogged.cost > Usd::ZERO),
+        Unit::Tokens => ("tokens", totals.all.known.unlogged.tokens > 0),
+    };
+    let mut amounts = vec![Amount::Logged, Amount::Billed, Amount::Difference];
+    if has_unlogged {
+        amounts.extend([Amount::Unlogged, Amount::Unexplained]);
+    }
+    let cells = |first: &str, pair: &Pair, remark: &str| -> Vec<Cell> {
+        let labels = [first.into(), pair.model.clone().unwrap_or_default()];
+        let texts = amounts.iter().map(|amount| amount.text(pair, bill.unit).unwrap_or_else(|| "-".into()));
+        labels.into_iter().chain(texts).chain([remark.into()]).map(|text| Tone::Plain.of(text)).collect()
+    };
+
+    let heads = ["DAY", "MODEL"].into_iter().chain(amounts.iter().map(|amount| amount.head()));
+    let mut rows = vec![heads.map(|head| Tone::Plain.of(head)).collect()];
+    rows.extend(pairs.iter().map(|((day, _), pair)| cells(&day.to_string(), pair, pair.side().remark())));
+    rows.extend([Vec::new(), cells("Total", &totals.all, "")]);
+    for (name, side, total) in
+        [("Logs only", Side::LogsOnly, &totals.logs_only), ("Bill only", Side::BillOnly, &totals.bill_only)]
+    {
+        rows.extend(pairs.values().any(|pair| pair.side() == side).then(|| cells(name, total, "")));
+    }
+
+    let mut columns = vec![(0, false), (0, false)];
+    columns.extend(amounts.iter().map(|amount| (amount.rank(), true)));
+    columns.push((3, false));
     report.write_heading(out, &format!("{} against the bill, in {unit_name}", bill.issuer.scope()))?;
-    let columns = [(0, false), (0, false), (0, true), (0, true), (1, true), (2, false)];
     write_lines(out, layout::grid(&columns, &rows, report.width()))?;
     writeln!(out)?;
     report.write_sentence(out, CAVEAT)?;
-    report.write_footnotes(out, &totals.all.sides().0, None)
-}
-
-fn cells(first: &str, pair: &Pair, unit: Unit, remark: &str) -> Vec<Cell> {
-    let (logged, billed) = pair.sides();
-    let [logged, billed, difference] = match unit {
-        Unit::Dollars => [
-            present::cost(&logged).text,
-            dollars(billed.dollars),
-            dollar_gap(&logged, billed.dollars - logged.usd().dollars()),
-        ],
-        Unit::Tokens => [
-            spell::grouped(logged.tokens.total()),
-            spell::grouped(billed.tokens.total()),
-            signed_tokens(token_gap(&logged, billed)),
-        ],
-    };
-    let logged = if pair.logged.is_some() { logged } else { "-".into() };
-    let billed = if pair.billed.is_some() { billed } else { "-".into() };
-    let texts: [String; 6] =
-        [first.into(), pair.model.clone().unwrap_or_default(), logged, billed, difference, remark.into()];
-    texts.map(|text| Tone::Plain.of(text)).into()
+    report.write_footnotes(out, &totals.all.sides().0, has_unlogged.then(|| UNLOGGED_NOTE.into()))
 }
 
 /// To a millionth, so that the noise of binary fractions gets no sign.
@@ -271,7 +358,7 @@ fn dollars(amount: f64) -> String {
 }
 
 /// Logged usage without a price can only make the gap smaller.
-fn dollar_gap(logged: &Sum, gap: f64) -> String {
+fn signed_dollars(logged: &Sum, gap: f64) -> String {
     if logged.pricing() == Pricing::Unpriced {
         return "?".into();
     }

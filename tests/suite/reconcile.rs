@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Reply, Sandbox, assert_has, at, column, reply};
+use crate::support::{Reply, Sandbox, assert_has, at, column, log_of, reply};
 
 const COSTS: &str = "usage_date_utc,model,workspace,token_type,cost_usd,list_price_usd
 2026-10-20,Claude Opus 5.5,Default,output,1.50,9
@@ -71,7 +71,8 @@ fn home_with_many_providers() -> Sandbox {
     let call = |(model, id)| Reply { at: at("2026-12-10T12:00:00Z"), model, input: 0, output: 1000, ..reply("a", id) };
     let searches = json!({"message": {"usage": {"server_tool_use": {"web_search_requests": 2}}}});
     home.log(models.into_iter().zip(1..).map(call));
-    home.log([call(("claude-opus-5-5", 99)).with(searches)]);
+    let regional = json!({"requestedModel": "eu.anthropic.claude-opus-5-5"});
+    home.log([call(("claude-opus-5-5", 98)).with(searches), call(("claude-opus-5-5", 99)).with(regional)]);
     home
 }
 
@@ -115,6 +116,25 @@ gen-4,2026-12-10 12:00:00.000,0,qwen/qwen3-coder,free";
     let report = reconcile(&home_with_many_providers(), bill);
     assert_eq!(column(&report, "model"), json!(["anthropic/claude-haiku-4.5", "openai/gpt-6.2-sol:nitro"]));
     assert_eq!(column(&report, "difference_usd"), json!([0.0, 0.0]));
+}
+
+#[test]
+fn unlogged_usage_explains_its_part_of_the_difference() {
+    let home = Sandbox::new();
+    home.log([Reply { at: at("2026-10-20T12:00:00Z"), input: 0, output: 100_000, ..reply("a", 1) }]);
+    let bill = "usage_date_utc,model,cost_usd\n2026-10-20,Claude Opus 5.5,2.75\n2026-10-20,Claude Haiku 4.5,0.05";
+    assert_has(&reconcile(&home, bill)["totals"], &json!({"unlogged_usd": null, "unexplained_usd": 0.8}), "unknown");
+
+    let usage = json!({"claude-opus-5-5": {"outputTokens": 125_000}, "claude-haiku-4-5": {"outputTokens": 10_000}});
+    let started = at("2026-10-20T11:00:00Z").millis();
+    let total = json!({"type": "cost-state", "sessionId": "a", "totalCostUSD": 2.55, "startTime": started, "modelUsage": usage});
+    home.append(log_of("a"), format!("{total}\n"));
+    let report = reconcile(&home, bill);
+    assert_eq!(column(&report, "side"), json!(["bill_only", "both"]));
+    assert_eq!(column(&report, "unexplained_usd"), json!([0.0, 0.25]));
+    let expected = json!({"logged_usd": 2.0, "difference_usd": 0.8, "unlogged_usd": 0.55, "unlogged_tokens": 35_000});
+    assert_has(&report["totals"], &expected, "known");
+    assert!(home.text(&["reconcile", &home.arg("bill.csv")]).contains("UNEXPLAINED"));
 }
 
 #[test]
