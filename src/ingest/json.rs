@@ -39,17 +39,20 @@ pub trait Field<'a>: Default {
     fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End;
 }
 
-/// Visits an object's members, and passes over any other value.
+/// Whether the value at `at` is an object to look into.
 #[inline(always)]
-pub fn members(json: &str, at: usize, depth: u8, member: impl FnMut(&[u8], usize) -> End) -> End {
+pub fn is_record(json: &str, at: usize, depth: u8) -> Result<bool, Damaged> {
     match json.as_bytes()[at] {
-        b'{' if depth < MAX_DEPTH => scan::object(json.as_bytes(), at, member),
-        b'{' => Err(Damaged),
-        _ => scan::value(json.as_bytes(), at),
+        b'{' if depth >= MAX_DEPTH => Err(Damaged),
+        first => Ok(first == b'{'),
     }
 }
 
-/// Declares structs by the JSON keys of their fields. Every field may be absent.
+/// Declares structs by the JSON keys of their fields. Every field may be absent, and keys may come in any order.
+///
+/// Keys that come in the order declared are read fastest, because confirming a key costs far less than finding its end
+/// and looking it up. That lasts until the first key that is not declared, so a record that is read very often also
+/// declares the keys that it has no use for.
 macro_rules! records {
     ($($(#[$about:meta])* $name:ident $(<$life:lifetime>)? { $($(#[$note:meta])* $($key:literal)|+ => $field:ident: $type:ty,)* })*) => {$(
         $(#[$about])*
@@ -60,9 +63,24 @@ macro_rules! records {
 
         impl<'a> $crate::ingest::json::Field<'a> for $name $(<$life>)? {
             fn read(&mut self, json: &'a str, at: usize, depth: u8) -> $crate::ingest::scan::End {
-                $crate::ingest::json::members(json, at, depth, #[inline(always)] |key, at| match key {
-                    $(_ if $(key == $key.as_bytes())||+ => $crate::ingest::json::Field::read(&mut self.$field, json, at, depth + 1),)*
-                    _ => $crate::ingest::scan::value(json.as_bytes(), at),
+                use $crate::ingest::json::{Field, is_record};
+                use $crate::ingest::scan::{self, Next};
+
+                let bytes = json.as_bytes();
+                if !is_record(json, at, depth)? {
+                    return scan::value(bytes, at);
+                }
+                // The bracket or comma before the next key.
+                let mut before = at;
+                $($(if let Some(start) = scan::value_of_key(bytes, before + 1, concat!("\"", $key, "\":")) {
+                    match scan::next_member(bytes, Field::read(&mut self.$field, json, start, depth + 1)?)? {
+                        Next::Comma(comma) => before = comma,
+                        Next::End(end) => return Ok(end),
+                    }
+                })+)*
+                scan::object(bytes, before, #[inline(always)] |key, at| match key {
+                    $(_ if $(key == $key.as_bytes())||+ => Field::read(&mut self.$field, json, at, depth + 1),)*
+                    _ => scan::value(bytes, at),
                 })
             }
         }
@@ -154,7 +172,10 @@ records! {
 /// An object whose keys are data, such as model ids.
 impl<'a, T: Field<'a>> Field<'a> for BTreeMap<String, T> {
     fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
-        members(json, at, depth, |key, at| {
+        if !is_record(json, at, depth)? {
+            return scan::value(json.as_bytes(), at);
+        }
+        scan::object(json.as_bytes(), at, |key, at| {
             let name = Raw(&format!("\"{}\"", files::as_text(key))).text().into_owned();
             self.entry(name).or_default().read(json, at, depth + 1)
         })
@@ -202,16 +223,24 @@ impl<'a> Raw<'a> {
     #[inline]
     pub fn get(self) -> Option<Cow<'a, str>> {
         let inner = self.inner().filter(|inner| !inner.is_empty())?;
-        if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
+        if !scan::has_escapes(inner.as_bytes()) {
             return Some(inner.into());
         }
+        self.unescape()
+    }
+
+    #[cold]
+    fn unescape(self) -> Option<Cow<'a, str>> {
         serde_json::Deserializer::from_str(self.0).deserialize_bytes(LossyText).ok().map(Cow::Owned)
     }
 
+    #[inline]
     fn inner(self) -> Option<&'a str> {
-        self.0.strip_prefix('"')?.strip_suffix('"')
+        let [b'"', .., b'"'] = self.0.as_bytes() else { return None };
+        self.0.get(1..self.0.len() - 1)
     }
 
+    #[inline]
     pub fn text(self) -> Cow<'a, str> {
         self.get().unwrap_or_default()
     }

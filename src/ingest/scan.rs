@@ -28,15 +28,39 @@ pub fn value(json: &[u8], at: usize) -> End {
     match json.get(at) {
         Some(b'"') => string(json, at),
         Some(b'{' | b'[') => container(json, at),
-        Some(b'0'..=b'9' | b'a'..=b'z' | b'-' | b'N' | b'I') => {
-            let length = json[at..].iter().position(|&byte| ends_a_value(byte) || matches!(byte, b'{' | b'"'));
-            Ok(length.map_or(json.len(), |length| at + length))
-        }
+        Some(b'0'..=b'9' | b'a'..=b'z' | b'-' | b'N' | b'I') => Ok(word(json, at)),
         _ => Err(Damaged),
     }
 }
 
-/// Visits the members of the object at `at`. `member` gets a key and the start of its value, and finds that value's end.
+/// The start of a member's value, if the member at `at` begins with this key, quotes and colon included.
+#[inline(always)]
+pub fn value_of_key(json: &[u8], at: usize, key: &str) -> Option<usize> {
+    let colon_end = at + key.len();
+    if json.get(at..colon_end)? != key.as_bytes() {
+        return None;
+    }
+    Some(token(json, colon_end).ok()?.1)
+}
+
+/// What follows a member of an object.
+pub enum Next {
+    Comma(usize),
+    /// The place after the object.
+    End(usize),
+}
+
+#[inline(always)]
+pub fn next_member(json: &[u8], after_value: usize) -> Result<Next, Damaged> {
+    match token(json, after_value)? {
+        (b',', comma) => Ok(Next::Comma(comma)),
+        (b'}', bracket) => Ok(Next::End(bracket + 1)),
+        _ => Err(Damaged),
+    }
+}
+
+/// Visits an object's members after the bracket or comma at `at`. `member` gets a key and the start of its value, and
+/// finds that value's end.
 #[inline(always)]
 pub fn object(json: &[u8], at: usize, mut member: impl FnMut(&[u8], usize) -> End) -> End {
     items(json, at, b'}', |key| {
@@ -62,6 +86,12 @@ pub fn items(json: &[u8], at: usize, closing: u8, mut item: impl FnMut(usize) ->
     }
 }
 
+/// The end of a number, or of a word such as `null`.
+fn word(json: &[u8], at: usize) -> usize {
+    let length = json[at..].iter().position(|&byte| ends_a_value(byte) || matches!(byte, b'{' | b'"'));
+    length.map_or(json.len(), |length| at + length)
+}
+
 fn ends_a_value(byte: u8) -> bool {
     matches!(byte, b',' | b':' | b'}' | b']' | ..=b' ')
 }
@@ -85,12 +115,21 @@ fn container(json: &[u8], mut at: usize) -> End {
     }
 }
 
+/// A bit for each place in a stretch that holds this byte.
+#[inline(always)]
+fn places_of<const BYTES: usize>(byte: u8, stretch: &[u8; BYTES]) -> u64 {
+    let mut places = 0;
+    for (index, part) in stretch.as_chunks().0.iter().enumerate() {
+        places |= u64::from(u8x16::from_array(*part).simd_eq(u8x16::splat(byte)).to_bitmask()) << (16 * index);
+    }
+    places
+}
+
 /// Keys and ids end within a few words, sooner than a call to a search routine pays for itself.
 #[inline(always)]
 fn string(json: &[u8], at: usize) -> End {
-    if let Some([_, near @ ..]) = json.get(at..).and_then(<[u8]>::first_chunk::<49>) {
-        let quotes_in = |part: &[u8; 16]| u8x16::from_array(*part).simd_eq(u8x16::splat(b'"')).to_bitmask();
-        let quotes = near.as_chunks().0.iter().rev().fold(0, |later, part| later << 16 | u64::from(quotes_in(part)));
+    if let Some(near) = json.get(at + 1..).and_then(<[u8]>::first_chunk::<48>) {
+        let quotes = places_of(b'"', near);
         let last = at + quotes.trailing_zeros() as usize;
         if quotes != 0 && json[last] != b'\\' {
             return Ok(last + 2);
@@ -99,9 +138,30 @@ fn string(json: &[u8], at: usize) -> End {
     long_string(json, at)
 }
 
+/// Code is full of escaped quotes, and a search routine would have to start again at each.
 fn long_string(json: &[u8], at: usize) -> End {
-    let mut quotes = memchr::memchr_iter(b'"', &json[at + 1..]).map(|distance| at + 1 + distance);
-    Ok(quotes.find(|&quote| !is_escaped(json, quote)).ok_or(Damaged)? + 1)
+    let mut start = at + 1;
+    while let Some(stretch) = json[start..].first_chunk::<64>() {
+        let mut quotes = places_of(b'"', stretch);
+        while quotes != 0 {
+            let quote = start + quotes.trailing_zeros() as usize;
+            if !is_escaped(json, quote) {
+                return Ok(quote + 1);
+            }
+            quotes &= quotes - 1;
+        }
+        start += stretch.len();
+    }
+    let quote = (start..json.len()).find(|&place| json[place] == b'"' && !is_escaped(json, place));
+    Ok(quote.ok_or(Damaged)? + 1)
+}
+
+#[inline(always)]
+pub fn has_escapes(text: &[u8]) -> bool {
+    match text.last_chunk::<16>() {
+        Some(last) => text.as_chunks().0.iter().chain([last]).any(|stretch| places_of(b'\\', stretch) != 0),
+        None => text.contains(&b'\\'),
+    }
 }
 
 #[inline(always)]

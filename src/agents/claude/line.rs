@@ -1,4 +1,4 @@
-//! The fields of a transcript's lines that matter.
+//! The fields of a transcript's lines that matter, in the order that recent clients write them.
 
 use std::borrow::Cow;
 
@@ -8,23 +8,27 @@ use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
 
 records! {
     Line<'a> {
-        "type" => kind: Raw<'a>,
+        "parentUuid" => _parent: Raw<'a>,
+        "isSidechain" => is_sidechain: Raw<'a>,
+        "agentId" => agent_id: Raw<'a>,
         "message" => message: Option<Reply<'a>>,
+        "apiBlockIndex" => _block_index: Raw<'a>,
         "requestId" => request_id: Raw<'a>,
         "requestRef" => request_ref: Raw<'a>,
         "requestedModel" => requested_model: Raw<'a>,
-        "uuid" => uuid: Raw<'a>,
-        "timestamp" => timestamp: Raw<'a>,
-        "sessionId" => session_id: Raw<'a>,
-        "requestSessionId" => request_session_id: Raw<'a>,
-        "isSidechain" => is_sidechain: Raw<'a>,
-        "agentId" => agent_id: Raw<'a>,
-        "cwd" => cwd: Raw<'a>,
-        "gitBranch" => git_branch: Raw<'a>,
-        "version" => version: Raw<'a>,
+        "attributionAgent" => agent_type: Raw<'a>,
         "attributionSkill" => skill: Raw<'a>,
         "attributionMcpServer" => mcp_server: Raw<'a>,
-        "attributionAgent" => agent_type: Raw<'a>,
+        "type" => kind: Raw<'a>,
+        "uuid" => uuid: Raw<'a>,
+        "timestamp" => timestamp: Raw<'a>,
+        "userType" => _user_type: Raw<'a>,
+        "entrypoint" => _entry_point: Raw<'a>,
+        "cwd" => cwd: Raw<'a>,
+        "sessionId" => session_id: Raw<'a>,
+        "version" => version: Raw<'a>,
+        "gitBranch" => git_branch: Raw<'a>,
+        "requestSessionId" => request_session_id: Raw<'a>,
         /// Either marks a user line that the client wrote itself.
         "isMeta" => is_meta: Raw<'a>,
         "isCompactSummary" => is_compact_summary: Raw<'a>,
@@ -40,10 +44,14 @@ records! {
     }
     /// A user line has only the content.
     Reply<'a> {
-        "id" => id: Raw<'a>,
         "model" => model: Raw<'a>,
+        "id" => id: Raw<'a>,
+        "type" => _kind: Raw<'a>,
+        "role" => _role: Raw<'a>,
         "content" => content: Content<'a>,
         "stop_reason" => stop_reason: Raw<'a>,
+        "stop_sequence" => _stop_sequence: Raw<'a>,
+        "stop_details" => _stop_details: Raw<'a>,
         "usage" => usage: Option<Usage<'a>>,
         "diagnostics" => diagnostics: Diagnostics<'a>,
     }
@@ -56,24 +64,27 @@ records! {
     }
     Usage<'a> {
         "input_tokens" => input_tokens: Given<Count>,
-        "output_tokens" => output_tokens: Given<Count>,
-        "cache_read_input_tokens" => cache_read_input_tokens: Count,
         "cache_creation_input_tokens" => cache_creation_input_tokens: Count,
-        "cache_creation" => cache_creation: CacheSplit,
-        "server_tool_use" => server_tool_use: ServerTools,
-        "speed" => speed: Raw<'a>,
+        "cache_read_input_tokens" => cache_read_input_tokens: Count,
+        "output_tokens" => output_tokens: Given<Count>,
+        "output_tokens_details" => _output_details: Raw<'a>,
+        "server_tool_use" => server_tool_use: ServerTools<'a>,
         "service_tier" => service_tier: Raw<'a>,
+        "cache_creation" => cache_creation: CacheSplit<'a>,
         "inference_geo" => inference_geo: Raw<'a>,
         "iterations" => iterations: Vec<Usage<'a>>,
+        "speed" => speed: Raw<'a>,
         /// Only an iteration has a type and a model.
         "type" => kind: Raw<'a>,
         "model" => model: Raw<'a>,
     }
-    CacheSplit {
+    CacheSplit<'a> {
         "ephemeral_1h_input_tokens" => ephemeral_1h_input_tokens: Count,
+        "ephemeral_5m_input_tokens" => _five_minutes: Raw<'a>,
     }
-    ServerTools {
+    ServerTools<'a> {
         "web_search_requests" => web_search_requests: Count,
+        "web_fetch_requests" => _fetches: Raw<'a>,
     }
     Diagnostics<'a> {
         "cache_miss_reason" => cache_miss_reason: MissReason<'a>,
@@ -101,7 +112,7 @@ impl<'a> Line<'a> {
 
     /// Bedrock answers with the bare model id, so only the request shows a profile such as `us.anthropic.claude-…`.
     pub fn is_regional(&self, model: &str) -> bool {
-        let requested = self.requested_model.text();
+        let Some(requested) = self.requested_model.get() else { return false };
         let Some((profile, _)) = requested.split_once(".anthropic.") else { return false };
         !profile.ends_with("global") && !model.contains("anthropic.")
     }

@@ -59,14 +59,14 @@ impl LineRule for Transcript {
     /// Tool results and echoes of progress are most of a log, and say early what they are.
     fn is_candidate(line: &[u8]) -> bool {
         static USAGE: LazyLock<Finder> = LazyLock::new(|| finder("usage\""));
-        static PROGRESS: LazyLock<Finder> = LazyLock::new(|| finder("\"type\":\"progress\""));
-        static USER: LazyLock<Finder> = LazyLock::new(|| finder("\"role\":\"user\""));
+        static TYPE: LazyLock<Finder> = LazyLock::new(|| finder("\"type\""));
+        const BULKY: [&[u8]; 3] = [
+            br#":"user","message":{"role":"user","content":[{"tool_use_id""#,
+            br#":"user","message":{"role":"user","content":[{"type":"tool_result""#,
+            br#":"progress""#,
+        ];
 
-        let block = lines::after_opening(line, &USER).and_then(|message| message.strip_prefix(b",\"content\":[{"));
-        let is_tool_result = block.is_some_and(|block| {
-            block.starts_with(b"\"tool_use_id\"") || block.starts_with(b"\"type\":\"tool_result\"")
-        });
-        if is_tool_result || lines::after_opening(line, &PROGRESS).is_some() {
+        if lines::after_opening(line, &TYPE).is_some_and(|kind| BULKY.iter().any(|bulky| kind.starts_with(bulky))) {
             // A crash may have fused a reply to it.
             return USAGE.find(&line[line.len().saturating_sub(AFTER_CONTENT_BYTES)..]).is_some();
         }

@@ -3,10 +3,13 @@
 //! The client writes much in the user's name that the user never typed, and wraps most of that in tags.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use super::line::{Block, Content, Line, Reply};
+use crate::ingest::lines::finder;
 use crate::ingest::tools::tool_call;
 use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
@@ -107,9 +110,10 @@ impl Turns {
 }
 
 fn may_report_later(name: &str, call: &Block) -> bool {
+    static IN_BACKGROUND: LazyLock<Finder> = LazyLock::new(|| finder("run_in_background\""));
     match name {
         "Agent" | "Task" | "Workflow" | "Monitor" | "SendMessage" => true,
-        "Bash" | "PowerShell" => call.input.json().contains("\"run_in_background\""),
+        "Bash" | "PowerShell" => IN_BACKGROUND.find(call.input.json().as_bytes()).is_some(),
         _ => false,
     }
 }
