@@ -1,6 +1,9 @@
 //! Simulated logs, for `--demo` and the benchmarks. They go through the same pipeline as real ones.
 
-mod writer;
+mod claude;
+mod codex;
+mod conversation;
+mod script;
 
 use std::io;
 use std::path::Path;
@@ -11,7 +14,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use tempfile::TempDir;
 
-use self::writer::{Client, Conversation, Topic};
+use self::conversation::{Client, Conversation, Topic};
 use crate::model::calendar::{DAY_MS, MINUTE_MS, SECOND_MS, Timestamp};
 
 const OPUS: &str = "claude-opus-5-5";
@@ -58,25 +61,34 @@ pub struct Demo {
 
 impl Demo {
     pub fn create(now: Timestamp) -> io::Result<Self> {
-        let (folder, mut rng, mut live) =
-            (tempfile::Builder::new().prefix("tallytop-demo-").tempdir()?, Rng::with_seed(7), Vec::new());
+        let folder = tempfile::Builder::new().prefix("tallytop-demo-").tempdir()?;
+        let mut rng = Rng::with_seed(7);
+        let mut live = Vec::new();
         for (topic, index) in TOPICS.into_iter().zip(0i64..) {
             let is_live = index < LIVE_TOPICS as i64;
             let replies = if index == 0 { 90 } else { rng.usize(15..70) };
-            let is_eventful = index % 3 == 0;
+            let course = match index % 6 {
+                0 | 3 => Course::Interrupted,
+                1 if !is_live => Course::ToolsChange,
+                _ => Course::Steady,
+            };
             // Replies come about a minute apart.
-            let length_ms = replies as i64 * 75 * SECOND_MS + if is_eventful { 80 * MINUTE_MS } else { 0 };
+            let length_ms =
+                replies as i64 * 75 * SECOND_MS + if course == Course::Interrupted { 80 * MINUTE_MS } else { 0 };
             let age_ms = length_ms + if is_live { 0 } else { (index - 2).pow(2) * 35 * MINUTE_MS };
             let mut conversation = Conversation::start(folder.path(), topic, now.plus(-age_ms), &mut rng)?;
-            converse(&mut conversation, topic, replies, is_eventful)?;
+            converse(&mut conversation, replies, course)?;
             if is_live {
                 while conversation.clock < now.plus(-2 * MINUTE_MS) {
-                    conversation.reply_later();
+                    conversation.go_on();
                 }
                 conversation.clock = now.plus(-index * SECOND_MS);
-                conversation.reply();
+                conversation.work();
                 conversation.flush()?;
                 live.push(conversation);
+            } else {
+                conversation.exit();
+                conversation.flush()?;
             }
         }
         Ok(Self { folder, live })
@@ -94,7 +106,7 @@ impl Demo {
             while stopped.recv_timeout(Duration::from_millis(1100)) == Err(RecvTimeoutError::Timeout) {
                 let conversation = &mut self.live[turns.next().unwrap_or(0)];
                 conversation.clock = Timestamp::now();
-                conversation.reply();
+                conversation.work();
                 if conversation.flush().is_err() {
                     break;
                 }
@@ -117,20 +129,32 @@ impl Drop for Growing {
     }
 }
 
-/// An eventful conversation has a subagent, and a pause that lets its cache expire.
-fn converse(conversation: &mut Conversation, topic: Topic, replies: usize, is_eventful: bool) -> io::Result<()> {
+/// What befalls a conversation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Course {
+    Steady,
+    /// It has a subagent, and a pause that lets its cache expire.
+    Interrupted,
+    /// Its cache breaks while it is warm.
+    ToolsChange,
+}
+
+fn converse(conversation: &mut Conversation, replies: usize, course: Course) -> io::Result<()> {
+    let can_delegate = conversation.topic.model.starts_with("claude");
     for reply in 0..replies {
-        conversation.reply_later();
-        let delegates = topic.model.starts_with("claude")
-            && (is_eventful && reply == replies / 2 || reply == replies * 3 / 4 && replies > 50);
-        if delegates {
-            let (role, model) = if reply == replies / 2 { ("Explore", HAIKU) } else { ("code-reviewer", SONNET) };
-            let mut subagent = conversation.delegate(role, model)?;
-            (0..replies / 6).for_each(|_| subagent.reply_later());
-            subagent.flush()?;
+        if can_delegate && course == Course::Interrupted && reply == replies / 2 {
+            conversation.delegate("Explore", HAIKU, replies / 6)?;
+        } else if can_delegate && replies > 50 && reply == replies * 3 / 4 {
+            conversation.delegate("code-reviewer", SONNET, replies / 6)?;
+        } else {
+            conversation.go_on();
         }
-        if is_eventful && reply == replies * 2 / 3 {
-            conversation.pause();
+        if reply == replies * 2 / 3 {
+            match course {
+                Course::Steady => {}
+                Course::Interrupted => conversation.pause(),
+                Course::ToolsChange => conversation.change_tools(),
+            }
         }
     }
     conversation.flush()
@@ -138,13 +162,16 @@ fn converse(conversation: &mut Conversation, topic: Topic, replies: usize, is_ev
 
 /// Writes a month of Claude Code use with about so many messages. With tool results of a real size, 70,000 make 1 GB.
 pub fn write_month(home: &Path, messages: usize, end: Timestamp, seed: u64) -> io::Result<()> {
-    let (mut rng, mut left) = (Rng::with_seed(seed), messages);
+    let mut rng = Rng::with_seed(seed);
+    let mut left = messages;
     let topics: Vec<Topic> = TOPICS.into_iter().filter(|topic| topic.model.starts_with("claude")).collect();
     while left > 0 {
-        let (topic, replies) = (topics[rng.usize(..topics.len())], rng.usize(10..240).min(left));
+        let topic = topics[rng.usize(..topics.len())];
+        let replies = rng.usize(10..240).min(left);
         let mut conversation = Conversation::start(home, topic, end.plus(-rng.i64(DAY_MS..31 * DAY_MS)), &mut rng)?;
         conversation.padding_bytes = 11_500;
-        converse(&mut conversation, topic, replies * 4 / 5 + 1, rng.bool())?;
+        let course = if rng.bool() { Course::Interrupted } else { Course::Steady };
+        converse(&mut conversation, replies * 4 / 5 + 1, course)?;
         left -= replies;
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 mod agents;
 mod cases;
+mod corners;
 mod damage;
 mod following;
 mod forget;
@@ -20,3 +21,4 @@ mod support;
 #[cfg(unix)]
 mod terminal;
 mod transfer;
+mod turns;
