@@ -179,11 +179,12 @@ impl Events {
         let Some(at) = event.timestamp.time() else { return Ok(()) };
         let thread = thread_id(batch, &self.session, &event.agent_id.text());
         let record = self.open_records.remove(&Key::of(&*event.agent_id.text()));
+        let output_only = self.take_output(event, reply, &thread, at, batch)?;
         if reply.tool_requests.is_empty() {
             batch.notice(&thread, at, || Happening::TurnEnd);
             return Ok(());
         }
-        let message = self.listed_call(event, reply, at, path, batch).or(record);
+        let message = self.listed_call(event, reply, at, path, batch).or(record).or(output_only);
         for request in &reply.tool_requests {
             let name = request.name.text();
             batch.notice(&thread, at, || tool_call(&name, request.arguments));
@@ -193,6 +194,24 @@ impl Events {
             }
         }
         Ok(())
+    }
+
+    /// A process that never shut down may have left nothing but each reply's output.
+    fn take_output(
+        &self,
+        event: &Event,
+        reply: &Data,
+        thread: &str,
+        at: Timestamp,
+        batch: &mut Batch,
+    ) -> Result<Option<Key>, Damaged> {
+        let output = reply.output_tokens.0;
+        let Some(model) = reply.model.get().filter(|_| output > 0 && !self.has_records) else { return Ok(None) };
+        let key = Key::of(&*event.id.get().ok_or(Damaged)?);
+        let marks = Marks::OUTPUT_ONLY | Marks::COPY.when(Some(at) < self.started);
+        let message = Message { marks, ..Message::new(key, at, Tokens { output, ..Tokens::default() })? };
+        batch.add_line(Place { thread, model: &model, branch: &self.branch, ..Place::default() }, message);
+        Ok(Some(key))
     }
 
     /// The store's row is the record of a reply that counts, so the tools must go with that. The two share no id.

@@ -11,7 +11,7 @@ use crate::model::batch::Batch;
 
 pub static AGENT: Agent = Agent {
     name: "copilot",
-    reader_version: 1,
+    reader_version: 2,
     rejects: |_, _| false,
     keeps_logs: "until you delete them",
     resume: &["copilot", "--resume"],
