@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
 
+use super::shaping::Shaping;
 use crate::agents;
 
 const EXAMPLES: &str = "\
@@ -42,6 +43,8 @@ pub enum Command {
     },
     /// Usage by agent
     Agents,
+    /// Usage by machine
+    Machines,
     /// Usage by day
     Daily,
     /// Usage by week, from Monday
@@ -160,13 +163,6 @@ pub struct Flags {
     #[arg(long, global = true, conflicts_with_all = ["dir", "home"], help_heading = "Logs")]
     pub demo: bool,
 
-    /// Print a report as JSON
-    #[arg(short, long, global = true, help_heading = "Output")]
-    pub json: bool,
-    /// Print a report as CSV
-    #[arg(long, global = true, conflicts_with = "json", help_heading = "Output")]
-    pub csv: bool,
-    /// Split each row of a report by model
-    #[arg(short, long, global = true, help_heading = "Output")]
-    pub breakdown: bool,
+    #[command(flatten)]
+    pub shaping: Shaping,
 }

@@ -5,3 +5,4 @@ pub mod config;
 pub mod flags;
 mod progress;
 pub mod settings;
+pub mod shaping;

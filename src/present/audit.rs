@@ -1,6 +1,6 @@
 //! The audit in words and bars.
 
-use super::{Cell, Column, Line, Tone, amount, layout, wrap};
+use super::{Cell, Column, Line, Tone, amount, at_least, layout, wrap};
 use crate::model::message::Tokens;
 use crate::model::money::Usd;
 use crate::present::spell;
@@ -20,8 +20,7 @@ pub const MODEL_COLUMNS: [(Column, u8); 6] = [
 ];
 
 pub struct Way {
-    /// Its name in JSON.
-    pub key: &'static str,
+    key: &'static str,
     label: &'static str,
     pub tokens: Tokens,
     pub cost: Usd,
@@ -48,25 +47,63 @@ pub fn headline(sum: &Sum) -> String {
     format!("{lines} for {messages}; {} of lines repeat", spell::share(repeated_lines(sum), sum.lines))
 }
 
+/// What the audit found, the most telling first.
+pub fn findings(sum: &Sum) -> Vec<String> {
+    let cost = |usd| at_least(sum, usd, spell::dollars);
+    let too_high = match ratio(sum.every_line.total(), sum.tokens.total()) {
+        Some(ratio) if sum.every_line.total() > sum.tokens.total() => format!(
+            "Adding up every line would give {ratio:.2}× the tokens, and {} instead of {}.",
+            cost(sum.every_line_cost),
+            cost(sum.usd())
+        ),
+        _ => "Adding up every line would count nothing twice.".into(),
+    };
+    let too_low = match sum.undercounted.tokens {
+        0 => "Keeping each message's first line would miss no output.".into(),
+        missed => format!(
+            "Keeping each message's first line would miss {} of the output, worth {}.",
+            spell::share(missed, sum.tokens.output),
+            cost(sum.undercount_cost)
+        ),
+    };
+    vec![too_high, too_low, format!("{}.", headline(sum))]
+}
+
+/// Their titles and ranks. All but the first hold numbers.
+pub const COMPARISON_COLUMNS: [(&str, u8); 8] = [
+    ("COUNTING", 0),
+    ("INPUT", 4),
+    ("OUTPUT", 2),
+    ("C.READ", 4),
+    ("C.WRITE", 4),
+    ("TOKENS", 1),
+    ("RATIO", 3),
+    ("COST", 0),
+];
+
+pub fn comparison_rows(sum: &Sum, number: fn(u64) -> String) -> [Vec<Cell>; 3] {
+    ways(sum).map(|way| {
+        let mut texts = vec![way.label.into()];
+        texts.extend(way.tokens.kinds().map(number));
+        texts.push(number(way.tokens.total()));
+        texts.push(times(way.tokens.total(), sum.tokens.total()));
+        texts.push(amount(sum, way.cost, spell::dollars).text);
+        let tone = if way.key == "once" { Tone::Strong } else { Tone::Plain };
+        texts.into_iter().map(|text| tone.of(text)).collect()
+    })
+}
+
 /// The three ways side by side, by kind of token.
 pub fn comparison(sum: &Sum, width: usize) -> Vec<Line> {
-    let heads = ["COUNTING", "INPUT", "OUTPUT", "C.READ", "C.WRITE", "TOKENS", "RATIO", "COST"];
-    let number = if width >= 110 { spell::grouped } else { spell::compact };
-    let row = |way: Way| {
-        let tone = if way.key == "once" { Tone::Strong } else { Tone::Plain };
-        let counts = way.tokens.kinds().into_iter().chain([way.tokens.total()]).map(number);
-        let ratio = ratio(way.tokens.total(), sum.tokens.total()).map_or("-".into(), |ratio| format!("{ratio:.2}×"));
-        let texts =
-            [way.label.into()].into_iter().chain(counts).chain([ratio, amount(sum, way.cost, spell::dollars).text]);
-        texts.map(|text| tone.of(text)).collect()
-    };
-    let rows: Vec<Vec<Cell>> =
-        [heads.map(|head| Tone::Strong.of(head)).into()].into_iter().chain(ways(sum).map(row)).collect();
-    layout::grid(
-        &[(0, false), (4, true), (2, true), (4, true), (4, true), (1, true), (3, true), (0, true)],
-        &rows,
-        width,
-    )
+    let mut rows = vec![COMPARISON_COLUMNS.map(|(title, _)| Tone::Strong.of(title)).to_vec()];
+    rows.extend(comparison_rows(sum, if width >= 110 { spell::grouped } else { spell::compact }));
+    let kinds: Vec<_> = COMPARISON_COLUMNS.iter().enumerate().map(|(place, &(_, rank))| (rank, place > 0)).collect();
+    layout::grid(&kinds, &rows, width)
+}
+
+/// `2.49×`
+fn times(count: u64, true_count: u64) -> String {
+    ratio(count, true_count).map_or("-".into(), |ratio| format!("{ratio:.2}×"))
 }
 
 /// Bars for all tokens, where a line sum is far too high, and for output, where first lines fall short.
@@ -80,7 +117,7 @@ pub fn bars(sum: &Sum, width: usize) -> Vec<Line> {
             rows.push(vec![
                 Tone::Strong.of(if way.key == "every_line" { name } else { "" }),
                 Tone::Plain.of(way.label),
-                Tone::Plain.of(ratio(count, measure(sum.tokens)).map_or("-".into(), |ratio| format!("{ratio:.2}×"))),
+                Tone::Plain.of(times(count, measure(sum.tokens))),
                 tone.of(spell::bar(count as f64 / longest as f64, width.saturating_sub(29).min(70))),
             ]);
         }
@@ -92,8 +129,8 @@ fn part(part: Part) -> String {
     format!("{} tokens in {}", spell::grouped(part.tokens), spell::counted(part.messages, "message"))
 }
 
-/// What the totals cannot include, and what cost nothing.
-pub fn remarks(audit: &Audit, health: &Health, width: usize) -> Vec<Line> {
+/// What the totals cannot include, and what cost nothing, each under its title.
+pub fn remark_sections(audit: &Audit, health: &Health) -> [(&'static str, Vec<String>); 2] {
     let (sum, unlogged) = (&audit.totals, audit.unlogged);
     let mut unseen = vec![
         format!(
@@ -123,12 +160,15 @@ pub fn remarks(audit: &Audit, health: &Health, width: usize) -> Vec<Line> {
         ));
     }
     let zero_cost = vec![format!("free routes: {}", part(sum.free)), format!("local models: {}", part(sum.local))];
-    let section = |(title, sentences): (&str, Vec<String>)| {
-        let body = sentences.into_iter().flat_map(|sentence| wrap(&sentence, Tone::Plain, 2, width));
-        [Vec::new()].into_iter().chain(wrap(title, Tone::Strong, 0, width)).chain(body).collect::<Vec<_>>()
-    };
     [("What the logs cannot show (nothing is added for it)", unseen), ("Usage that cost nothing", zero_cost)]
-        .into_iter()
-        .flat_map(section)
-        .collect()
+}
+
+pub fn remarks(audit: &Audit, health: &Health, width: usize) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for (title, sentences) in remark_sections(audit, health) {
+        lines.push(Line::new());
+        lines.extend(wrap(title, Tone::Strong, 0, width));
+        lines.extend(sentences.iter().flat_map(|sentence| wrap(sentence, Tone::Plain, 2, width)));
+    }
+    lines
 }

@@ -83,6 +83,10 @@ pub enum Column {
     Bar,
     Why,
     Fee,
+    Machine,
+    Previous,
+    Change,
+    CostAs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +106,7 @@ impl Column {
             Self::Name(Heading::Group(By::Model)) => "MODEL",
             Self::Name(Heading::Group(By::Project | By::Branch)) => "PROJECT",
             Self::Name(Heading::Group(By::Agent)) => "AGENT",
+            Self::Name(Heading::Group(By::Machine)) | Self::Machine => "MACHINE",
             Self::Name(Heading::Group(By::Period(Period::Day))) => "DAY",
             Self::Name(Heading::Group(By::Period(Period::Week))) => "WEEK",
             Self::Name(Heading::Group(By::Period(Period::Month))) => "MONTH",
@@ -131,6 +136,9 @@ impl Column {
             Self::Bar => "",
             Self::Why => "WHY",
             Self::Fee => "SUBSCRIPTION",
+            Self::Previous => "BEFORE",
+            Self::Change => "CHANGE",
+            Self::CostAs => "WOULD COST",
         }
     }
 
@@ -149,7 +157,7 @@ impl Column {
                 Shape::rigid(rank, natural, false)
             }
             Self::Name(_) => name(NAME_WIDTH, 26),
-            Self::Project | Self::Model | Self::Author => name(11, 13),
+            Self::Project | Self::Model | Self::Author | Self::Machine => name(11, 13),
             Self::Session => name(12, 22),
             Self::Why => name(20, 28),
             Self::Sparkline => Shape { rank, least: 6, wanted: 12, most: 40, is_number: false },

@@ -2,79 +2,186 @@
 
 use std::io::{self, Write};
 
-use super::fields::{self, Fields, Value, fields, priced};
-use super::{Format, Report, table, totals_cell, totals_field, write_lines};
-use crate::present::audit::{self as words, MODEL_COLUMNS, ratio};
-use crate::present::groups::Group;
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Report;
+use super::amounts::{Amounts, priced};
+use super::data::Dollars;
+use super::table::{OwnColumn, sum_cell, totals_cell, write_lines};
+use crate::present::audit::{self as words, MODEL_COLUMNS, Way, ratio};
+use crate::present::{self, Column, Tone, spell};
+use crate::tally;
 use crate::tally::audit::{Audit, audit};
 use crate::tally::sum::{Part, Sum};
 
-pub fn write(report: Report, out: &mut dyn Write) -> io::Result<()> {
-    let Report { snapshot, filter, format } = report;
-    let audit = audit(snapshot, &filter.select(snapshot));
-    let Format::Table(width) = format else {
-        let rows = audit.models.iter().map(|model| row(model.key.to_string(), &model.sum));
-        return report.write_data(out, head(&audit), &row(String::new(), &Sum::default()), rows);
-    };
-    report.write_heading(out, "Audit")?;
-    report.write_sentence(out, &words::headline(&audit.totals))?;
-    for section in [words::comparison(&audit.totals, report.width()), words::bars(&audit.totals, report.width())] {
-        writeln!(out)?;
-        write_lines(out, section)?;
-    }
-    writeln!(out, "\nOutput that first lines miss")?;
-    table::write(out, &MODEL_COLUMNS, audit.models.len() + 1, width, |line, column, number| {
-        match audit.models.get(line) {
-            Some(row) => Group { snapshot, row, now: snapshot.taken_at }.cell(column, number),
-            None => totals_cell(&audit.totals, column, number),
+#[derive(Default, Serialize)]
+struct Row {
+    key: String,
+    #[serde(flatten)]
+    amounts: Amounts,
+    undercounted_messages: u64,
+    missed_output: u64,
+    missed_share: Option<f64>,
+    missed_cost_usd: Option<Dollars>,
+    every_line_cost_usd: Option<Dollars>,
+    first_line_cost_usd: Option<Dollars>,
+    unfinished_messages: u64,
+}
+
+impl Row {
+    fn of(tally::Row { key, sum, .. }: &tally::Row) -> Self {
+        Self {
+            key: key.to_string(),
+            amounts: Amounts::of(sum),
+            undercounted_messages: sum.undercounted.messages,
+            missed_output: sum.undercounted.tokens,
+            missed_share: ratio(sum.undercounted.tokens, sum.tokens.output),
+            missed_cost_usd: priced(sum, sum.undercount_cost),
+            every_line_cost_usd: priced(sum, sum.every_line_cost),
+            first_line_cost_usd: priced(sum, sum.first_line_cost),
+            unfinished_messages: sum.unfinished_messages,
         }
-    })?;
-    write_lines(out, words::remarks(&audit, &snapshot.health, report.width()))?;
-    report.write_footnotes(out, &audit.totals, None)
+    }
 }
 
-fn row<'a>(key: String, sum: &Sum) -> Fields<'a> {
-    let own = fields! {
-        undercounted_messages: sum.undercounted.messages,
-        missed_output: sum.undercounted.tokens,
-        missed_share: ratio(sum.undercounted.tokens, sum.tokens.output),
-        missed_cost_usd: priced(sum, sum.undercount_cost),
-        every_line_cost_usd: priced(sum, sum.every_line_cost),
-        first_line_cost_usd: priced(sum, sum.first_line_cost),
-        unfinished_messages: sum.unfinished_messages,
-    };
-    [fields! { key: key }, fields::of_sum(sum), own].concat()
+#[derive(Serialize)]
+struct Head {
+    totals: Amounts,
+    counted: Ways,
+    repeated_line_share: Option<f64>,
+    unfinished_messages: u64,
+    approximately_dated_messages: u64,
+    unpriced: Part,
+    free: Part,
+    local: Part,
+    unlogged: Unlogged,
 }
 
-fn head<'a>(Audit { totals, unlogged, .. }: &Audit) -> Fields<'a> {
-    let way = |way: words::Way| {
-        let counts = fields! {
-            input: way.tokens.input,
-            output: way.tokens.output,
-            cache_read: way.tokens.cache_read,
-            cache_write: way.tokens.cache_write,
-            tokens: way.tokens.total(),
-            cost_usd: priced(totals, way.cost),
-            tokens_ratio: ratio(way.tokens.total(), totals.tokens.total()),
-            output_ratio: ratio(way.tokens.output, totals.tokens.output),
-        };
-        (way.key, Value::Object(counts))
-    };
-    let part = |part: Part| Value::Object(fields! { messages: part.messages, tokens: part.tokens });
-    let own = fields! {
-        counted: Value::Object(words::ways(totals).map(way).into()),
-        repeated_line_share: ratio(words::repeated_lines(totals), totals.lines),
-        unfinished_messages: totals.unfinished_messages,
-        approximately_dated_messages: totals.approximately_dated_messages,
-        unpriced: part(totals.unpriced),
-        free: part(totals.free),
-        local: part(totals.local),
-        unlogged: Value::Object(fields! {
-            sessions: unlogged.sessions,
-            logged_cost_usd: unlogged.logged_cost,
-            cost_usd: unlogged.extra_cost,
-            tokens: unlogged.extra_tokens,
-        }),
-    };
-    [totals_field(totals), own].concat()
+#[derive(Serialize)]
+struct Ways {
+    every_line: Counted,
+    first_line: Counted,
+    once: Counted,
+}
+
+#[derive(Serialize)]
+struct Counted {
+    input: u64,
+    output: u64,
+    cache_read: u64,
+    cache_write: u64,
+    tokens: u64,
+    cost_usd: Option<Dollars>,
+    tokens_ratio: Option<f64>,
+    output_ratio: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct Unlogged {
+    sessions: u64,
+    logged_cost_usd: Dollars,
+    cost_usd: Dollars,
+    tokens: u64,
+}
+
+impl Head {
+    fn of(Audit { totals, unlogged, .. }: &Audit) -> Self {
+        let [every_line, first_line, once] = words::ways(totals).map(|Way { tokens, cost, .. }| Counted {
+            input: tokens.input,
+            output: tokens.output,
+            cache_read: tokens.cache_read,
+            cache_write: tokens.cache_write,
+            tokens: tokens.total(),
+            cost_usd: priced(totals, cost),
+            tokens_ratio: ratio(tokens.total(), totals.tokens.total()),
+            output_ratio: ratio(tokens.output, totals.tokens.output),
+        });
+        Self {
+            totals: Amounts::of(totals),
+            counted: Ways { every_line, first_line, once },
+            repeated_line_share: ratio(words::repeated_lines(totals), totals.lines),
+            unfinished_messages: totals.unfinished_messages,
+            approximately_dated_messages: totals.approximately_dated_messages,
+            unpriced: totals.unpriced,
+            free: totals.free,
+            local: totals.local,
+            unlogged: Unlogged {
+                sessions: unlogged.sessions,
+                logged_cost_usd: Dollars(unlogged.logged_cost),
+                cost_usd: Dollars(unlogged.extra_cost),
+                tokens: unlogged.extra_tokens,
+            },
+        }
+    }
+}
+
+pub fn write(report: Report, out: &mut dyn Write) -> Result<()> {
+    let mut audit = audit(report.snapshot, &report.filter.select(report.snapshot));
+    report.options.order.arrange(&mut audit.models, &Row::default(), Row::of)?;
+    if report.is_table() {
+        return Ok(write_text(report, &audit, out)?);
+    }
+    Ok(report.write_rows(out, Head::of(&audit), &Row::default(), audit.models.iter().map(Row::of))?)
+}
+
+fn write_text(report: Report, audit: &Audit, out: &mut dyn Write) -> io::Result<()> {
+    let totals = &audit.totals;
+    report.write_heading(out, "Audit")?;
+    write_list(report, &words::findings(totals), 0, out)?;
+    writeln!(out)?;
+    if report.is_markdown() {
+        let column = |&(title, _): &(&'static str, u8)| OwnColumn::number(title, 0);
+        let mut columns: Vec<_> = words::COMPARISON_COLUMNS.iter().map(column).collect();
+        columns[0] = OwnColumn::text(words::COMPARISON_COLUMNS[0].0, 0);
+        report.write_grid(out, &columns, words::comparison_rows(totals, spell::grouped))?;
+    } else {
+        write_lines(out, words::comparison(totals, report.width()))?;
+        writeln!(out)?;
+        write_lines(out, words::bars(totals, report.width()))?;
+    }
+    if totals.undercounted.messages > 0 {
+        write_title(report, "Output that first lines miss", out)?;
+        write_models(report, audit, out)?;
+    }
+    for (title, sentences) in words::remark_sections(audit, &report.snapshot.health) {
+        write_title(report, title, out)?;
+        write_list(report, &sentences, 2, out)?;
+    }
+    // The remarks have said these already.
+    let unsaid =
+        Sum { unfinished_messages: 0, approximately_dated_messages: 0, unlogged: Default::default(), ..*totals };
+    report.write_footnotes(out, &unsaid, None)
+}
+
+/// The models that miss nothing share a row.
+fn write_models(report: Report, audit: &Audit, out: &mut dyn Write) -> io::Result<()> {
+    let (missing, exact): (Vec<_>, Vec<_>) = audit.models.iter().partition(|row| row.sum.undercounted.messages > 0);
+    let mut rows: Vec<(String, Sum)> = missing.iter().map(|row| (row.key.to_string(), row.sum)).collect();
+    if !exact.is_empty() {
+        rows.push((spell::counted(exact.len() as u64, "other model"), exact.iter().map(|row| &row.sum).collect()));
+    }
+    report.write_table(out, &MODEL_COLUMNS, rows.len() + 1, |line, column, number| match (rows.get(line), column) {
+        (Some((name, _)), Column::Name(_)) => Tone::Plain.of(name),
+        (Some((_, sum)), column) => sum_cell(sum, column, number),
+        (None, column) => totals_cell(&audit.totals, column, number),
+    })
+}
+
+fn write_title(report: Report, title: &str, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out)?;
+    report.write_sentence(out, title)?;
+    if report.is_markdown() { writeln!(out) } else { Ok(()) }
+}
+
+fn write_list(report: Report, sentences: &[String], indent: usize, out: &mut dyn Write) -> io::Result<()> {
+    for sentence in sentences {
+        if report.is_markdown() {
+            write!(out, "- ")?;
+            report.write_sentence(out, sentence)?;
+        } else {
+            write_lines(out, present::wrap(sentence, Tone::Plain, indent, report.width()))?;
+        }
+    }
+    Ok(())
 }

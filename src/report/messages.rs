@@ -2,63 +2,120 @@
 
 use std::io::{self, Write};
 
-use super::fields::{self, Fields, fields, shown};
-use super::{COUNT_COLUMNS, Format, Report, table, totals_cell, totals_field};
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Report;
+use super::amounts::{Amounts, Totals};
+use super::data::{Dollars, Shown};
+use super::table::totals_cell;
+use crate::model::calendar::Timestamp;
 use crate::model::message::Marks;
 use crate::present::Column;
 use crate::present::messages::{self, Style};
+use crate::tally;
 use crate::tally::causes::causes;
-use crate::tally::item::{self, Item};
+use crate::tally::item::{self, Item, ItemId};
 use crate::tally::sum::Sum;
 
+#[derive(Default, Serialize)]
+struct Row<'a> {
+    key: String,
+    #[serde(flatten)]
+    amounts: Amounts,
+    time: Shown<Timestamp>,
+    session: &'a str,
+    agent: &'a str,
+    machine: &'a str,
+    project: &'a str,
+    branch: Option<&'a str>,
+    by: &'a str,
+    model: &'a str,
+    cache_write_1h: u32,
+    web_searches: u32,
+    unfinished: bool,
+    approximate_time: bool,
+    why: Option<String>,
+    otherwise_usd: Option<Dollars>,
+}
+
+impl<'a> Row<'a> {
+    fn of(item: Item<'a>) -> Self {
+        let message = item.message;
+        let session = item.session();
+        let labels = &item.bundle.labels;
+        let cause = causes(item).into_iter().next();
+        Self {
+            key: format!("{:016x}", message.key.0),
+            amounts: Amounts::of(&item.sum()),
+            time: Shown(message.at),
+            session: &session.thread.id,
+            agent: &session.agent,
+            machine: &labels.machine,
+            project: session.project(),
+            branch: Some(&*labels.branch).filter(|branch| !branch.is_empty()),
+            by: item.author(),
+            model: &labels.model.id,
+            cache_write_1h: message.cache_write_1h,
+            web_searches: message.web_searches,
+            unfinished: message.has(Marks::UNFINISHED),
+            approximate_time: message.has(Marks::APPROXIMATE_TIME),
+            why: cause.as_ref().map(|cause| cause.reason.to_string()),
+            otherwise_usd: cause.map(|cause| Dollars(cause.otherwise)),
+        }
+    }
+}
+
 /// Oldest first, or only so many of the dearest.
-pub fn write(report: Report, dearest: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
-    let bundles = report.filter.select(report.snapshot);
-    let ids = match dearest {
-        Some(count) => item::dearest(report.snapshot, &bundles, count, |_| true),
-        None => item::list(report.snapshot, &bundles, |_| true),
+pub fn write(report: Report, dearest: Option<usize>, out: &mut dyn Write) -> Result<()> {
+    let Report { snapshot, filter, options, .. } = report;
+    let bundles = filter.select(snapshot);
+    let mut ids = match dearest {
+        Some(count) => item::dearest(snapshot, &bundles, count, |_| true),
+        None => item::list(snapshot, &bundles, |_| true),
     };
-    let item = |id: &item::ItemId| Item::new(report.snapshot, *id);
+    let item = |id: &ItemId| Item::new(snapshot, *id);
+    let row = |id: &ItemId| Row::of(item(id));
+    let blank = Row::default();
+    options.order.keep_latest(&mut ids, |id| item(id).message.at);
+    options.order.arrange(&mut ids, &blank, row)?;
+
     let mut totals = Sum::default();
     for alike in ids.chunk_by(|one, next| one.bundle == next.bundle) {
         totals.add_messages(alike.iter().map(|id| item(id).message), &item(&alike[0]).bundle.labels.model);
     }
-    let Format::Table(width) = report.format else {
-        return report.write_data(out, totals_field(&totals), &row(None), ids.iter().map(|id| row(Some(item(id)))));
-    };
-    let first = [(Column::Time, 0), (Column::Session, 4), (Column::Author, 5), (Column::Model, 2), (Column::Lines, 8)];
-    let columns = [&first[..], &COUNT_COLUMNS, &[(Column::Why, 4)]].concat();
-    report.write_heading(out, "Messages")?;
-    table::write(out, &columns, ids.len() + 1, width, |line, column, number| match ids.get(line) {
-        Some(id) => {
-            messages::cell(item(id), column, Style { number, time: "%Y-%m-%d %H:%M:%S", shows_undercount: false })
-        }
-        None => totals_cell(&totals, column, number),
-    })?;
-    report.write_footnotes(out, &totals, Some("WHY is inferred from the counts.".into()))
+    // Unlogged usage is no message, so it goes only with the whole list.
+    if dearest.is_none() && options.order.last.is_none() {
+        totals.unlogged = tally::sum(snapshot, &bundles).unlogged;
+    }
+    if report.is_table() {
+        return Ok(write_table(report, &ids, &totals, out)?);
+    }
+    Ok(report.write_rows(out, Totals { totals: Amounts::of(&totals) }, &blank, ids.iter().map(row))?)
 }
 
-/// Without a message, the names alone.
-fn row(item: Option<Item<'_>>) -> Fields<'_> {
-    let (message, session) = (item.map(|item| item.message), item.map(Item::session));
-    let (labels, cause) = (item.map(|item| &item.bundle.labels), item.and_then(|item| causes(item).into_iter().next()));
-    let mut all = fields! { key: message.map(|message| format!("{:016x}", message.key.0)) };
-    all.extend(fields::of_sum(&item.map(Item::sum).unwrap_or_default()));
-    all.extend(fields! {
-        time: shown(message.map(|message| message.at)),
-        session: session.map(|session| &*session.thread.id),
-        agent: session.map(|session| &*session.agent),
-        machine: labels.map(|labels| &*labels.machine),
-        project: session.map(|session| session.project()),
-        branch: labels.map(|labels| &*labels.branch).filter(|branch| !branch.is_empty()),
-        by: item.map(Item::author),
-        model: labels.map(|labels| &*labels.model.id),
-        cache_write_1h: message.map(|message| message.cache_write_1h),
-        web_searches: message.map(|message| message.web_searches),
-        unfinished: message.map(|message| message.has(Marks::UNFINISHED)),
-        approximate_time: message.map(|message| message.has(Marks::APPROXIMATE_TIME)),
-        why: shown(cause.as_ref().map(|cause| &cause.reason)),
-        otherwise_usd: cause.map(|cause| cause.otherwise),
-    });
-    all
+/// Whose message it was, and why it was dear, outlast the counts in a narrow terminal.
+const COLUMNS: [(Column, u8); 12] = [
+    (Column::Time, 0),
+    (Column::Session, 1),
+    (Column::Author, 5),
+    (Column::Model, 3),
+    (Column::Lines, 8),
+    (Column::Input, 7),
+    (Column::Output, 4),
+    (Column::CacheRead, 7),
+    (Column::CacheWrite, 7),
+    (Column::Tokens, 2),
+    (Column::Cost, 0),
+    (Column::Why, 1),
+];
+
+fn write_table(report: Report, ids: &[ItemId], totals: &Sum, out: &mut dyn Write) -> io::Result<()> {
+    report.write_heading(out, "Messages")?;
+    report.write_table(out, &COLUMNS, ids.len() + 1, |line, column, number| {
+        let Some(&id) = ids.get(line) else { return totals_cell(totals, column, number) };
+        let style = Style { number, time: "%Y-%m-%d %H:%M:%S", shows_undercount: false };
+        messages::cell(Item::new(report.snapshot, id), column, style)
+    })?;
+    report.write_footnotes(out, totals, ["WHY is inferred from the counts.".into()])
 }

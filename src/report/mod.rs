@@ -1,11 +1,19 @@
 //! Tallies printed once, as a table, JSON or CSV.
+//!
+//! A report is one function. It tallies, has its `Order` arrange the rows, and then hands either serialisable rows to
+//! `write_rows`, or cells to `write_table` or `write_grid`. messages.rs is the shortest example.
 
+mod amounts;
 pub mod audit;
 pub mod bill;
+mod data;
 pub mod doctor;
 mod fields;
+mod footnotes;
 pub mod groups;
+mod markdown;
 pub mod messages;
+pub mod order;
 pub mod prices;
 pub mod reconcile;
 pub mod status;
@@ -13,20 +21,40 @@ mod table;
 
 use std::io::{self, Write};
 
-use self::fields::{Fields, Value, fields, shown};
-use crate::model::calendar::SECOND_MS;
-use crate::present::spell;
-use crate::present::{self, Cell, Column, Line, Tone, standing};
+use serde::Serialize;
+
+use self::data::Shown;
+use self::order::Order;
+use self::table::write_lines;
+use crate::model::calendar::{Day, SECOND_MS, Timestamp};
+use crate::tally::By;
 use crate::tally::filter::Filter;
 use crate::tally::snapshot::Snapshot;
-use crate::tally::sum::{Pricing, Sum};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
-    /// With the terminal's width, if the output goes to one.
-    Table(Option<usize>),
+    Table(Paper),
     Json,
     Csv,
+}
+
+/// What a table is written for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Paper {
+    Terminal {
+        width: usize,
+    },
+    /// A file or a pipe, which has room for every column.
+    Plain,
+    Markdown,
+}
+
+/// What the command line asks of a report's rows.
+#[derive(Default)]
+pub struct Options {
+    pub order: Order,
+    /// A second grouping, within each row.
+    pub split: Option<By>,
 }
 
 /// What every report is made from.
@@ -35,96 +63,74 @@ pub struct Report<'a> {
     pub snapshot: &'a Snapshot,
     pub filter: &'a Filter,
     pub format: Format,
+    pub options: &'a Options,
+}
+
+/// The window and the moment, which every report states because logs keep moving.
+#[derive(Serialize)]
+struct Frame<'a> {
+    snapshot_at: Shown<Timestamp>,
+    since: Option<Shown<Day>>,
+    until: Option<Shown<Day>>,
+    timezone: &'a str,
+}
+
+/// All that stands before the rows in JSON.
+#[derive(Serialize)]
+struct JsonHead<'a, H> {
+    #[serde(flatten)]
+    frame: Frame<'a>,
+    skipped_lines: u64,
+    unreadable_files: usize,
+    history_error: Option<&'a str>,
+    #[serde(flatten)]
+    own: H,
 }
 
 impl Report<'_> {
-    /// The window and the moment, which every report states because logs keep moving.
-    fn frame(&self) -> Fields<'_> {
-        let window = self.filter.window;
-        fields! {
-            snapshot_at: self.snapshot.taken_at.floor(SECOND_MS).to_string(),
-            since: shown(window.since),
-            until: shown(window.until),
-            timezone: self.snapshot.zone.name(),
-        }
+    fn is_table(&self) -> bool {
+        matches!(self.format, Format::Table(_))
     }
 
-    /// Writes the report as JSON or CSV. `sample` has the fields of a row.
+    /// Writes JSON or CSV. Only JSON has the fields of `head`. CSV takes its header from `blank`, as it may have no rows.
+    fn write_rows<R: Serialize>(
+        &self,
+        out: &mut dyn Write,
+        head: impl Serialize,
+        blank: &R,
+        rows: impl Iterator<Item = R>,
+    ) -> io::Result<()> {
+        let frame = Frame {
+            snapshot_at: Shown(self.snapshot.taken_at.floor(SECOND_MS)),
+            since: self.filter.window.since.map(Shown),
+            until: self.filter.window.until.map(Shown),
+            timezone: self.snapshot.zone.name(),
+        };
+        if self.format == Format::Csv {
+            return data::write_csv(out, frame, blank, rows);
+        }
+        let head = JsonHead {
+            frame,
+            skipped_lines: self.snapshot.health.skipped_lines,
+            unreadable_files: self.snapshot.health.unreadable_files,
+            history_error: self.snapshot.history_error(),
+            own: head,
+        };
+        data::write_json(out, head, rows)
+    }
+
     fn write_data<'a>(
         &self,
         out: &mut dyn Write,
-        head: Fields,
-        sample: &Fields,
-        rows: impl Iterator<Item = Fields<'a>>,
+        head: fields::Fields,
+        sample: &fields::Fields<'a>,
+        rows: impl Iterator<Item = fields::Fields<'a>>,
     ) -> io::Result<()> {
-        if self.format == Format::Csv {
-            return fields::write_csv(out, sample, &self.frame(), rows);
-        }
-        let health = &self.snapshot.health;
-        let left_out = fields! { skipped_lines: health.skipped_lines, unreadable_files: health.unreadable_files as u64, history_error: self.snapshot.history_error() };
-        fields::write_json(out, &[self.frame(), left_out, head].concat(), rows)
-    }
-
-    fn width(&self) -> usize {
-        if let Format::Table(Some(width)) = self.format { width } else { 120 }
-    }
-
-    fn write_heading(&self, out: &mut dyn Write, title: &str) -> io::Result<()> {
-        let zone = &self.snapshot.zone;
-        let moment = format!("as of {}", zone.format(self.snapshot.taken_at, "%Y-%m-%d %H:%M:%S"));
-        let parts = [
-            vec![title.into(), self.filter.window.to_string()],
-            self.filter.description(),
-            vec![zone.name().into(), moment],
-        ];
-        self.write_sentence(out, &parts.concat().join(" · "))?;
-        writeln!(out)
-    }
-
-    fn write_sentence(&self, out: &mut dyn Write, sentence: &str) -> io::Result<()> {
-        write_lines(out, present::wrap(sentence, Tone::Plain, 0, self.width()))
-    }
-
-    /// Explains the marks that the totals show, and admits what they leave out.
-    fn write_footnotes(&self, out: &mut dyn Write, totals: &Sum, more: Option<String>) -> io::Result<()> {
-        let undated = totals.approximately_dated_messages;
-        let notes = [
-            (totals.pricing() == Pricing::Mixed && totals.has_zero_cost_usage()).then(|| present::PARTLY_FREE.into()),
-            (totals.unpriced.messages > 0).then(|| format!("{}; see `tallytop doctor`", present::PARTLY_UNPRICED)),
-            more,
-            self.snapshot.history_error().map(|_| "some of history is missing from this; see `tallytop doctor`".into()),
-            (undated > 0).then(|| format!("{} could not be dated exactly", spell::counted(undated, "message"))),
-            standing::left_out(&self.snapshot.health).map(|left_out| format!("{left_out}; see `tallytop doctor`")),
-        ];
-        for (index, note) in notes.into_iter().flatten().enumerate() {
-            out.write_all(if index == 0 { b"\n" } else { b"" })?;
-            self.write_sentence(out, &note)?;
-        }
-        Ok(())
+        self.write_rows(
+            out,
+            fields::Value::Object(head),
+            &fields::Value::Object(sample.clone()),
+            rows.map(fields::Value::Object),
+        )
     }
 }
-
-fn write_lines(out: &mut dyn Write, lines: impl IntoIterator<Item = Line>) -> io::Result<()> {
-    lines.into_iter().try_for_each(|line| table::write_line(out, &line))
-}
-
-fn totals_field<'a>(totals: &Sum) -> Fields<'a> {
-    fields! { totals: Value::Object(fields::of_sum(totals)) }
-}
-
-fn totals_cell(totals: &Sum, column: Column, number: fn(u64) -> String) -> Cell {
-    match column {
-        Column::Name(_) | Column::Time => Tone::Strong.of("Total"),
-        column => column.sum_cell(totals, number).unwrap_or_default(),
-    }
-}
-
-/// The columns that end most tables, with their ranks.
-const COUNT_COLUMNS: [(Column, u8); 6] = [
-    (Column::Input, 7),
-    (Column::Output, 3),
-    (Column::CacheRead, 7),
-    (Column::CacheWrite, 7),
-    (Column::Tokens, 1),
-    (Column::Cost, 0),
-];

@@ -28,7 +28,6 @@ pub fn audit(snapshot: &Snapshot, bundles: &[BundleId]) -> Audit {
     let mut models = super::group(snapshot, bundles, By::Model);
     models.sort_by_key(|row| Reverse(row.sum.undercounted.tokens));
     let totals: Sum = models.iter().map(|row| &row.sum).collect();
-    models.retain(|row| row.sum.messages > 0);
     let mut unlogged =
         Unlogged { extra_cost: totals.unlogged.cost, extra_tokens: totals.unlogged.tokens, ..Unlogged::default() };
     for own in snapshot.by_session(bundles).filter(|own| own.iter().any(|&id| snapshot.bundle(id).is_unlogged())) {

@@ -33,6 +33,7 @@ pub enum By {
     Project,
     Branch,
     Agent,
+    Machine,
     Period(Period),
 }
 
@@ -50,12 +51,28 @@ pub enum GroupKey<S = Name> {
         branch: S,
     },
     Agent(S),
+    Machine(S),
     /// With its first day.
     Period(Period, Day),
     Block(Timestamp),
 }
 
 impl By {
+    /// Its name on the command line and in CSV.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Session => "session",
+            Self::Model => "model",
+            Self::Project => "project",
+            Self::Branch => "branch",
+            Self::Agent => "agent",
+            Self::Machine => "machine",
+            Self::Period(Period::Day) => "day",
+            Self::Period(Period::Week) => "week",
+            Self::Period(Period::Month) => "month",
+        }
+    }
+
     fn key(self, snapshot: &Snapshot, id: BundleId) -> GroupKey<&str> {
         let (session, bundle) = (snapshot.session_of(id), snapshot.bundle(id));
         match self {
@@ -64,6 +81,7 @@ impl By {
             Self::Project => GroupKey::Project(session.project()),
             Self::Branch => GroupKey::Branch { project: session.project(), branch: &bundle.labels.branch },
             Self::Agent => GroupKey::Agent(&session.agent),
+            Self::Machine => GroupKey::Machine(&bundle.labels.machine),
             Self::Period(period) => GroupKey::Period(period, period.first_day(snapshot.day_of(id))),
         }
     }
@@ -77,6 +95,7 @@ impl<S> GroupKey<S> {
             Self::Project(project) => GroupKey::Project(convert(project)),
             Self::Branch { project, branch } => GroupKey::Branch { project: convert(project), branch: convert(branch) },
             Self::Agent(agent) => GroupKey::Agent(convert(agent)),
+            Self::Machine(machine) => GroupKey::Machine(convert(machine)),
             Self::Period(period, day) => GroupKey::Period(*period, *day),
             Self::Block(start) => GroupKey::Block(*start),
         }
@@ -91,6 +110,7 @@ impl GroupKey {
             Self::Project(_) => By::Project,
             Self::Branch { .. } => By::Branch,
             Self::Agent(_) => By::Agent,
+            Self::Machine(_) => By::Machine,
             Self::Period(period, _) => By::Period(*period),
             Self::Block(_) => return true,
         };
@@ -102,9 +122,11 @@ impl GroupKey {
 impl fmt::Display for GroupKey {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Session { id: name, .. } | Self::Model(name) | Self::Project(name) | Self::Agent(name) => {
-                name.fmt(out)
-            }
+            Self::Session { id: name, .. }
+            | Self::Model(name)
+            | Self::Project(name)
+            | Self::Agent(name)
+            | Self::Machine(name) => name.fmt(out),
             Self::Branch { project, branch } if branch.is_empty() => project.fmt(out),
             Self::Branch { project, branch } => write!(out, "{project}@{branch}"),
             Self::Period(Period::Month, day) => day.format("%Y-%m").fmt(out),
@@ -125,14 +147,29 @@ pub struct Row {
 impl Row {
     /// The row's models, dearest first.
     pub fn by_model(&self, snapshot: &Snapshot) -> Vec<Self> {
-        let mut rows = group(snapshot, &self.bundles, By::Model);
+        self.split(snapshot, By::Model)
+    }
+
+    /// The row's parts under a second grouping.
+    pub fn split(&self, snapshot: &Snapshot, by: By) -> Vec<Self> {
+        let mut parts = group(snapshot, &self.bundles, by);
         if let GroupKey::Block(_) = self.key {
-            rows.iter_mut().for_each(|row| {
-                row.sum = sum_within(snapshot, &row.bundles, &(self.sum.first_at..self.sum.last_at.next()))
-            });
-            rows.retain(|row| row.sum.messages > 0);
+            for part in &mut parts {
+                part.sum = sum_within(snapshot, &part.bundles, &self.span());
+            }
+            parts.retain(|part| part.sum.messages > 0);
         }
-        rows
+        parts
+    }
+
+    /// From its first message to just after its last.
+    pub fn span(&self) -> Range<Timestamp> {
+        self.sum.first_at..self.sum.last_at.next()
+    }
+
+    /// For a row of sessions, the machine that its session began on.
+    pub fn machine<'a>(&self, snapshot: &'a Snapshot) -> &'a str {
+        &snapshot.bundle(self.bundles[0]).labels.machine
     }
 
     /// The id of the model that cost most, or failing that used most.
@@ -179,6 +216,12 @@ fn sessions(snapshot: &Snapshot, bundles: &[BundleId]) -> Vec<Row> {
         Row { key, sum: sum(snapshot, own), bundles: own.to_vec() }
     };
     all.into_iter().map(row).collect()
+}
+
+/// Whether a column of machines would tell rows apart.
+pub fn has_several_machines(snapshot: &Snapshot) -> bool {
+    let mut machines = snapshot.sessions.iter().map(|session| &snapshot.bundle(session.bundles.start).labels.machine);
+    machines.next().is_some_and(|first| machines.any(|other| other != first))
 }
 
 pub fn sum(snapshot: &Snapshot, bundles: &[BundleId]) -> Sum {

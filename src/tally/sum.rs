@@ -1,5 +1,7 @@
 //! Totals over messages.
 
+use serde::Serialize;
+
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Message, Tokens};
 use crate::model::money::Usd;
@@ -33,7 +35,7 @@ pub struct Sum {
     pub last_at: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Part {
     pub messages: u64,
     pub tokens: u64,

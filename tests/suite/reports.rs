@@ -109,7 +109,11 @@ fn every_report_states_its_window_and_moment() {
         );
         assert!(Timestamp::parse(report["snapshot_at"].as_str().unwrap()).is_some());
         assert!(home.text(&args).contains(" · since 2026-11-01 · UTC · as of 20"));
-        assert!(Sandbox::new().text(&[command, &["--csv"]].concat()).ends_with(",snapshot_at,since,until,timezone\n"));
+        assert!(
+            Sandbox::new()
+                .text(&[command, &["--csv"]].concat())
+                .contains(",snapshot_at,since,until,timezone,unlogged_tokens,")
+        );
     }
 }
 

@@ -1,19 +1,17 @@
 //! What every command starts with: history and the logs brought up to date once, and what the user should know of that.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use crate::cli::flags::Flags;
 use crate::cli::progress::Bar;
 use crate::cli::settings::Settings;
 use crate::ingest::tracker::Tracker;
 use crate::ledger::Ledger;
 use crate::model::calendar::Timestamp;
 use crate::model::text;
-use crate::present::standing;
-use crate::report::{Format, Report};
+use crate::report::{Format, Options, Report};
 use crate::tally::filter::Filter;
 use crate::tally::meter::{Meter, Scope};
 use crate::tally::snapshot::Snapshot;
@@ -33,7 +31,6 @@ pub struct Survey {
     pub snapshot: Snapshot,
     pub filter: Filter,
     bar: Bar,
-    places: Option<Vec<String>>,
 }
 
 impl Survey {
@@ -55,8 +52,7 @@ impl Survey {
         health.history_fault.iter().for_each(|fault| tell(&fault.sentence));
         health.price_fault.iter().for_each(|fault| tell(fault));
         let filter = settings.filter(snapshot.zone.day(snapshot.taken_at));
-        let places = (health.is_empty && health.log_count == 0).then(|| settings.places());
-        Ok(Self { tracker, meter, snapshot, filter, bar, places })
+        Ok(Self { tracker, meter, snapshot, filter, bar })
     }
 
     /// For the commands that change history, which need one that works.
@@ -87,29 +83,8 @@ impl Survey {
         Ok(())
     }
 
-    pub fn frame(&self, flags: &Flags) -> Report<'_> {
-        let width = || {
-            let (columns, _) = io::stdout().is_terminal().then(crossterm::terminal::size)?.ok()?;
-            (columns > 0).then_some(columns.into())
-        };
-        let format = match flags {
-            Flags { json: true, .. } => Format::Json,
-            Flags { csv: true, .. } => Format::Csv,
-            _ => Format::Table(width()),
-        };
-        Report { snapshot: &self.snapshot, filter: &self.filter, format }
-    }
-
-    /// Says first why a report may be empty or short.
-    pub fn report(&self, flags: &Flags, write: impl FnOnce(Report) -> Result<()>) -> Result<()> {
-        if let Some(places) = self.places.as_ref().filter(|_| !flags.json && !flags.csv) {
-            tell(&format!("no logs in {}; to see how it would look, add --demo", places.join(", ")));
-        }
-        self.filter.unknown_names(&self.snapshot).iter().for_each(|sentence| tell(sentence));
-        if let Some(left_out) = standing::left_out(&self.snapshot.health).filter(|_| flags.csv) {
-            tell(&format!("{left_out}; see `tallytop doctor`"));
-        }
-        write(self.frame(flags))
+    pub fn report<'a>(&'a self, format: Format, options: &'a Options) -> Report<'a> {
+        Report { snapshot: &self.snapshot, filter: &self.filter, format, options }
     }
 
     /// Puts history to rest. The process is about to end, which frees all else far faster than dropping it would.

@@ -1,0 +1,32 @@
+//! Shows the rates in use, or fetches newer ones.
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+
+use super::Setup;
+use super::survey::{Survey, tell};
+use crate::cli::settings::Settings;
+use crate::model::calendar::Timestamp;
+use crate::model::text;
+use crate::present::spell;
+use crate::prices::update;
+use crate::report::{self, Options};
+
+pub fn show(setup: &Setup, name: Option<&str>, out: &mut dyn Write) -> Result<()> {
+    let survey = Survey::take(&setup.settings)?;
+    let name = name.or(survey.filter.model.as_deref());
+    let options = Options::default();
+    report::prices::write(survey.report(setup.shaping.format(), &options), &survey.meter.pricer.prices, name, out)?;
+    survey.leave();
+    Ok(())
+}
+
+pub fn update(settings: &Settings, from: Option<&str>) -> Result<()> {
+    let today = Timestamp::now().utc_day();
+    let count = update::update(from.unwrap_or(update::DEFAULT_URL), &settings.prices_path, today)
+        .context("the prices stay as they were")?;
+    let path = text::path(&settings.prices_path, &settings.home);
+    tell(&format!("{} now priced from {path}", spell::counted(count as u64, "model")));
+    Ok(())
+}

@@ -1,0 +1,186 @@
+//! The flags that shape a report, and which commands they have a meaning for.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueEnum};
+
+use super::flags::Command;
+use super::settings::Misuse;
+use crate::model::calendar::Period;
+use crate::report::groups::Subject;
+use crate::report::order::Order;
+use crate::report::{Format, Options, Paper};
+use crate::tally::By;
+
+#[derive(Debug, Default, Args)]
+#[command(next_help_heading = "Reports")]
+pub struct Shaping {
+    /// Print JSON
+    #[arg(short, long, global = true)]
+    pub json: bool,
+    /// Print CSV
+    #[arg(long, global = true, conflicts_with = "json")]
+    pub csv: bool,
+    /// Print a Markdown table
+    #[arg(long, global = true, conflicts_with_all = ["json", "csv"])]
+    pub markdown: bool,
+    /// Split each row by model
+    #[arg(short, long, global = true)]
+    pub breakdown: bool,
+    /// Split each row by a second grouping
+    #[arg(long, global = true, value_name = "GROUP", ignore_case = true, conflicts_with = "breakdown")]
+    pub by: Option<Grouping>,
+    /// Order the rows by a field of the JSON, such as cost, tokens or key; numbers come largest first
+    #[arg(long, global = true, value_name = "FIELD")]
+    pub sort: Option<String>,
+    /// Turn the order around
+    #[arg(long, global = true)]
+    pub reverse: bool,
+    /// Only the last so many rows; the latest, where rows have a time
+    #[arg(long, global = true, value_name = "COUNT")]
+    pub last: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Grouping {
+    Session,
+    Model,
+    Project,
+    Branch,
+    Agent,
+    Machine,
+    Day,
+    Week,
+    Month,
+}
+
+impl From<Grouping> for By {
+    fn from(grouping: Grouping) -> Self {
+        match grouping {
+            Grouping::Session => Self::Session,
+            Grouping::Model => Self::Model,
+            Grouping::Project => Self::Project,
+            Grouping::Branch => Self::Branch,
+            Grouping::Agent => Self::Agent,
+            Grouping::Machine => Self::Machine,
+            Grouping::Day => Self::Period(Period::Day),
+            Grouping::Week => Self::Period(Period::Week),
+            Grouping::Month => Self::Period(Period::Month),
+        }
+    }
+}
+
+/// How much of a report a command is. Each kind takes the flags of those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    NoReport,
+    AlwaysJson,
+    /// Its rows have an order that cannot change.
+    Table,
+    /// Its rows can be sorted, but its totals are always those of all of them.
+    Sortable,
+    /// Its totals add up the rows that are shown.
+    List,
+    /// Its rows sum up messages, and can be split.
+    Groups,
+}
+
+impl Kind {
+    fn of(command: &Command) -> Self {
+        match command {
+            Command::Sessions
+            | Command::Models
+            | Command::Projects { .. }
+            | Command::Agents
+            | Command::Machines
+            | Command::Daily
+            | Command::Weekly
+            | Command::Monthly
+            | Command::Blocks { .. } => Self::Groups,
+            Command::Messages { .. } => Self::List,
+            Command::Audit => Self::Sortable,
+            Command::Reconcile { .. } | Command::Prices { .. } => Self::Table,
+            Command::Export { .. } => Self::AlwaysJson,
+            Command::Status
+            | Command::Statusline
+            | Command::Import { .. }
+            | Command::Forget { .. }
+            | Command::Doctor
+            | Command::Completions { .. } => Self::NoReport,
+        }
+    }
+}
+
+/// A flag that was given.
+struct Given {
+    flag: &'static str,
+    needs: Kind,
+    example: &'static str,
+}
+
+impl Shaping {
+    fn given(&self) -> impl Iterator<Item = Given> {
+        let all = [
+            (self.json, "--json", Kind::AlwaysJson, "messages --json"),
+            (self.csv, "--csv", Kind::Table, "messages --csv"),
+            (self.markdown, "--markdown", Kind::Table, "projects --markdown"),
+            (self.sort.is_some(), "--sort", Kind::Sortable, "sessions --sort cost"),
+            (self.reverse, "--reverse", Kind::Sortable, "daily --reverse"),
+            (self.last.is_some(), "--last", Kind::List, "daily --last 7"),
+            (self.by.is_some(), "--by", Kind::Groups, "daily --by project"),
+        ];
+        all.into_iter()
+            .filter_map(|(is_given, flag, needs, example)| is_given.then_some(Given { flag, needs, example }))
+    }
+
+    /// Whether any flag is given that the live view has no use for.
+    pub fn asks_for_report(&self) -> bool {
+        self.given().next().is_some()
+    }
+
+    /// Refuses a flag that the command would have to ignore.
+    pub fn check(&self, command: &Command) -> Result<()> {
+        let kind = Kind::of(command);
+        let Some(Given { flag, example, .. }) = self.given().find(|given| given.needs > kind) else { return Ok(()) };
+        bail!(Misuse(format!(
+            "{flag} has no meaning for this command; it belongs to reports such as `tallytop {example}`"
+        )))
+    }
+
+    /// Refuses a second grouping that would leave every row whole.
+    pub fn check_split(&self, subject: Subject) -> Result<()> {
+        let (Subject::By(first), Some(second)) = (subject, self.by.map(By::from)) else { return Ok(()) };
+        let leaves_whole = match (first, second) {
+            (By::Session, By::Project | By::Agent | By::Machine) | (By::Branch, By::Project) => true,
+            (By::Period(Period::Day), By::Period(_)) => true,
+            _ => first == second,
+        };
+        if leaves_whole {
+            let (first, second) = (first.noun(), second.noun());
+            bail!(Misuse(format!("--by {second} has nothing to split, since each {first} has only one {second}")));
+        }
+        Ok(())
+    }
+
+    pub fn format(&self) -> Format {
+        match self {
+            Self { json: true, .. } => Format::Json,
+            Self { csv: true, .. } => Format::Csv,
+            Self { markdown: true, .. } => Format::Table(Paper::Markdown),
+            _ => Format::Table(terminal_width().map_or(Paper::Plain, |width| Paper::Terminal { width })),
+        }
+    }
+
+    pub fn options(&self) -> Options {
+        Options {
+            order: Order { field: self.sort.clone(), is_reversed: self.reverse, last: self.last },
+            split: self.by.map(By::from).or(self.breakdown.then_some(By::Model)),
+        }
+    }
+}
+
+fn terminal_width() -> Option<usize> {
+    let (columns, _) = io::stdout().is_terminal().then(crossterm::terminal::size)?.ok()?;
+    (columns > 0).then_some(columns.into())
+}
