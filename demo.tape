@@ -16,10 +16,10 @@ Enter
 Sleep 1s
 Show
 
-# Three sessions are spending.
-Sleep 4s
+# The running sessions stand on top, each with its state, context and rate.
+Sleep 5s
 
-# The dearest message of the first one, and why.
+# The first one's messages, its dearest, and why.
 Enter
 Sleep 2s
 Type "d"
@@ -28,7 +28,7 @@ Enter
 Sleep 3s
 Escape
 
-# Messages whose first line undercounts output.
+# The output that other ways of counting miss.
 Sleep 300ms
 Type "u"
 Sleep 1s
@@ -38,10 +38,17 @@ Escape
 Sleep 2s
 Type "u"
 
-# Free and local sessions.
+# Tokens by kind, then only the free and local sessions.
+Type "b"
+Sleep 2s
+Type "b"
 Type "z"
 Sleep 3s
 Type "z"
+
+# Where the money went.
+Type "6"
+Sleep 4s
 
 # The same logs counted three ways.
 Type "5"

@@ -91,8 +91,10 @@ fn live_view(home: &Path) -> Result<()> {
     )?;
     let (send, snapshots) = mpsc::channel();
     let live = settings.follow(move |snapshot| snapshot.into_iter().for_each(|snapshot| _ = send.send(snapshot)))?;
-    let (mut app, mut terminal) =
-        (App::new(settings, Timestamp::now(), (120, 35)), Terminal::new(TestBackend::new(120, 35))?);
+    let (mut app, mut terminal) = (
+        App::new(tallytop::cli::commands::live::setup(&settings, &Home::default()), Timestamp::now(), (120, 35)),
+        Terminal::new(TestBackend::new(120, 35))?,
+    );
     let mut show = |event| {
         update(&mut app, event, Timestamp::now());
         terminal.draw(|frame| view::draw(&app, frame)).map(drop).map_err(Into::into)

@@ -19,6 +19,7 @@ pub mod qwen;
 mod shared;
 
 use crate::ingest::Agent;
+use crate::ingest::presence::Roster;
 
 pub static ALL: &[&Agent] = &[
     &claude::AGENT,
@@ -38,3 +39,6 @@ pub static ALL: &[&Agent] = &[
     &hermes::AGENT,
     &droid::AGENT,
 ];
+
+/// For the agents that list their running clients.
+pub static ROSTERS: &[&Roster] = &[&claude::clients::ROSTER];

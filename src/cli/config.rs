@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+use super::alerts::Alerts;
 use crate::agents;
-use crate::model::calendar::Zone;
+use crate::model::calendar::{Period, Zone};
 use crate::model::text::{self, Name};
 use crate::prices::Overrides;
 use crate::prices::catalog::{MAX_RATE, RATE_NAMES, Rate};
@@ -20,6 +21,8 @@ use crate::system::files;
 pub struct Config {
     pub history: Option<bool>,
     pub mouse: Option<bool>,
+    pub period: OpeningPeriod,
+    pub alerts: Alerts,
     pub machine: Option<String>,
     pub timezone: Option<NamedZone>,
     pub dirs: Vec<PathBuf>,
@@ -29,6 +32,28 @@ pub struct Config {
     prices: BTreeMap<String, ModelPrice>,
     /// Dollars a month.
     pub subscriptions: BTreeMap<AgentName, Amount>,
+}
+
+/// What the live view opens on.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OpeningPeriod {
+    #[default]
+    All,
+    Today,
+    Week,
+    Month,
+}
+
+impl OpeningPeriod {
+    pub fn period(self) -> Option<Period> {
+        match self {
+            Self::All => None,
+            Self::Today => Some(Period::Day),
+            Self::Week => Some(Period::Week),
+            Self::Month => Some(Period::Month),
+        }
+    }
 }
 
 /// Dollars per million tokens.

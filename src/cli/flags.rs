@@ -77,9 +77,9 @@ pub enum Command {
         decimal: Option<crate::report::bill::DecimalMark>,
     },
     /// One line for tmux's status bar
-    Status,
+    Status(StatusFlags),
     /// One line for Claude Code's status line, from the JSON on stdin
-    Statusline,
+    Statusline(StatusFlags),
     /// Write counts to stdout as JSON Lines, for `import` on another machine
     Export {
         /// Include session titles
@@ -123,6 +123,24 @@ pub enum PricesAction {
         #[arg(long, value_name = "URL|FILE")]
         from: Option<String>,
     },
+}
+
+#[derive(Debug, Args)]
+pub struct StatusFlags {
+    /// A line of your own, such as '{today} {rate} {five_hour} {waiting}'
+    #[arg(long, value_name = "TEXT", conflicts_with = "json", allow_hyphen_values = true)]
+    pub format: Option<crate::report::status::Template>,
+    /// Colour the line: for tmux in `status` and for Claude Code in `statusline`, unless a style is named
+    #[arg(long, value_enum, value_name = "STYLE", num_args = 0..=1, default_missing_value = "always")]
+    pub color: Option<Colour>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Colour {
+    Always,
+    Never,
+    Tmux,
+    Ansi,
 }
 
 #[derive(Debug, Default, Args)]

@@ -1,5 +1,6 @@
 //! The command line: flags and config, resolved once, and what each command runs.
 
+mod alerts;
 pub mod commands;
 pub mod config;
 pub mod flags;

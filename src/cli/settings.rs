@@ -16,15 +16,17 @@ use crate::history::export::UNNAMED_MACHINE;
 use crate::history::{History, Progress};
 use crate::ingest::inventory::Inventory;
 use crate::ingest::live::Live;
+use crate::ingest::presence::Presence;
 use crate::ingest::tracker::Tracker;
 use crate::ingest::{Home, Root};
 use crate::ledger::Rules;
-use crate::model::calendar::{Day, Timestamp, Window, Zone};
+use crate::model::calendar::{Day, Period, Timestamp, Window, Zone};
 use crate::model::money::Usd;
 use crate::model::project;
 use crate::model::text::{self, Name};
 use crate::prices::{Overrides, Prices};
 use crate::system::repositories::Repositories;
+use crate::tally::alerts;
 use crate::tally::filter::Filter;
 use crate::tally::meter::{Meter, Publisher, Scope};
 use crate::tally::pricer::Pricer;
@@ -54,6 +56,10 @@ pub struct Settings {
     pub prices_path: PathBuf,
     /// Dollars a month, by agent.
     pub subscriptions: BTreeMap<String, Usd>,
+    pub alerts: alerts::Rules,
+    pub alert_command: Vec<String>,
+    /// What the live view opens on, unless the flags give dates.
+    pub opening_period: Option<Period>,
     pub uses_mouse: bool,
     pub uses_colour: bool,
     overrides: Overrides,
@@ -127,6 +133,9 @@ impl Settings {
                 .iter()
                 .map(|(agent, fee)| (agent.0.clone(), Usd::from_dollars(fee.0)))
                 .collect(),
+            alerts: config.alerts.rules(),
+            alert_command: config.alerts.command.clone(),
+            opening_period: config.period.period().filter(|_| flags.since.is_none() && flags.until.is_none()),
             uses_mouse: config.mouse != Some(false),
             uses_colour: home.variable("NO_COLOR").is_none(),
             overrides: config.overrides(),
@@ -177,6 +186,11 @@ impl Settings {
         Ok((tracker, meter))
     }
 
+    /// What finds out which sessions run. It has not looked yet.
+    pub fn presence(&self) -> Presence {
+        Presence::new(&self.roots, agents::ROSTERS)
+    }
+
     /// Follows the logs on a thread of its own, and hands over each snapshot.
     pub fn follow(&self, publish: impl FnMut(Result<Snapshot>) + Send + 'static) -> Result<Live> {
         const PATIENCE: Duration = Duration::from_secs(3);
@@ -187,7 +201,7 @@ impl Settings {
         upgrader.history.rest();
         bar.clear();
         let (tracker, meter) = self.instruments(Scope::everything(), PATIENCE, Arc::new(|_, _, _| {}))?;
-        Live::start(tracker, Publisher { meter, publish })
+        Live::start(tracker, self.presence(), Publisher { meter, publish })
     }
 
     /// The places looked in, for people. Of an agent's rarer places, only those that exist.

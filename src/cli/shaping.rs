@@ -75,7 +75,7 @@ impl From<Grouping> for By {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
     NoReport,
-    AlwaysJson,
+    Json,
     /// Its rows have an order that cannot change.
     Table,
     /// Its rows can be sorted, but its totals are always those of all of them.
@@ -101,13 +101,10 @@ impl Kind {
             Command::Messages { .. } => Self::List,
             Command::Audit => Self::Sortable,
             Command::Reconcile { .. } | Command::Prices { .. } => Self::Table,
-            Command::Export { .. } => Self::AlwaysJson,
-            Command::Status
-            | Command::Statusline
-            | Command::Import { .. }
-            | Command::Forget { .. }
-            | Command::Doctor
-            | Command::Completions { .. } => Self::NoReport,
+            Command::Export { .. } | Command::Status(_) | Command::Statusline(_) => Self::Json,
+            Command::Import { .. } | Command::Forget { .. } | Command::Doctor | Command::Completions { .. } => {
+                Self::NoReport
+            }
         }
     }
 }
@@ -122,7 +119,7 @@ struct Given {
 impl Shaping {
     fn given(&self) -> impl Iterator<Item = Given> {
         let all = [
-            (self.json, "--json", Kind::AlwaysJson, "messages --json"),
+            (self.json, "--json", Kind::Json, "messages --json"),
             (self.csv, "--csv", Kind::Table, "messages --csv"),
             (self.markdown, "--markdown", Kind::Table, "projects --markdown"),
             (self.sort.is_some(), "--sort", Kind::Sortable, "sessions --sort cost"),

@@ -1,16 +1,18 @@
 //! Follows the logs on a thread of its own, and tells an observer whenever something has changed.
 //!
-//! Events make it prompt. Timers make it right where events do not come: recent logs are looked at every second, and
-//! all of them as often as is cheap.
+//! Events make it prompt. Timers make it right where events do not come: recent logs, running clients and their logs are
+//! looked at every second, and all logs as often as is cheap.
 
 use std::cmp::Reverse;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use foldhash::HashSet;
 
+use super::inventory::log_name;
+use super::presence::Presence;
 use super::tracker::Tracker;
 use super::watch::{Hint, Watcher};
 use super::{Medium, Problem, Source};
@@ -29,7 +31,7 @@ const LARGEST_WAVE_BYTES: u64 = 512 << 20;
 
 /// Runs on the follower's thread.
 pub trait Observer: Send + 'static {
-    fn observe(&mut self, tracker: &mut Tracker, following: &Following) -> Result<()>;
+    fn observe(&mut self, tracker: &mut Tracker, following: &Following, presence: &Presence) -> Result<()>;
 
     /// Not even a history in memory works. Nothing is followed any more.
     fn fail(&mut self, error: anyhow::Error);
@@ -56,7 +58,7 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn start(tracker: Tracker, observer: impl Observer) -> Result<Self> {
+    pub fn start(tracker: Tracker, presence: Presence, observer: impl Observer) -> Result<Self> {
         let (notes, inbox) = mpsc::channel();
         let (alive, ended) = mpsc::channel::<()>();
         let hints = notes.clone();
@@ -68,6 +70,8 @@ impl Live {
                 watcher: Watcher::new(move |hint| _ = hints.send(Note::Hint(hint))),
                 observer: Box::new(observer),
                 observed: None,
+                presence,
+                must_look_at_ends: true,
                 inbox,
                 changed: HashSet::default(),
                 recent: Vec::new(),
@@ -96,7 +100,7 @@ impl Live {
     }
 }
 
-/// All that an observer can see. While it stays the same, there is nothing to tell.
+/// All that an observer can see, apart from what runs. While it stays the same, there is nothing to tell.
 #[derive(PartialEq)]
 struct Observed {
     edition: Option<Edition>,
@@ -109,7 +113,11 @@ struct Follower {
     tracker: Tracker,
     watcher: Watcher,
     observer: Box<dyn Observer>,
+    /// `None` while the observer has yet to be told of a change in what runs.
     observed: Option<Observed>,
+    presence: Presence,
+    /// Whether a log or a client may have changed since the ends of the logs were last looked at.
+    must_look_at_ends: bool,
     inbox: Receiver<Note>,
     changed: HashSet<PathBuf>,
     recent: Vec<PathBuf>,
@@ -128,15 +136,20 @@ struct Follower {
 
 impl Follower {
     fn run(&mut self) -> Result<()> {
+        self.look_at_clients();
         memory::sparingly(|| self.tracker.start(|_| {}).and_then(|()| self.catch_up()))?;
         while !self.must_stop {
             self.tracker.history.rest();
             self.wait();
             let now = Instant::now();
-            for path in std::mem::take(&mut self.changed) {
+            let changed = std::mem::take(&mut self.changed);
+            for path in &changed {
                 // A folder that was removed, moved or made again takes its logs and its watches with it.
-                self.must_sweep |= self.watcher.release(&path);
-                self.tracker.inventory.look_at(&path);
+                self.must_sweep |= self.watcher.release(path);
+                self.look_at(path);
+            }
+            if self.presence.folders().any(|folder| changed.iter().any(|path| path.starts_with(folder))) {
+                self.look_at_clients();
             }
             if now >= self.next_poll {
                 self.poll()?;
@@ -178,8 +191,29 @@ impl Follower {
         }
     }
 
+    fn look_at(&mut self, path: &Path) {
+        let inventory = &mut self.tracker.inventory;
+        let name = log_name(path);
+        let before = inventory.source(&name).map(|source| source.stamp);
+        inventory.look_at(path);
+        self.must_look_at_ends |= inventory.source(&name).map(|source| source.stamp) != before;
+    }
+
+    fn look_at_clients(&mut self) {
+        for folder in self.presence.folders().filter(|folder| folder.is_dir()) {
+            self.watcher.watch(folder);
+        }
+        if self.presence.look_at_clients(Timestamp::now()) {
+            self.must_look_at_ends = true;
+            self.observed = None;
+        }
+    }
+
     fn poll(&mut self) -> Result<()> {
-        self.recent.iter().for_each(|path| self.tracker.inventory.look_at(path));
+        self.look_at_clients();
+        let running = self.presence.logs().filter(|&log| self.recent.iter().all(|recent| recent != log));
+        let polled: Vec<PathBuf> = running.map(Into::into).chain(self.recent.clone()).collect();
+        polled.iter().for_each(|path| self.look_at(path));
         self.must_sweep |= self.missing_roots.iter().any(|root| root.exists());
         self.next_poll = Instant::now() + POLL;
         if std::mem::take(&mut self.has_freed_memory) {
@@ -218,6 +252,7 @@ impl Follower {
             }
             is_routine = false;
         }
+        self.must_look_at_ends = true;
         let unread = self.tracker.unread();
         self.take_waiting_notes();
         let is_surprise = |source: &Source| !self.changed.contains(&source.path) && !self.recent.contains(&source.path);
@@ -242,6 +277,7 @@ impl Follower {
         if unread.iter().any(is_just_committed) {
             self.next_poll = self.next_poll.min(Instant::now() + SECOND_LOOK);
         }
+        self.must_look_at_ends |= !unread.is_empty();
         unread.sort_by_key(|source| Reverse(source.stamp.modified_ms));
         let size_of =
             |tracker: &Tracker, sources: &[Source]| sources.iter().map(|one| tracker.unread_bytes(one)).sum::<u64>();
@@ -263,6 +299,11 @@ impl Follower {
     }
 
     fn tell(&mut self, reading_percent: Option<u8>) -> Result<()> {
+        if std::mem::take(&mut self.must_look_at_ends)
+            && self.presence.look_at_logs(&self.tracker.inventory, Timestamp::now())
+        {
+            self.observed = None;
+        }
         let now = Observed {
             edition: self.tracker.edition(),
             history_fault: self.tracker.history.refusal().cloned(),
@@ -270,7 +311,7 @@ impl Follower {
             following: Following { watch_fault: self.watcher.fault.clone(), reading_percent },
         };
         if self.observed.as_ref() != Some(&now) {
-            self.observer.observe(&mut self.tracker, &now.following)?;
+            self.observer.observe(&mut self.tracker, &now.following, &self.presence)?;
             self.observed = Some(now);
             self.has_freed_memory = true;
             self.recent = self.tracker.recent(RECENT_LOGS, Timestamp::now().plus(-24 * HOUR_MS));

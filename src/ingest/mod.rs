@@ -5,6 +5,8 @@ pub mod inventory;
 pub mod json;
 pub mod lines;
 pub mod live;
+pub mod origin;
+pub mod presence;
 mod reading;
 mod salvage;
 mod sample;

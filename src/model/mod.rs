@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod calendar;
+pub mod client;
 pub mod limit;
 pub mod log;
 pub mod message;
@@ -13,3 +14,4 @@ pub mod sums;
 pub mod text;
 pub mod thread;
 pub mod timeline;
+pub mod turn;

@@ -76,18 +76,25 @@ impl Layout {
 
     /// Lines up a row. `cell` is asked only for the columns that are shown.
     pub fn line(&self, mut cell: impl FnMut(usize, usize) -> Cell) -> Line {
-        let (mut line, mut owed) = (Vec::new(), 0);
-        for (column, &width) in self.widths.iter().enumerate().filter(|(_, width)| **width > 0) {
-            let mut cell = cell(column, width);
-            let mut used = cell.text.width();
-            if used > width {
+        self.line_of_parts(|column, width| vec![cell(column, width)])
+    }
+
+    /// Like `line`, where a column can have several tones. Such a column must fit its width.
+    pub fn line_of_parts(&self, mut parts: impl FnMut(usize, usize) -> Line) -> Line {
+        let mut line = Line::new();
+        let mut owed = 0;
+        for (column, &room) in self.widths.iter().enumerate().filter(|(_, room)| **room > 0) {
+            let mut parts = parts(column, room);
+            if let [cell] = &mut parts[..]
+                && cell.text.width() > room
+            {
                 cell.text =
-                    if self.is_number[column] { "#".repeat(width) } else { spell::shorten(&cell.text, width).into() };
-                used = cell.text.width();
+                    if self.is_number[column] { "#".repeat(room) } else { spell::shorten(&cell.text, room).into() };
             }
-            let padding = width.saturating_sub(used);
+            let padding = room.saturating_sub(width(&parts));
             let (before, after) = if self.is_number[column] { (padding, 0) } else { (0, padding) };
-            line.extend([Tone::Plain.of(" ".repeat(owed + before)), cell]);
+            line.push(Tone::Plain.of(" ".repeat(owed + before)));
+            line.extend(parts);
             owed = after + self.gap;
         }
         line

@@ -31,9 +31,6 @@ pub fn cell(item: Item, column: Column, style: Style) -> Cell {
                 [message.first_line.output, message.tokens.output].map(|count| spell::grouped(count.into()));
             Tone::Undercount.of(format!("{first} → {last}"))
         }
-        Column::Output if message.has(Marks::UNFINISHED) => {
-            Tone::Plain.of(format!("≥{}", (style.number)(message.tokens.output.into())))
-        }
         Column::Cost => amount(&item.sum(), item.cost(), spell::small_dollars),
         Column::Why if message.has(Marks::SUBTOTAL) => {
             Tone::Quiet.of(format!("total of {}", spell::counted(message.calls.into(), "call")))

@@ -1,13 +1,18 @@
 //! Tables and text as the screen and the reports both show them, without regard to either.
 
+pub mod alerts;
+pub mod allowances;
 pub mod audit;
 mod causes;
 pub mod detail;
 pub mod groups;
+pub mod kinds;
 pub mod layout;
 pub mod messages;
+pub mod palette;
 pub mod spell;
 pub mod standing;
+pub mod states;
 
 use self::layout::Shape;
 use crate::model::calendar::Period;
@@ -24,6 +29,8 @@ pub enum Tone {
     #[default]
     Plain,
     Quiet,
+    /// Lines that only guide the eye.
+    Faint,
     Strong,
     Accent,
     /// A key to press.
@@ -31,6 +38,7 @@ pub enum Tone {
     /// The current row, tab or setting.
     Chosen,
     Cost,
+    Rate,
     Free,
     /// A FREE or LOCAL label.
     FreeBadge,
@@ -38,6 +46,9 @@ pub enum Tone {
     Active,
     Undercount,
     Warning,
+    WarningBadge,
+    Danger,
+    DangerBadge,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -65,6 +76,11 @@ pub enum Column {
     Session,
     Sessions,
     Last,
+    /// That of a running session, and the age of any other.
+    State,
+    Doing,
+    Context,
+    Cache,
     Rate,
     Time,
     Author,
@@ -81,6 +97,8 @@ pub enum Column {
     Sparkline,
     Cost,
     Bar,
+    /// A cost bar that is split by kind of token.
+    KindBar,
     Why,
     Fee,
     Machine,
@@ -118,6 +136,10 @@ impl Column {
             Self::Session => "SESSION",
             Self::Sessions => "SESSIONS",
             Self::Last => "LAST",
+            Self::State => "STATE",
+            Self::Doing => "",
+            Self::Context => "CTX",
+            Self::Cache => "CACHE",
             Self::Rate => "NOW",
             Self::Time => "TIME",
             Self::Author => "BY",
@@ -133,13 +155,18 @@ impl Column {
             Self::MissedCost => "MISSED $",
             Self::Sparkline => "OVER TIME",
             Self::Cost => "COST",
-            Self::Bar => "",
+            Self::Bar | Self::KindBar => "",
             Self::Why => "WHY",
             Self::Fee => "SUBSCRIPTION",
             Self::Previous => "BEFORE",
             Self::Change => "CHANGE",
             Self::CostAs => "WOULD COST",
         }
+    }
+
+    /// Whether it is a chart that fills any width, rather than text.
+    pub fn is_drawn(self) -> bool {
+        matches!(self, Self::Sparkline | Self::Bar | Self::KindBar)
     }
 
     /// How a column of this kind behaves when its content is `natural` cells wide. `rank` 0 is never dropped.
@@ -156,12 +183,16 @@ impl Column {
             Self::Name(Heading::Group(By::Period(_)) | Heading::Block) | Self::Id | Self::Time | Self::Agent => {
                 Shape::rigid(rank, natural, false)
             }
+            // Their content changes by the second, and the columns after them should not move with it.
+            Self::State => Shape::rigid(rank, natural.max("REPEATING".len()), false),
+            Self::Doing => Shape::rigid(rank, natural.max("permission 2m".len()), false),
             Self::Name(_) => name(NAME_WIDTH, 26),
             Self::Project | Self::Model | Self::Author | Self::Machine => name(11, 13),
             Self::Session => name(12, 22),
             Self::Why => name(20, 28),
-            Self::Sparkline => Shape { rank, least: 6, wanted: 12, most: 40, is_number: false },
-            Self::Bar => Shape { rank, least: 4, wanted: 7, most: 20, is_number: false },
+            Self::Sparkline => Shape { rank, least: 6, wanted: 12, most: 24, is_number: false },
+            Self::Bar => Shape { rank, least: 4, wanted: 10, most: 24, is_number: false },
+            Self::KindBar => Shape { rank, least: 8, wanted: 18, most: 120, is_number: false },
             _ => Shape::rigid(rank, natural, true),
         }
     }
@@ -174,7 +205,7 @@ impl Column {
             Self::Messages => Tone::Plain.of(spell::grouped(sum.messages)),
             Self::Lines => Tone::Plain.of(spell::grouped(sum.lines)),
             Self::Input => Tone::Plain.of(number(sum.tokens.input)),
-            Self::Output => Tone::Plain.of(number(sum.tokens.output)),
+            Self::Output => Tone::Plain.of(kinds::output(sum, number)),
             Self::CacheRead => Tone::Plain.of(number(sum.tokens.cache_read)),
             Self::CacheWrite => Tone::Plain.of(number(sum.tokens.cache_write)),
             Self::Tokens if sum.has_listed_usage() => Tone::Plain.of(number(sum.tokens.total())),

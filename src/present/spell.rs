@@ -53,6 +53,15 @@ pub fn dollars(amount: Usd) -> String {
     dollars_to(amount, 2)
 }
 
+/// `$0.42`, `$3.7`, `$1,240`: two digits or more, for a rate or a scale.
+pub fn round_dollars(amount: Usd) -> String {
+    match amount.dollars() {
+        ..0.995 => dollars_to(amount, 2),
+        ..9.95 => dollars_to(amount, 1),
+        whole => format!("${}", grouped(whole.round() as u64)),
+    }
+}
+
 /// With a third decimal below a dollar, where single messages differ.
 pub fn small_dollars(amount: Usd) -> String {
     dollars_to(amount, if amount.dollars() < 0.9995 { 3 } else { 2 })

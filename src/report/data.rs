@@ -13,7 +13,8 @@ use serde_json::ser::{CharEscape, Formatter};
 use crate::model::money::Usd;
 
 /// The columns that 0.2.0 did not have. They go after all others, so that scripts which count columns keep working.
-const LATER_COLUMNS: &[&str] = &["unlogged_tokens", "unlogged_usd", "estimated_messages", "cost", "currency"];
+const LATER_COLUMNS: &[&str] =
+    &["unlogged_tokens", "unlogged_usd", "estimated_messages", "state", "doing", "state_since", "cost", "currency"];
 
 /// An amount that is written digit for digit, which a float could not be.
 #[derive(Clone, Copy, Debug, Default)]
@@ -53,8 +54,11 @@ pub fn write_json(
         head: H,
         rows: R,
     }
+    write_object(out, Document { head, rows: Streamed(Cell::new(Some(rows))) })
+}
+
+pub fn write_object(out: &mut dyn Write, document: impl Serialize) -> io::Result<()> {
     let mut out = BufWriter::new(out);
-    let document = Document { head, rows: Streamed(Cell::new(Some(rows))) };
     document.serialize(&mut serde_json::Serializer::with_formatter(&mut out, RowPerLine { depth: 0 }))?;
     out.flush()
 }

@@ -2,4 +2,6 @@
 
 pub mod files;
 pub mod memory;
+pub mod processes;
 pub mod repositories;
+pub mod tmux;

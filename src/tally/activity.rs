@@ -10,23 +10,36 @@ use crate::model::money::Usd;
 use crate::prices::Price;
 
 const ACTIVE_MS: i64 = 5 * MINUTE_MS;
-const RATE_MS: i64 = 15 * MINUTE_MS;
+const RATE_MS: i64 = 5 * MINUTE_MS;
+/// A few messages within seconds say nothing of an hour.
+const SHORTEST_RATE_MS: i64 = MINUTE_MS;
 /// Allows for another machine's clock, and for messages that arrive between two looks at ours.
-const CLOCK_SLACK_MS: i64 = 2 * MINUTE_MS;
+pub const CLOCK_SLACK_MS: i64 = 2 * MINUTE_MS;
 
 pub fn is_active(sum: &Sum, now: Timestamp) -> bool {
     (-CLOCK_SLACK_MS..ACTIVE_MS).contains(&now.millis_since(sum.last_at))
 }
 
-/// The usage of the last quarter of an hour.
+/// How fast the sessions that are at work spend. Each is measured over its own last few minutes of work.
 #[derive(Default)]
 pub struct Rate {
+    /// The messages that were measured.
     pub recent: Sum,
+    per_hour: Usd,
 }
 
 impl Rate {
     pub fn of(snapshot: &Snapshot, bundles: &[BundleId], now: Timestamp) -> Self {
-        Self { recent: super::sum_within(snapshot, bundles, &(now.plus(-RATE_MS)..now.plus(CLOCK_SLACK_MS))) }
+        let mut rate = Self::default();
+        for own in snapshot.by_session(bundles) {
+            let Some(from) = measured_from(snapshot, snapshot.session_of(own[0]), now) else { continue };
+            let recent = super::sum_within(snapshot, own, &(from..now.plus(CLOCK_SLACK_MS)));
+            if recent.messages > 0 {
+                rate.per_hour += recent.usd().scaled(HOUR_MS, time_taken_ms(&recent, now));
+                rate.recent.add(&recent);
+            }
+        }
+        rate
     }
 
     /// Most rows are long over, which shows without a look at their bundles.
@@ -35,12 +48,27 @@ impl Rate {
     }
 
     pub fn per_hour(&self) -> Usd {
-        self.recent.usd().scaled(HOUR_MS, RATE_MS)
+        self.per_hour
     }
 
     pub fn is_spending(&self) -> bool {
         self.recent.usd() > Usd::ZERO || self.recent.unpriced.messages > 0
     }
+}
+
+/// `None` once the session's turn is over. Where nothing shows its state, its messages alone decide.
+fn measured_from(snapshot: &Snapshot, session: &Session, now: Timestamp) -> Option<Timestamp> {
+    let earliest = now.plus(-RATE_MS);
+    let Some(evidence) = snapshot.states.get(&session.thread.id) else { return Some(earliest) };
+    evidence.state(now).filter(|state| state.kind.is_spending())?;
+    Some(evidence.work_began().map_or(earliest, |began| began.max(earliest)))
+}
+
+/// The first message took about as long as those after it. Counting that time keeps a steady rate from wavering.
+fn time_taken_ms(recent: &Sum, now: Timestamp) -> i64 {
+    let between_ms = recent.last_at.millis_since(recent.first_at);
+    let usual_gap_ms = between_ms / (recent.messages as i64 - 1).max(1);
+    (between_ms + usual_gap_ms).max(now.millis_since(recent.first_at)).max(SHORTEST_RATE_MS)
 }
 
 /// How long the cache lasts after a message: an hour if the latest write asked for that, else five minutes.

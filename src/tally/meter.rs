@@ -13,8 +13,10 @@ use super::bundle::Shelf;
 use super::pricer::Pricer;
 use super::session::{PricedSession, SessionPricer};
 use super::snapshot::{Health, Snapshot};
+use super::states;
 use crate::history::{Edition, Revision, Store, StoredSummary};
 use crate::ingest::live::{Following, Observer};
+use crate::ingest::presence::Presence;
 use crate::ingest::tracker::Tracker;
 use crate::model::calendar::{Timestamp, Window, Zone};
 use crate::model::message::Key;
@@ -176,10 +178,11 @@ pub struct Publisher<F> {
 }
 
 impl<F: FnMut(Result<Snapshot>) + Send + 'static> Observer for Publisher<F> {
-    fn observe(&mut self, tracker: &mut Tracker, following: &Following) -> Result<()> {
+    fn observe(&mut self, tracker: &mut Tracker, following: &Following, presence: &Presence) -> Result<()> {
         let mut snapshot = self.meter.snapshot(tracker, Timestamp::now())?;
         snapshot.health.watch_fault = following.watch_fault.clone();
         snapshot.health.reading_percent = following.reading_percent;
+        states::attach(&mut snapshot, presence, Timestamp::now());
         (self.publish)(Ok(snapshot));
         Ok(())
     }

@@ -1,17 +1,20 @@
 //! Messages filtered, grouped and summed. Every screen and report shows a tally, so they cannot disagree.
 
 pub mod activity;
+pub mod alerts;
 pub mod audit;
 pub mod blocks;
 pub mod bundle;
 pub mod causes;
 pub mod filter;
 pub mod item;
+pub mod limits;
 pub mod meter;
 pub mod pricer;
 pub mod series;
 pub mod session;
 pub mod snapshot;
+pub mod states;
 pub mod subscriptions;
 pub mod sum;
 

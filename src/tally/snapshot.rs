@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::bundle::{Bundle, ThreadId};
 use super::session::PricedSession;
 use crate::history::Fault;
@@ -11,6 +13,7 @@ use crate::model::calendar::{Day, Timestamp, Zone};
 use crate::model::limit::Limit;
 use crate::model::project::Project;
 use crate::model::text::Name;
+use crate::model::turn::Evidence;
 
 /// A bundle's index in its snapshot.
 pub type BundleId = u32;
@@ -22,6 +25,8 @@ pub struct Snapshot {
     pub sessions: Vec<Session>,
     /// By agent.
     pub limits: BTreeMap<Name, Vec<Limit>>,
+    /// What shows that sessions run, by their ids. It is empty until `states::attach` fills it.
+    pub states: HashMap<Name, Evidence>,
     pub health: Health,
     /// Sorted by session, then thread, then time.
     bundles: Vec<Placed>,
@@ -80,7 +85,15 @@ impl Snapshot {
     /// What a screen shows until the first reading.
     pub fn empty(taken_at: Timestamp, zone: Zone) -> Self {
         let health = Health { reading_percent: Some(0), is_empty: true, ..Health::default() };
-        Self { taken_at, zone, sessions: Vec::new(), limits: BTreeMap::new(), health, bundles: Vec::new() }
+        Self {
+            taken_at,
+            zone,
+            sessions: Vec::new(),
+            limits: BTreeMap::new(),
+            states: HashMap::default(),
+            health,
+            bundles: Vec::new(),
+        }
     }
 
     pub(super) fn push(&mut self, priced: Arc<PricedSession>, repository: Option<Arc<Project>>) {

@@ -26,7 +26,10 @@ pub enum Action {
     Period,
     StepPeriod(i32),
     Pause,
-    Copy,
+    Kinds,
+    CopyId,
+    CopyResume,
+    GoToPane,
     Help,
     Quit,
     Suspend,
@@ -71,8 +74,9 @@ pub const BINDINGS: &[Binding] = &[
         &[(Esc, Action::Back), (Char('h'), Action::Back), (Left, Action::Back), (Backspace, Action::Back)],
     )
     .hinted(2, "esc", "back"),
+    binding("o", "go to its tmux pane", &[(Char('o'), Action::GoToPane)]).hinted(2, "o", "pane"),
     binding("d", "go to the dearest row", &[(Char('d'), Action::Dearest)]).hinted(2, "d", "dearest"),
-    binding("m", "list the dearest messages", &[(Char('m'), Action::Messages)]).hinted(6, "m", "top msgs"),
+    binding("m", "list the dearest messages", &[(Char('m'), Action::Messages)]).hinted(9, "m", "top msgs"),
     binding(
         "1-5 Tab",
         "switch views",
@@ -86,13 +90,14 @@ pub const BINDINGS: &[Binding] = &[
             (BackTab, Action::NextView(-1)),
         ],
     ),
-    binding("u", "highlight undercounts", &[(Char('u'), Action::Undercount)]).hinted(3, "u", "undercount"),
+    binding("u", "what other counts miss", &[(Char('u'), Action::Undercount)]).hinted(3, "u", "undercount"),
     binding(
         "n N",
         "next, previous undercount",
         &[(Char('n'), Action::NextUndercount(1)), (Char('N'), Action::NextUndercount(-1))],
     )
     .hinted(5, "n", "next"),
+    binding("b", "tokens by kind", &[(Char('b'), Action::Kinds)]).hinted(6, "b", "by kind"),
     binding("z", "only free and local usage", &[(Char('z'), Action::ZeroCost)]).hinted(4, "z", "zero-cost"),
     binding("/", "filter as you type", &[(Char('/'), Action::Search)]).hinted(7, "/", "filter"),
     binding("s r", "sort column, reverse", &[(Char('s'), Action::Sort), (Char('r'), Action::Reverse)])
@@ -101,9 +106,10 @@ pub const BINDINGS: &[Binding] = &[
     binding("[ ]", "previous, next period", &[(Char('['), Action::StepPeriod(-1)), (Char(']'), Action::StepPeriod(1))])
         .hinted(8, "[ ]", "earlier, later"),
     binding("Space", "pause the screen", &[(Char(' '), Action::Pause)]),
-    binding("y", "copy the session's id", &[(Char('y'), Action::Copy)]),
+    binding("y", "copy the session's id", &[(Char('y'), Action::CopyId)]),
+    binding("c", "copy its resume command", &[(Char('c'), Action::CopyResume)]).hinted(12, "c", "resume"),
     binding("?", "help", &[(Char('?'), Action::Help)]).hinted(0, "?", "help"),
-    binding("q", "quit (Ctrl-Z suspends)", &[(Char('q'), Action::Quit)]).hinted(9, "q", "quit"),
+    binding("q", "quit (Ctrl-Z suspends)", &[(Char('q'), Action::Quit)]).hinted(11, "q", "quit"),
 ];
 
 /// AltGr, which some keyboards need for `[` and `]`, arrives as Control with Alt.

@@ -1,8 +1,12 @@
 //! The live view. One channel carries keys, snapshots and signals; the loop drains it, then draws once.
 
+pub mod alarm;
+mod handover;
 pub mod keymap;
 pub mod page;
+pub mod setup;
 pub mod state;
+pub mod steps;
 mod terminal;
 mod theme;
 pub mod update;
@@ -16,11 +20,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use crossterm::event::Event as Input;
 
+use self::alarm::Alarm;
+use self::setup::Setup;
 use self::state::App;
 use self::terminal::Screen;
 use self::update::{Effect, Event, update};
-use crate::cli::settings::Settings;
+use crate::ingest::live::Live;
 use crate::model::calendar::Timestamp;
+use crate::model::text;
+use crate::system::tmux;
 use crate::tally::snapshot::Snapshot;
 
 /// How often ages and rates move on while nothing happens.
@@ -42,22 +50,29 @@ impl Latest {
     }
 }
 
-pub fn run(settings: &Settings) -> Result<()> {
+/// Is given each snapshot, or the reason why there will be no more.
+pub type Publish = Box<dyn FnMut(Result<Snapshot>) + Send>;
+
+/// `follow` starts what supplies the snapshots.
+pub fn run(setup: Setup, follow: impl FnOnce(Publish) -> Result<Live>) -> Result<()> {
     let (send, events) = mpsc::channel();
     forward_signals(send.clone())?;
     let latest = Latest::default();
-    let (slot, announce) = (latest.clone(), send.clone());
-    let live = settings.follow(move |snapshot| match snapshot {
+    let slot = latest.clone();
+    let announce = send.clone();
+    let live = follow(Box::new(move |snapshot| match snapshot {
         Ok(snapshot) => {
             if slot.replace(Some(snapshot)).is_none() {
                 let _ = announce.send(Waking::Snapshot);
             }
         }
         Err(error) => _ = announce.send(Waking::Failure(error)),
-    })?;
-    let outcome = Screen::take(settings.uses_mouse).and_then(|mut screen| {
-        forward_input(send);
-        show(settings, &mut screen, &events, &latest)
+    }))?;
+    let outcome = Screen::take(setup.uses_mouse).and_then(|screen| {
+        forward_input(send.clone());
+        let app = App::new(setup, Timestamp::now(), crossterm::terminal::size()?);
+        let alarm = Alarm::new(app.setup.alerts.clone(), app.setup.alerts_folder.clone());
+        Pane { app, alarm, screen, send }.show(&events, &latest)
     });
     live.stop();
     // A terminal that has closed is no fault, and there would be nobody to tell.
@@ -66,40 +81,88 @@ pub fn run(settings: &Settings) -> Result<()> {
         .context("cannot use the terminal")
 }
 
-fn show(settings: &Settings, screen: &mut Screen, events: &Receiver<Waking>, latest: &Latest) -> io::Result<()> {
-    let mut app = App::new(settings.clone(), Timestamp::now(), crossterm::terminal::size()?);
-    let mut next_tick = Instant::now() + TICK;
-    loop {
-        screen.draw(|frame| view::draw(&app, frame))?;
-        let first = events.recv_timeout(next_tick.saturating_duration_since(Instant::now()));
-        let waiting: Vec<Waking> =
-            [first.unwrap_or(Waking::Event(Event::Tick))].into_iter().chain(events.try_iter()).collect();
-        let event_of = |waking| match waking {
-            Waking::Event(event) => Some(Ok(event)),
-            Waking::Failure(error) => Some(Err(io::Error::other(error))),
-            Waking::Snapshot => latest.replace(None).map(|snapshot| Ok(Event::Snapshot(Box::new(snapshot)))),
-        };
-        for event in waiting.into_iter().filter_map(event_of) {
-            let event = event?;
-            if matches!(event, Event::Tick) {
-                next_tick = Instant::now() + TICK;
-            }
-            match update(&mut app, event, Timestamp::now()) {
-                Some(Effect::Quit) => return Ok(()),
-                Some(Effect::Copy(id)) => screen.copy(&id)?,
-                Some(effect) => {
-                    if effect == Effect::Suspend {
-                        screen.suspend()?
-                    } else {
-                        screen.enter()?
-                    }
-                    // The window may have changed while another program had it.
-                    let (width, height) = crossterm::terminal::size()?;
-                    update(&mut app, Event::Input(Input::Resize(width, height)), Timestamp::now());
+struct Pane {
+    app: App,
+    alarm: Alarm,
+    screen: Screen,
+    send: Sender<Waking>,
+}
+
+impl Pane {
+    fn show(mut self, events: &Receiver<Waking>, latest: &Latest) -> io::Result<()> {
+        let mut next_tick = Instant::now() + TICK;
+        loop {
+            self.screen.draw(|frame| view::draw(&self.app, frame))?;
+            let first = events.recv_timeout(next_tick.saturating_duration_since(Instant::now()));
+            let waiting: Vec<Waking> =
+                [first.unwrap_or(Waking::Event(Event::Tick))].into_iter().chain(events.try_iter()).collect();
+            for waking in waiting {
+                let event = match waking {
+                    Waking::Event(event) => event,
+                    Waking::Failure(error) => return Err(io::Error::other(error)),
+                    Waking::Snapshot => match latest.replace(None) {
+                        Some(snapshot) => Event::Snapshot(Box::new(snapshot)),
+                        None => continue,
+                    },
+                };
+                // A tick clears a notice, which should have a whole one to be read in.
+                if matches!(event, Event::Tick | Event::Notice(_)) {
+                    next_tick = Instant::now() + TICK;
                 }
-                None => {}
+                let may_alert = matches!(event, Event::Tick | Event::Snapshot(_));
+                match update(&mut self.app, event, Timestamp::now()) {
+                    Some(Effect::Quit) => return Ok(()),
+                    Some(effect) => self.carry_out(effect)?,
+                    None if may_alert => self.sound_alarm()?,
+                    None => {}
+                }
             }
         }
+    }
+
+    fn carry_out(&mut self, effect: Effect) -> io::Result<()> {
+        match effect {
+            Effect::Quit => {}
+            Effect::Copy(text) => self.screen.copy(&text)?,
+            Effect::GoToPane(process) => self.aside(move || tmux::go_to(&process).context("cannot go to its pane")),
+            Effect::Suspend => {
+                self.screen.suspend()?;
+                self.measure()?;
+            }
+            Effect::Repaint => {
+                self.screen.enter()?;
+                self.measure()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The window may have changed while another program had it.
+    fn measure(&mut self) -> io::Result<()> {
+        let (width, height) = crossterm::terminal::size()?;
+        update(&mut self.app, Event::Input(Input::Resize(width, height)), Timestamp::now());
+        Ok(())
+    }
+
+    fn sound_alarm(&mut self) -> io::Result<()> {
+        for message in self.alarm.check(self.app.latest(), Timestamp::now()) {
+            let message = text::clean(&message).into_owned();
+            self.screen.send(&self.app.setup.notifications.sequence(&message))?;
+            let _ = self.send.send(Waking::Event(Event::Notice(message.clone())));
+            let command = self.app.setup.alert_command.clone();
+            self.aside(move || alarm::run_command(&command, &message));
+        }
+        Ok(())
+    }
+
+    /// Another program may take any time, so it is waited for on a thread of its own. Only its failure is shown.
+    fn aside(&self, work: impl FnOnce() -> Result<()> + Send + 'static) {
+        let send = self.send.clone();
+        std::thread::spawn(move || {
+            if let Err(error) = work() {
+                let _ = send.send(Waking::Event(Event::Notice(format!("{error:#}"))));
+            }
+        });
     }
 }
 

@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 
 use crate::model::calendar::Timestamp;
 use crate::model::message::Key;
-use crate::model::money::Usd;
 use crate::present::groups::Group;
 use crate::present::{Column, Line, audit};
 use crate::tally::filter::Filter;
 use crate::tally::item::{self, Item, ItemId};
 use crate::tally::snapshot::{BundleId, Snapshot};
+use crate::tally::states::Kind;
 use crate::tally::sum::Sum;
 use crate::tally::{self, By, GroupKey, Row};
 
@@ -56,6 +56,8 @@ pub struct Page {
     /// How far the message under the cursor is scrolled, while it is shown in full.
     pub detail_offset: Option<usize>,
     pub rows: Rows,
+    /// How many of the rows are running sessions.
+    pub running: usize,
     /// What the rows add up to.
     pub bundles: Vec<BundleId>,
     pub totals: Sum,
@@ -71,6 +73,7 @@ pub struct Source<'a> {
     pub filter: &'a Filter,
     pub now: Timestamp,
     pub width: usize,
+    pub height: usize,
 }
 
 impl Page {
@@ -87,6 +90,7 @@ impl Page {
             offset: 0,
             detail_offset: None,
             rows: Rows::Groups(Vec::new()),
+            running: 0,
             bundles: Vec::new(),
             totals: Sum::default(),
             dearest: None,
@@ -169,7 +173,8 @@ impl Page {
         }
     }
 
-    fn fill_groups(&mut self, mut rows: Vec<Row>, Source { snapshot, now, .. }: Source) {
+    fn fill_groups(&mut self, mut rows: Vec<Row>, source: Source) {
+        let Source { snapshot, now, .. } = source;
         match self.sort {
             // Sessions come in this order, and can be too many to sort twice within a frame.
             Column::Last if self.subject == Subject::Groups(By::Session) => {}
@@ -182,10 +187,33 @@ impl Page {
         if self.is_reversed {
             rows.reverse();
         }
+        self.place_running(&mut rows, source);
         self.totals = rows.iter().map(|row| &row.sum).collect();
         self.bundles = rows.iter().flat_map(|row| &row.bundles).copied().collect();
         self.dearest = (0..rows.len()).rev().max_by_key(|&row| Column::Cost.sum_order(&rows[row].sum));
         self.rows = Rows::Groups(rows);
+    }
+
+    /// How many rows stand at the top because they run. An order that the user chose holds for all rows alike.
+    pub fn pinned(&self) -> usize {
+        if self.has_chosen_sort() || self.is_reversed { 0 } else { self.running }
+    }
+
+    /// Running sessions stand in the order of their first messages, which no change of state disturbs. Only where
+    /// they might not all be in sight do those that need the user come first, and idle ones last.
+    fn place_running(&mut self, rows: &mut [Row], Source { snapshot, now, height, .. }: Source) {
+        let kind = |row: &Row| Some(Group { snapshot, row, now }.state()?.kind);
+        let places: Vec<usize> = (0..rows.len()).filter(|&place| kind(&rows[place]).is_some()).collect();
+        self.running = places.len();
+        let pinned = self.pinned();
+        for (top, &place) in places[..pinned].iter().enumerate() {
+            rows[top..=place].rotate_right(1);
+        }
+        let is_crowded = pinned > height.saturating_sub(4) / 2;
+        let urgency = |kind: Kind| (!kind.needs_user(), kind == Kind::Idle);
+        rows[..pinned].sort_by_cached_key(|row| {
+            (kind(row).filter(|_| is_crowded).map(urgency), row.sum.first_at, row.key.clone())
+        });
     }
 
     fn fill_messages(&mut self, bundles: Vec<BundleId>, snapshot: &Snapshot) {
@@ -212,11 +240,6 @@ impl Page {
         }
         self.dearest = (0..ids.len()).rev().max_by_key(|&row| value(Column::Cost, ids[row]));
         (self.totals, self.bundles, self.rows) = (tally::sum(snapshot, &bundles), bundles, Rows::Messages(ids));
-    }
-
-    /// What a full bar stands for.
-    pub fn top_cost(&self) -> Usd {
-        self.dearest.and_then(|row| self.group(row)).map_or(Usd::ZERO, |row| row.sum.usd())
     }
 }
 

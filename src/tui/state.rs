@@ -1,12 +1,15 @@
 //! Everything that the screen shows. `update` changes it and `view` only reads it.
 
 use super::page::{Page, Source, Subject};
-use crate::cli::settings::Settings;
+use super::setup::Setup;
+use super::steps::{Span, Step};
 use crate::model::calendar::{Day, Period, Timestamp, Window};
 use crate::tally::activity::Rate;
+use crate::tally::alerts::Budget;
 use crate::tally::filter::Filter;
-use crate::tally::series::{Measure, series};
+use crate::tally::series::Measure;
 use crate::tally::snapshot::{BundleId, Snapshot};
+use crate::tally::states::{self, Kind};
 use crate::tally::subscriptions::{self, Worth};
 use crate::tally::sum::Sum;
 use crate::tally::{self, By, Row, blocks};
@@ -19,8 +22,11 @@ pub const VIEWS: [(&str, Subject); 5] = [
     ("Audit", Subject::Audit),
 ];
 
+/// The columns that the header's chart leaves to its scale.
+pub const SCALE_WIDTH: usize = 12;
+
 pub struct App {
-    pub settings: Settings,
+    pub setup: Setup,
     pub snapshot: Snapshot,
     pub now: Timestamp,
     pub width: usize,
@@ -33,10 +39,12 @@ pub struct App {
     /// A calendar period, and how many of them after the present one. Without it, the flags' window applies.
     pub period: Option<(Period, i32)>,
     pub shows_undercount: bool,
+    /// Whether the tokens by kind take the room of other columns.
+    pub shows_kinds: bool,
     pub only_zero_cost: bool,
     pub mode: Mode,
     pub pause: Option<Pause>,
-    /// A word on what the last key did.
+    /// A word on what the last key did, or an alert.
     pub flash: Option<String>,
     pub overview: Overview,
     pub block: Option<Row>,
@@ -56,36 +64,58 @@ pub struct Pause {
 }
 
 /// The figures of the header.
-#[derive(Default)]
 pub struct Overview {
     pub bundles: Vec<BundleId>,
     pub totals: Sum,
-    /// Spending over the period, a value for each column of the screen.
+    pub span: Span,
+    pub step: Step,
+    /// Spending in each step of the span.
     pub series: Vec<f64>,
     pub today: Sum,
     pub rate: Rate,
+    /// Of the running sessions.
+    pub kinds: Vec<Kind>,
+    pub budgets: Vec<Budget>,
     /// For this month, or the month on the screen.
     pub worth: Option<(Day, Worth)>,
 }
 
-impl App {
-    pub fn new(settings: Settings, now: Timestamp, (width, height): (u16, u16)) -> Self {
+impl Overview {
+    fn empty(today: Day) -> Self {
         Self {
-            snapshot: Snapshot::empty(now, settings.zone.clone()),
-            settings,
+            bundles: Vec::new(),
+            totals: Sum::default(),
+            span: Span::day(today),
+            step: Step::Days(1),
+            series: Vec::new(),
+            today: Sum::default(),
+            rate: Rate::default(),
+            kinds: Vec::new(),
+            budgets: Vec::new(),
+            worth: None,
+        }
+    }
+}
+
+impl App {
+    pub fn new(setup: Setup, now: Timestamp, (width, height): (u16, u16)) -> Self {
+        Self {
+            snapshot: Snapshot::empty(now, setup.zone.clone()),
+            overview: Overview::empty(setup.zone.day(now)),
+            period: setup.period.map(|period| (period, 0)),
+            setup,
             now,
             width: width.into(),
             height: height.into(),
             view: 0,
             views: VIEWS.map(|(name, subject)| Page::new(subject, None, name.into())),
             opened: Vec::new(),
-            period: None,
             shows_undercount: false,
+            shows_kinds: false,
             only_zero_cost: false,
             mode: Mode::Browsing,
             pause: None,
             flash: None,
-            overview: Overview::default(),
             block: None,
         }
     }
@@ -100,19 +130,25 @@ impl App {
     }
 
     pub fn today(&self) -> Day {
-        self.settings.zone.day(self.now)
+        self.setup.zone.day(self.now)
     }
 
     pub fn window(&self) -> Window {
-        self.period
-            .map_or(self.settings.filter(self.today()).window, |(period, steps)| period.window(self.today(), steps))
+        self.period.map_or(self.flags().window, |(period, steps)| period.window(self.today(), steps))
     }
 
-    /// The time that charts over the period span.
-    pub fn span(&self) -> (Timestamp, Timestamp) {
-        let (window, zone, totals) = (self.window(), &self.settings.zone, &self.overview.totals);
-        let last = window.until.map_or(totals.last_at.max(self.now), |day| zone.start(day.plus(1)).plus(-1));
-        (window.since.map_or(totals.first_at.min(last), |day| zone.start(day)), last)
+    /// What the flags alone select.
+    pub fn flags(&self) -> Filter {
+        (self.setup.filter)(self.today())
+    }
+
+    /// The newest snapshot, even while the screen is paused on an older one.
+    pub fn latest(&self) -> &Snapshot {
+        self.pause.as_ref().and_then(|pause| pause.waiting.as_ref()).unwrap_or(&self.snapshot)
+    }
+
+    pub fn marks_undercounts(&self) -> bool {
+        self.shows_undercount || self.page().subject == Subject::Undercounts
     }
 
     /// What the flags, the period and so many opened pages select.
@@ -123,46 +159,60 @@ impl App {
             within: pages().filter_map(|page| page.within.clone()).collect(),
             words: pages().flat_map(|page| page.search.split_whitespace()).map(str::to_lowercase).collect(),
             only_zero_cost: self.only_zero_cost,
-            ..self.settings.filter(self.today())
+            ..self.flags()
         }
     }
 
     /// Tallies again, after a change to the data or to what is asked of it.
     pub fn refresh(&mut self) {
-        let (filter, now, width) = (self.filter(self.opened.len()), self.now, self.width);
-        let (page, snapshot) = self.page_mut();
-        page.refresh(Source { snapshot, filter: &filter, now, width });
+        let filter = self.filter(self.opened.len());
+        let page = self.opened.last_mut().unwrap_or(&mut self.views[self.view]);
+        page.refresh(Source {
+            snapshot: &self.snapshot,
+            filter: &filter,
+            now: self.now,
+            width: self.width,
+            height: self.height,
+        });
         if self.opened.is_empty() {
-            (self.overview.bundles, self.overview.totals) = (self.page().bundles.clone(), self.page().totals);
+            self.overview.bundles = self.page().bundles.clone();
+            self.overview.totals = self.page().totals;
         } else {
             self.overview.bundles = self.filter(0).select(&self.snapshot);
             self.overview.totals = tally::sum(&self.snapshot, &self.overview.bundles);
         }
+        self.refresh_chart();
+        self.refresh_worth();
         self.refresh_present();
+    }
+
+    fn refresh_chart(&mut self) {
+        let span = Span::of(&self.snapshot, &self.overview.bundles, self.window(), self.today());
+        let overview = &mut self.overview;
+        overview.span = span;
+        overview.step = span.step(self.width.saturating_sub(2 + SCALE_WIDTH));
+        overview.series = span.values(&self.snapshot, &overview.bundles, overview.step, Measure::of(&overview.totals));
+    }
+
+    fn refresh_worth(&mut self) {
+        let fees = &self.setup.subscriptions;
+        let steps = if let Some((Period::Month, steps)) = self.period { steps } else { 0 };
+        let month = Period::Month.window(self.today(), steps);
+        let filter = Filter { only_zero_cost: false, ..self.filter(0).over(month) };
+        let worth = || subscriptions::worth(&self.snapshot, &filter.select(&self.snapshot), fees, &filter.agents);
+        self.overview.worth = if fees.is_empty() { None } else { month.since.zip(worth()) };
     }
 
     /// Works out the figures that move with the clock.
     pub fn refresh_present(&mut self) {
-        let (snapshot, today, filter) = (&self.snapshot, self.today(), self.filter(0));
-        let (overview, steps) = (&self.overview, if self.opened.is_empty() { self.width.saturating_sub(2) } else { 0 });
-        self.overview.series = series(snapshot, &overview.bundles, self.span(), steps, Measure::of(&overview.totals));
-        let mut recent = filter.over(Window::between(today.plus(-1), today.plus(1))).select(snapshot);
+        let snapshot = &self.snapshot;
+        let today = self.today();
+        let mut recent = self.filter(0).over(Window::between(today.plus(-1), today.plus(1))).select(snapshot);
         self.overview.rate = Rate::of(snapshot, &recent, self.now);
-        recent.retain(|&id| snapshot.bundle(id).day == today);
+        recent.retain(|&id| snapshot.day_of(id) == today);
         self.overview.today = tally::sum(snapshot, &recent);
-        let month = Period::Month.window(today, if let Some((Period::Month, steps)) = self.period { steps } else { 0 });
-        let fees = &self.settings.subscriptions;
-        self.overview.worth = month.since.filter(|_| !fees.is_empty()).and_then(|first| {
-            Some((
-                first,
-                subscriptions::worth(
-                    snapshot,
-                    &Filter { only_zero_cost: false, ..filter.over(month) }.select(snapshot),
-                    fees,
-                    &filter.agents,
-                )?,
-            ))
-        });
+        self.overview.kinds = states::kinds(snapshot, &self.flags(), self.now);
+        self.overview.budgets = self.setup.alerts.budgets(snapshot, self.now);
     }
 
     pub fn show(&mut self, snapshot: Snapshot, now: Timestamp) {
@@ -173,6 +223,6 @@ impl App {
 
     /// The block is a matter of the allowance, so it follows the flags but not what is typed or opened.
     pub fn refresh_block(&mut self) {
-        self.block = blocks::current(&self.snapshot, &self.settings.filter(self.today()), self.now);
+        self.block = blocks::current(&self.snapshot, &self.flags(), self.now);
     }
 }

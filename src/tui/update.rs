@@ -2,16 +2,18 @@
 
 use crossterm::event::{Event as Input, KeyCode, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
 
+use super::handover::{self, Refusal};
 use super::keymap::{self, Action};
 use super::page::{Page, Subject};
 use super::state::{App, Mode, Pause, VIEWS};
 use super::view::{self, Body};
 use crate::model::calendar::{Period, Timestamp};
-use crate::model::text::Name;
+use crate::model::client::Process;
+use crate::model::text;
 use crate::present::Column;
 use crate::present::groups::Group;
 use crate::tally::snapshot::Snapshot;
-use crate::tally::{By, GroupKey, blocks};
+use crate::tally::{By, GroupKey, blocks, states};
 
 const WHEEL_ROWS: isize = 3;
 const MAX_SEARCH_BYTES: usize = 200;
@@ -23,6 +25,8 @@ pub enum Event {
     Tick,
     /// A signal asks for what a key could.
     Signal(Effect),
+    /// Something to tell the user: an alert, or how an effect went.
+    Notice(String),
 }
 
 /// What only the terminal's owner can do.
@@ -31,7 +35,8 @@ pub enum Effect {
     Quit,
     Suspend,
     Repaint,
-    Copy(Name),
+    Copy(String),
+    GoToPane(Process),
 }
 
 pub fn update(app: &mut App, event: Event, now: Timestamp) -> Option<Effect> {
@@ -45,6 +50,7 @@ pub fn update(app: &mut App, event: Event, now: Timestamp) -> Option<Effect> {
             app.flash = None;
             pass_time(app, now);
         }
+        Event::Notice(words) => app.flash = Some(text::clean(&words).into()),
         Event::Signal(asked) => effect = Some(asked),
         Event::Input(Input::Resize(width, height)) => {
             (app.width, app.height) = (width.into(), height.into());
@@ -83,7 +89,8 @@ fn pass_time(app: &mut App, now: Timestamp) {
     if app.block.as_ref().is_some_and(is_over) || now < before {
         app.refresh_block();
     }
-    if app.today() != day_before || app.page().sort == Column::Rate {
+    let has_lapsed = states::kinds(&app.snapshot, &app.flags(), now) != app.overview.kinds;
+    if app.today() != day_before || has_lapsed || app.page().sort == Column::Rate {
         app.refresh();
         reveal_cursor(app);
     } else {
@@ -123,10 +130,8 @@ fn point(app: &mut App, mouse: MouseEvent, now: Timestamp) -> Option<Effect> {
         MouseEventKind::ScrollDown => Action::Move(WHEEL_ROWS),
         MouseEventKind::Down(MouseButton::Left) if matches!(app.mode, Mode::Help { .. }) => Action::Help,
         MouseEventKind::Down(MouseButton::Left) => {
-            let (Body { top, height, .. }, page) = (view::body(app), app.page());
-            let line =
-                usize::from(mouse.row).checked_sub(top).filter(|&line| line < height && page.detail_offset.is_none());
-            match line.map(|line| page.offset + line).filter(|&row| row < page.row_count()) {
+            let page = app.page();
+            match view::body(app).row_at(page, mouse.row.into()).filter(|_| page.detail_offset.is_none()) {
                 Some(row) if row == page.index => Action::Open,
                 Some(row) => Action::Move(row as isize - page.index as isize),
                 None => Action::View(view::tab_at(app, mouse.column.into(), mouse.row.into())?),
@@ -157,7 +162,10 @@ fn act(app: &mut App, action: Action, now: Timestamp) -> Option<Effect> {
         }
         (Action::Dearest, _) => go_to(app, app.page().dearest?),
         (Action::NextUndercount(step), _) => next_undercount(app, step),
-        (Action::Copy, _) => return copy(app),
+        (Action::CopyId, _) => return hand_over(app, handover::copy_id),
+        (Action::CopyResume, _) => return hand_over(app, handover::copy_resume_command),
+        (Action::GoToPane, _) => return hand_over(app, handover::go_to_pane),
+        (Action::Kinds, _) => app.shows_kinds ^= true,
         (Action::Pause, _) => match app.pause.take() {
             Some(Pause { waiting: Some(snapshot) }) => show(app, snapshot, now),
             Some(Pause { waiting: None }) => pass_time(app, now),
@@ -233,16 +241,14 @@ fn open(app: &mut App) {
     app.opened.extend(opened.map(|(key, name)| Page::new(subject, Some(key), name)));
 }
 
-fn copy(app: &mut App) -> Option<Effect> {
-    let (page, snapshot) = (app.page(), &app.snapshot);
-    let row = page.group(page.index).filter(|_| page.subject == Subject::Groups(By::Session));
-    let session = row
-        .map(|row| snapshot.session_of(row.bundles[0]))
-        .or(page.item(snapshot, page.index).map(|item| item.session()));
-    let id = session.map(|session| session.thread.id.clone());
-    app.flash =
-        Some(id.as_ref().map_or("select a session to copy its id".into(), |id| format!("sent to the clipboard: {id}")));
-    id.map(Effect::Copy)
+fn hand_over(app: &mut App, attempt: fn(&App) -> Result<Effect, Refusal>) -> Option<Effect> {
+    let outcome = attempt(app);
+    app.flash = match &outcome {
+        Ok(Effect::Copy(text)) => Some(format!("sent to the clipboard: {text}")),
+        Ok(_) => None,
+        Err(refusal) => Some(refusal.to_string()),
+    };
+    outcome.ok()
 }
 
 fn next_undercount(app: &mut App, step: isize) {
@@ -262,19 +268,18 @@ fn scroll_help(app: &mut App, offset: usize, lines: isize) {
 
 /// Scrolls any text that lies in that direction before it moves the cursor.
 fn travel(app: &mut App, rows: isize) {
-    let (Body { height, line_count, .. }, page) = (view::body(app), app.page_mut().0);
+    let Body { height, line_count, .. } = view::body(app);
+    let page = app.page_mut().0;
+    let is_at_notes = if rows < 0 { page.index < page.offset } else { page.index + 1 >= page.row_count() };
     if let Some(offset) = page.detail_offset {
-        match offset.saturating_add_signed(rows).min(line_count.saturating_sub(height)) {
-            scrolled if scrolled != offset => page.detail_offset = Some(scrolled),
-            _ => {
-                _ = page
-                    .index
-                    .checked_add_signed(rows.signum())
-                    .filter(|&row| row < page.row_count())
-                    .map(|row| go_to(app, row))
-            }
+        let scrolled = offset.saturating_add_signed(rows).min(line_count.saturating_sub(height));
+        let neighbour = page.index.checked_add_signed(rows.signum()).filter(|&row| row < page.row_count());
+        if scrolled != offset {
+            page.detail_offset = Some(scrolled);
+        } else if let Some(row) = neighbour {
+            go_to(app, row);
         }
-    } else if page.index < page.offset && rows < 0 || page.index + 1 >= page.row_count() && rows > 0 {
+    } else if is_at_notes && !page.notes.is_empty() {
         scroll_notes(app, rows);
     } else {
         let row = page.index.saturating_add_signed(rows);
@@ -297,7 +302,9 @@ fn go_to(app: &mut App, row: usize) {
 }
 
 fn reveal_cursor(app: &mut App) {
-    let (height, page) = (view::body(app).height.max(1), app.page_mut().0);
+    let Body { height, held, .. } = view::body(app);
+    let height = height.max(1);
+    let page = app.page_mut().0;
     let last_offset = (page.row_count() + page.notes.len()).saturating_sub(height);
-    page.offset = page.offset.min(last_offset).clamp((page.index + 1).saturating_sub(height), page.index);
+    page.offset = page.offset.min(last_offset).clamp((page.index + 1).saturating_sub(height), page.index).max(held);
 }

@@ -1,5 +1,7 @@
 //! Keys typed into the live view, on a fixed clock, and what the screen then shows.
 
+use std::rc::Rc;
+
 use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use insta::assert_snapshot;
 use ratatui::Terminal;
@@ -7,9 +9,13 @@ use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Modifier};
 use serde_json::json;
+use tallytop::cli::commands::live;
 use tallytop::cli::flags::Flags;
 use tallytop::demo::Demo;
+use tallytop::ingest::Home;
+use tallytop::ingest::presence::Presence;
 use tallytop::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
+use tallytop::tally::states;
 use tallytop::tui::state::App;
 use tallytop::tui::update::{Effect, Event, update};
 use tallytop::tui::view;
@@ -17,20 +23,23 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::support::{CONFIG, Reply, Running, Sandbox, at, files, log_of, reply, rows, title};
 
-const NOW: &str = "2026-10-20T14:32:00Z";
+pub const NOW: &str = "2026-10-20T14:32:00Z";
 
 pub struct Pane {
     pub app: App,
-    pub home: Sandbox,
+    pub home: Rc<Sandbox>,
     pub now: Timestamp,
     running: Running,
+    presence: Presence,
 }
 
 impl Pane {
     pub fn on(home: Sandbox, width: u16, height: u16) -> Self {
-        let (settings, now) = (home.settings(Flags::default()), at(NOW));
+        let settings = home.settings(Flags::default());
+        let now = at(NOW);
+        let app = App::new(live::setup(&settings, &Home::default()), now, (width, height));
         let mut pane =
-            Self { running: Running::new(&settings), app: App::new(settings, now, (width, height)), home, now };
+            Self { running: Running::new(&settings), presence: settings.presence(), app, home: home.into(), now };
         pane.read();
         pane
     }
@@ -46,8 +55,17 @@ impl Pane {
     }
 
     pub fn read(&mut self) {
-        let snapshot = self.running.look();
+        let mut snapshot = self.running.look();
+        self.presence.look_at_clients(self.now);
+        self.presence.look_at_logs(&self.running.tracker.inventory, self.now);
+        states::attach(&mut snapshot, &self.presence, self.now);
         self.send(Event::Snapshot(Box::new(snapshot)));
+    }
+
+    /// Moves the clock, and reads nothing.
+    pub fn pass(&mut self, millis: i64) {
+        self.now = self.now.plus(millis);
+        self.send(Event::Tick);
     }
 
     pub fn press(&mut self, code: KeyCode) -> Option<Effect> {
@@ -55,7 +73,7 @@ impl Pane {
     }
 
     /// `\n` is Enter and `\x1b` is Esc.
-    fn keys(&mut self, keys: &str) -> &mut Self {
+    pub fn keys(&mut self, keys: &str) -> &mut Self {
         for key in keys.chars() {
             self.press(match key {
                 '\n' => KeyCode::Enter,
@@ -87,13 +105,13 @@ impl Pane {
         buffer.content.chunks(self.app.width.max(1)).map(line).collect()
     }
 
-    fn selected(&self) -> String {
+    pub fn selected(&self) -> String {
         self.screen().lines().find(|line| line.starts_with("|>")).unwrap_or_default().into()
     }
 }
 
 #[track_caller]
-fn assert_shows(text: &str, wanted: &str) {
+pub fn assert_shows(text: &str, wanted: &str) {
     assert!(text.contains(wanted), "{wanted:?} is not in\n{text}");
 }
 
@@ -227,7 +245,7 @@ fn with_z_every_figure_is_of_the_usage_that_cost_nothing() {
     let mut pane = Pane::on(home, 120, 16);
     for keys in ["z", "\n"] {
         let screen = pane.keys(keys).screen();
-        assert_shows(&screen, "today LOCAL   now $0.00/h   total LOCAL   200 tokens");
+        assert_shows(&screen, "today LOCAL   now $0.00/h   1 idle   total LOCAL   200 tokens");
         assert!(!screen.lines().any(|line| line.contains("$20") && !line.contains("block")), "{screen}");
     }
 }
@@ -256,9 +274,9 @@ fn sorting_periods_and_moving() {
         (KeyCode::Down, 1),
         (KeyCode::Char('j'), 2),
         (KeyCode::Up, 1),
-        (KeyCode::PageDown, 11),
+        (KeyCode::PageDown, 7),
         (KeyCode::Char('G'), 23),
-        (KeyCode::PageUp, 13),
+        (KeyCode::PageUp, 17),
     ];
     for (key, row) in moves {
         pane.press(key);
@@ -271,9 +289,9 @@ fn the_mouse_scrolls_selects_opens_and_switches_views() {
     let (mut pane, click) = (Pane::demo(100, 16), MouseEventKind::Down(MouseButton::Left));
     pane.point(MouseEventKind::ScrollDown, 0, 0);
     assert_shows(&pane.selected(), "Tune the embedding");
-    pane.point(click, 9, 6);
+    pane.point(click, 9, 7);
     assert_shows(&pane.selected(), "Translate the docs");
-    pane.point(click, 9, 6);
+    pane.point(click, 9, 7);
     assert_shows(&pane.screen(), "Sessions › Translate the docs");
     pane.point(click, 26, 0);
     assert_shows(&pane.selected(), "claude-opus-5-5");
@@ -298,15 +316,14 @@ fn the_cursor_stays_on_its_row_and_a_pause_holds_the_screen() {
 #[test]
 fn ages_rates_and_today_move_on_while_nothing_is_written() {
     let home = Sandbox::new();
-    home.log([Reply { at: at(NOW), output: 100_000, input: 0, write: 40_000, ..reply("a", 1) }]);
+    home.log([Reply { at: at(NOW), output: 100_000, input: 0, write: 40_000, ..reply("a", 1) }.midway()]);
     home.write(CONFIG, "subscriptions = { claude = 20 }");
     let mut pane = Pane::on(home, 100, 20);
     let mut after = |millis, keys, wanted| {
-        pane.now = pane.now.plus(millis);
-        pane.send(Event::Tick);
+        pane.pass(millis);
         assert_shows(&pane.keys(keys).screen(), wanted);
     };
-    after(0, "", "today $2.20   now $8.80/h");
+    after(0, "", "today $2.20   now $132.00/h");
     after(0, "", "Oct $2.20 for $20.00 (0.1×)");
     after(2 * MINUTE_MS, "\n", "cache warm for 3m");
     after(20 * MINUTE_MS, "", "cache cold: next message ≥$0.700");
@@ -361,7 +378,7 @@ fn wide_titles_keep_columns_straight_and_trouble_is_shown() {
 #[test]
 fn free_rows_stand_out_without_colour() {
     let mut pane = Pane::demo(80, 24);
-    pane.app.settings.uses_colour = false;
+    pane.app.setup.uses_colour = false;
     let buffer = pane.buffer();
     assert!(buffer.content.iter().all(|cell| cell.fg == Color::Reset && cell.bg == Color::Reset));
     let reversed: String = buffer
@@ -371,4 +388,38 @@ fn free_rows_stand_out_without_colour() {
         .map(|cell| cell.symbol())
         .collect();
     assert!(reversed.contains("FREE") && reversed.contains("LOCAL"));
+}
+
+#[test]
+fn b_swaps_in_the_tokens_by_kind_and_a_lower_bound_is_marked() {
+    let home = Sandbox::new();
+    home.log([Reply { read: 5000, write: 700, ..reply("a", 1) }]);
+    home.log([
+        Reply { output: 1, ..reply("a", 2) }.with(json!({"version": "2.1.100", "message": {"stop_reason": null}}))
+    ]);
+    let mut pane = Pane::on(home, 60, 12);
+    assert!(!pane.screen().contains("C.READ"));
+    assert_shows(&pane.keys("b").screen(), "INPUT OUTPUT C.READ C.WRITE");
+    assert_shows(&pane.selected(), "200   ≥101   5.0k     700");
+}
+
+#[test]
+fn bars_scale_to_the_screen_and_the_chart_to_the_months_in_use() {
+    let home = Sandbox::new();
+    home.log((0..40).map(|id| reply(&format!("s{id}"), id)));
+    home.log([Reply { at: at("2025-01-01T00:00:00Z"), output: 9_000_000, ..reply("dear", 99) }]);
+    let mut pane = Pane::on(home, 120, 24);
+    assert_shows(&pane.selected(), "━━━━━━━");
+    assert!(!pane.screen().contains("2025"));
+    assert_shows(&pane.keys("G").selected(), "━▶");
+}
+
+#[test]
+fn a_mostly_free_session_shows_its_free_model_and_the_config_chooses_the_period() {
+    let home = Sandbox::new();
+    home.log([reply("a", 1), Reply { model: "qwen3:8b", input: 9000, ..reply("a", 2) }]);
+    home.write(CONFIG, "period = \"week\"");
+    let pane = Pane::on(home, 120, 24);
+    assert_shows(&pane.selected(), "qwen3:8b");
+    assert_shows(&pane.screen(), "this week");
 }

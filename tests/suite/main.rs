@@ -1,6 +1,7 @@
 //! Every test runs in a temporary home with an empty environment, so none can read the machine's own logs.
 
 mod agents;
+mod alerts;
 mod cases;
 mod corners;
 mod damage;
@@ -8,6 +9,7 @@ mod following;
 mod forget;
 mod history;
 mod journeys;
+mod limits;
 mod oracle;
 mod prices;
 mod properties;
@@ -16,9 +18,12 @@ mod reconcile;
 mod recount;
 mod reports;
 mod safekeeping;
+mod states;
 mod stored;
 mod support;
 #[cfg(unix)]
 mod terminal;
+#[cfg(unix)]
+mod tmux;
 mod transfer;
 mod turns;

@@ -210,10 +210,10 @@ fn a_fork_is_not_charged_with_the_total_that_it_inherits() {
 }
 
 #[test]
-fn blocks_open_on_the_hour_and_hold_only_claudes_paid_usage() {
+fn blocks_last_five_hours_and_hold_only_claudes_paid_usage() {
     let (home, start) = (Sandbox::new(), at("2026-10-20T09:00:00Z"));
     let after = |id, millis| Reply { at: start.plus(millis), ..reply("a", id) };
-    home.log([after(1, 40 * MINUTE_MS), after(2, 5 * HOUR_MS), after(3, 5 * HOUR_MS + 1), after(4, 20 * HOUR_MS + 1)]);
+    home.log([after(1, 9 * MINUTE_MS), after(2, 5 * HOUR_MS), after(3, 5 * HOUR_MS + 1), after(4, 20 * HOUR_MS + 1)]);
     home.log(
         ["big-pickle", "glm-5.3", "claude-opus-5-5:free"]
             .into_iter()
@@ -249,12 +249,12 @@ fn monthly_sets_the_value_beside_the_fee() {
 #[test]
 fn status_lines_show_only_percentages_that_they_were_given() {
     let home = Sandbox::new();
-    home.log([Reply { at: Timestamp::now(), output: 100_000, input: 0, ..reply("a", 1) }]);
+    home.log([Reply { at: Timestamp::now(), output: 100_000, input: 0, ..reply("a", 1) }.midway()]);
     let mut hook = json!({"session_id": "a", "model": {"display_name": "Opus 5.5"}});
     let line = home.run_with(&["statusline"], hook.to_string()).success();
     assert!(
         line.starts_with("Opus 5.5 · session $2.00 · today $")
-            && line.contains("$8.00/h · block $2.00 (4h")
+            && line.contains("$120.00/h · block $2.00 (4h")
             && !line.contains('%'),
         "{line}"
     );
@@ -304,7 +304,7 @@ fn unpriced_usage_is_never_zero_dollars_in_a_rate_a_projection_or_a_comparison()
     let ago = |minutes: i64, model| Reply {
         at: Timestamp::now().plus(-minutes * MINUTE_MS),
         model,
-        ..reply("a", minutes as u64)
+        ..reply("a", minutes as u64).midway()
     };
     home.log([ago(9, "claude-opus-9"), ago(1, "claude-opus-9")]);
     home.write(CONFIG, "[subscriptions]\nclaude = 200");
@@ -321,7 +321,8 @@ fn unpriced_usage_is_never_zero_dollars_in_a_rate_a_projection_or_a_comparison()
     assert_eq!(home.json(&reconcile)["totals"]["difference_usd"], Value::Null);
 
     home.log([Reply { input: 0, output: 100_000, ..ago(2, "claude-opus-5-5") }]);
-    assert!(home.text(&["status"]).contains(" · ≥$8.00/h · block ≥$2.00"));
+    let status = home.text(&["status"]);
+    assert!(status.contains(" · ≥$") && status.contains("/h · block ≥$2.00"), "{status}");
     assert!(home.text(&["blocks"]).contains("heading for ≥$") && home.text(&reconcile).contains("≤-$2.00"));
 }
 

@@ -295,6 +295,11 @@ impl Reply {
         self
     }
 
+    /// As one after which the turn goes on.
+    pub fn midway(self) -> Self {
+        self.with(json!({"message": {"stop_reason": "tool_use"}}))
+    }
+
     pub fn line(&self) -> String {
         let usage = json!({
             "input_tokens": self.input, "output_tokens": self.output,

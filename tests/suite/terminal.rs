@@ -6,8 +6,10 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+use tallytop::model::calendar::{MINUTE_MS, Timestamp};
 use unicode_width::UnicodeWidthStr;
 
+use crate::states::Script;
 use crate::support::{BINARY, CONFIG, PATIENCE, Sandbox, files, log_of, reply, title};
 
 struct Terminal {
@@ -184,4 +186,26 @@ fn reports_fit_the_terminal() {
         assert_eq!(exit_code(&mut *terminal.child), 0);
         assert!(text.contains('$') && text.lines().all(|line| line.width() <= cols.into()), "{text}");
     }
+}
+
+#[test]
+fn an_alert_notifies_and_runs_its_command_without_holding_up_the_view() {
+    let home = Sandbox::new();
+    let script = r#"printf '%s' "$1" > "$HOME/part"; mv "$HOME/part" "$HOME/said"; while [ -e "$HOME/said" ]; do sleep 0.1; done"#;
+    home.write(CONFIG, format!("[alerts]\nstates = ['waiting']\ncommand = ['/bin/sh', '-c', {script:?}, 'sh']"));
+    home.append(log_of("a"), title("a", "$(touch x)\u{7}\u{1b}]"));
+    Script::begin(&home, "a", Timestamp::now().plus(-MINUTE_MS)).call("AskUserQuestion", "");
+    let message = "A session is waiting (question): $(touch x)��] (shop)";
+    let mut terminal = Terminal::start(&home, &[], 80);
+    let mut seen = Vec::new();
+    while !String::from_utf8_lossy(&seen).contains(&format!("\x07\x1b]9;tallytop: {message}\x07")) {
+        seen.extend(terminal.output.recv_timeout(PATIENCE).unwrap());
+    }
+    let deadline = Instant::now() + PATIENCE;
+    while !home.path("said").exists() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    assert_eq!(std::fs::read_to_string(home.path("said")).unwrap(), message);
+    terminal.keys.write_all(b"q").unwrap();
+    assert_eq!(exit_code(&mut *terminal.child), 0);
 }

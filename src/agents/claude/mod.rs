@@ -1,5 +1,6 @@
 //! Claude Code writes a message on one line per content block, and copies old lines into forks and resumed sessions.
 
+pub(super) mod clients;
 mod cowork;
 mod keys;
 mod line;

@@ -4,6 +4,7 @@ mod doctor;
 mod export;
 mod forget;
 mod import;
+pub mod live;
 mod prices;
 mod reports;
 mod status;
@@ -22,15 +23,14 @@ use crate::demo::Demo;
 use crate::history::export::Disclose;
 use crate::ingest::Home;
 use crate::model::calendar::{Period, Timestamp};
+use crate::report;
 use crate::report::bill::Bill;
 use crate::report::groups::Subject;
-use crate::system::memory;
 use crate::tally::By;
-use crate::{report, tui};
 
 pub fn run(Cli { command, flags }: Cli, home: &Home) -> Result<()> {
     if command.is_none() && can_be_live(&flags, home) {
-        return live(Setup::resolve(&flags, home)?);
+        return live::run(Setup::resolve(&flags, home)?, home);
     }
     let command = command.unwrap_or(Command::Sessions);
     flags.shaping.check(&command)?;
@@ -61,8 +61,8 @@ fn dispatch<'a>(command: Command, setup: impl Fn() -> Result<Setup<'a>>, out: &m
         Command::Reconcile { file, date_order, decimal } => {
             reports::reconcile(setup()?, &Bill::read(&file, date_order, decimal)?, out)
         }
-        Command::Status => status::status(&setup()?.settings, out),
-        Command::Statusline => status::statusline(&setup()?.settings, out),
+        Command::Status(style) => status::status(&setup()?, &style, out),
+        Command::Statusline(style) => status::statusline(&setup()?, &style, out),
         Command::Export { titles, paths } => export::run(&setup()?.settings, Disclose { titles, paths }, out),
         Command::Import { file } => import::run(&setup()?.settings, &file),
         Command::Forget { yes } => forget::run(&setup()?.settings, yes),
@@ -96,12 +96,6 @@ fn can_be_live(flags: &Flags, home: &Home) -> bool {
     !flags.shaping.asks_for_report()
         && io::stdout().is_terminal()
         && home.variable("TERM").is_none_or(|term| term.as_os_str() != "dumb")
-}
-
-fn live(setup: Setup) -> Result<()> {
-    memory::use_small_pages();
-    let _writer = setup.demo.map(Demo::keep_growing);
-    tui::run(&setup.settings)
 }
 
 fn completions(shell: clap_complete::Shell, out: &mut impl Write) -> Result<()> {

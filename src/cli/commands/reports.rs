@@ -11,6 +11,7 @@ use crate::present::standing;
 use crate::report::bill::Bill;
 use crate::report::groups::{self, Subject};
 use crate::report::{self, Format, Report};
+use crate::tally::By;
 use crate::tally::meter::Scope;
 
 /// Runs a report on the sessions that the flags' dates can select.
@@ -21,11 +22,14 @@ pub fn print(setup: &Setup, write: impl FnOnce(Report) -> Result<()>) -> Result<
 pub fn grouped(setup: &Setup, subject: Subject, out: &mut dyn Write) -> Result<()> {
     setup.shaping.check_split(subject)?;
     let settings = &setup.settings;
-    let survey = match subject {
+    let mut survey = match subject {
         Subject::By(_) => Survey::take(settings)?,
         // Where a block starts depends on all that came before it.
         Subject::Blocks | Subject::OpenBlock => Survey::of(settings, Scope::everything(), PATIENCE)?,
     };
+    if matches!(subject, Subject::By(By::Session) | Subject::Blocks | Subject::OpenBlock) {
+        survey.add_states(&mut settings.presence());
+    }
     print_from(survey, setup, |report| groups::write(report, subject, &settings.subscriptions, out))
 }
 

@@ -5,47 +5,84 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
+use super::Setup;
 use super::survey::Survey;
 use crate::agents::claude;
+use crate::cli::flags::{Colour, StatusFlags};
 use crate::cli::settings::{Misuse, Settings};
 use crate::history::session_key;
+use crate::ingest::presence::Presence;
 use crate::model::batch::Batch;
-use crate::model::calendar::{MINUTE_MS, Timestamp, Window};
+use crate::model::calendar::{Timestamp, Window};
 use crate::model::limit::Limit;
 use crate::model::thread::OwnTotal;
-use crate::report::status::{self, Hook};
+use crate::report::status::{Hook, Markup, Status, Template};
 use crate::system::files;
 use crate::tally::meter::Scope;
 
 /// A status line that comes late is worth little.
 const PATIENCE: Duration = Duration::from_millis(1500);
 
-pub fn status(settings: &Settings, out: &mut impl Write) -> Result<()> {
-    let survey = Survey::of(settings, scope(settings), PATIENCE)?;
-    writeln!(out, "{}", status::status(&survey.snapshot, &survey.filter))?;
-    survey.leave();
-    Ok(())
+pub fn status(Setup { settings, shaping, .. }: &Setup, style: &StatusFlags, out: &mut impl Write) -> Result<()> {
+    let markup = markup(style.color, Markup::PlainForTmux, Markup::Tmux);
+    Request { settings, is_json: shaping.json, template: style.format.as_ref(), markup, hook: None }.answer(out)
 }
 
-pub fn statusline(settings: &Settings, out: &mut impl Write) -> Result<()> {
-    let hook = read_hook()?;
-    let session = hook.0["session_id"].as_str();
-    let sessions = session.map(|id| session_key(claude::AGENT.name, id)).into_iter().collect();
-    let mut survey = Survey::of(settings, Scope { sessions, ..scope(settings) }, PATIENCE)?;
-    keep(&mut survey, &hook)?;
-    writeln!(out, "{}", status::statusline(&survey.snapshot, &survey.filter, &hook))?;
-    survey.leave();
-    Ok(())
+pub fn statusline(Setup { settings, shaping, .. }: &Setup, style: &StatusFlags, out: &mut impl Write) -> Result<()> {
+    let markup = markup(style.color, Markup::Plain, Markup::Ansi);
+    let hook = Some(read_hook()?);
+    Request { settings, is_json: shaping.json, template: style.format.as_ref(), markup, hook }.answer(out)
 }
 
-/// The days around today, the days that the flags ask for, and the open block.
-fn scope(settings: &Settings) -> Scope {
-    let now = Timestamp::now();
-    let today = settings.zone.day(now);
-    let asked = settings.filter(today).window;
-    let since = if asked == Window::default() { Some(today) } else { asked.since };
-    let window = Window { since: since.min(Some(today.plus(-1))), until: None };
-    Scope { blocks_from: Some(now), ..settings.scope(window) }
+/// `plain` and `coloured` are what suits the command's usual reader.
+fn markup(colour: Option<Colour>, plain: Markup, coloured: Markup) -> Markup {
+    match colour {
+        None | Some(Colour::Never) => plain,
+        Some(Colour::Always) => coloured,
+        Some(Colour::Tmux) => Markup::Tmux,
+        Some(Colour::Ansi) => Markup::Ansi,
+    }
+}
+
+struct Request<'a> {
+    settings: &'a Settings,
+    is_json: bool,
+    template: Option<&'a Template>,
+    markup: Markup,
+    hook: Option<Hook>,
+}
+
+impl Request<'_> {
+    fn answer(&self, out: &mut impl Write) -> Result<()> {
+        let mut presence = self.settings.presence();
+        presence.look_at_clients(Timestamp::now());
+        let mut survey = Survey::of(self.settings, self.scope(&presence), PATIENCE)?;
+        if let Some(hook) = &self.hook {
+            keep(&mut survey, hook)?;
+        }
+        survey.add_states(&mut presence);
+        let status = Status::new(&survey.snapshot, &survey.filter, &self.settings.alerts, self.hook.as_ref());
+        if self.is_json {
+            status.write_json(out)?;
+        } else {
+            writeln!(out, "{}", status.line(self.template, self.markup))?;
+        }
+        survey.leave();
+        Ok(())
+    }
+
+    /// The days around today, the days that are asked for, the open block, and the sessions that are open.
+    fn scope(&self, presence: &Presence) -> Scope {
+        let now = Timestamp::now();
+        let today = self.settings.zone.day(now);
+        let asked = self.settings.filter(today).window;
+        let needs_month = self.is_json || self.template.is_some_and(Template::needs_month);
+        let needed = if needs_month { today.first_of_month().min(today.plus(-1)) } else { today.plus(-1) };
+        let since = if asked == Window::default() { Some(needed) } else { asked.since.min(Some(needed)) };
+        let own = self.hook.as_ref().and_then(Hook::session_id).map(|id| (claude::AGENT.name, id));
+        let sessions = presence.open_sessions().chain(own).map(|(agent, id)| session_key(agent, id)).collect();
+        Scope { blocks_from: Some(now), sessions, ..self.settings.scope(Window { since, until: None }) }
+    }
 }
 
 fn read_hook() -> Result<Hook> {
@@ -63,16 +100,16 @@ fn read_hook() -> Result<Hook> {
 fn keep(survey: &mut Survey, hook: &Hook) -> Result<()> {
     let (now, agent) = (survey.snapshot.taken_at, claude::AGENT.name);
     let mut batch = Batch::default();
-    // The status line runs several times a second, and the age of a reading shows only in minutes.
-    let known = survey.snapshot.limits.get(agent).map_or(&[][..], Vec::as_slice);
-    let is_known = |new: &Limit| {
-        let is_same = |old: &Limit| Limit { seen_at: new.seen_at, ..*old } == *new;
-        known.iter().any(|old| is_same(old) && new.seen_at.millis_since(old.seen_at) < MINUTE_MS)
+    // The status line runs several times a second, mostly with nothing new.
+    let known = survey.snapshot.limits.get(agent).cloned().unwrap_or_default();
+    let is_news = |limit: &Limit| {
+        let mut after = known.clone();
+        limit.update(&mut after);
+        after != known
     };
-    batch.limits = hook.limits(now).into_iter().filter(|limit| !is_known(limit)).collect();
+    batch.limits = hook.limits(&survey.snapshot).into_iter().filter(is_news).collect();
 
-    let is_logged = |id: &&str| survey.snapshot.sessions.iter().any(|session| &*session.thread.id == *id);
-    if let Some(id) = hook.0["session_id"].as_str().filter(is_logged)
+    if let Some(id) = hook.session(&survey.snapshot).map(|session| &*session.thread.id)
         && let Some(cost_usd) = hook.0["cost"]["total_cost_usd"].as_f64().filter(|&cost| cost > 0.0)
         && let Some(store) = survey.meter.store()
         && !store

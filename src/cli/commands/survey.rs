@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 
 use crate::cli::progress::Bar;
 use crate::cli::settings::Settings;
+use crate::ingest::presence::Presence;
 use crate::ingest::tracker::Tracker;
 use crate::ledger::Ledger;
 use crate::model::calendar::Timestamp;
@@ -15,6 +16,7 @@ use crate::report::{Format, Options, Report};
 use crate::tally::filter::Filter;
 use crate::tally::meter::{Meter, Scope};
 use crate::tally::snapshot::Snapshot;
+use crate::tally::states;
 
 /// How long to wait for another tallytop to finish writing history.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -81,6 +83,14 @@ impl Survey {
         self.snapshot = self.meter.snapshot(&mut self.tracker, self.snapshot.taken_at)?;
         self.bar.clear();
         Ok(())
+    }
+
+    /// Finds out which sessions run, which most reports have no need of.
+    pub fn add_states(&mut self, presence: &mut Presence) {
+        let now = self.snapshot.taken_at;
+        presence.look_at_clients(now);
+        presence.look_at_logs(&self.tracker.inventory, now);
+        states::attach(&mut self.snapshot, presence, now);
     }
 
     pub fn report<'a>(&'a self, format: Format, options: &'a Options) -> Report<'a> {

@@ -10,6 +10,7 @@ use crate::model::calendar::{Period, Timestamp};
 use crate::report::Format;
 use crate::report::amounts::{Amounts, Totals, priced};
 use crate::report::data::{Dollars, Shown};
+use crate::tally::states::State;
 use crate::tally::subscriptions::Worth;
 use crate::tally::sum::Sum;
 use crate::tally::{By, GroupKey, blocks};
@@ -60,6 +61,23 @@ struct Session<'a> {
     top_model: &'a str,
     active: bool,
     log_gone: bool,
+    #[serde(flatten)]
+    now: Now,
+}
+
+/// What a session is doing, if it runs.
+#[derive(Default, Serialize)]
+struct Now {
+    state: Option<&'static str>,
+    doing: Option<String>,
+    state_since: Option<Shown<Timestamp>>,
+}
+
+impl From<State> for Now {
+    fn from(state: State) -> Self {
+        let doing = state.doing.map(|doing| doing.name().into());
+        Self { state: Some(state.kind.name()), doing, state_since: Some(Shown(state.since)) }
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -179,6 +197,7 @@ impl<'a> Grouped<'a> {
                 top_model: row.top_model(snapshot),
                 active: self.group(row).is_active(),
                 log_gone: session.is_gone,
+                now: self.group(row).state().map(Now::from).unwrap_or_default(),
             }),
             GroupKey::Branch { .. } => Own::Branch {
                 project: session.project(),
@@ -186,7 +205,7 @@ impl<'a> Grouped<'a> {
                 sessions: sessions(),
             },
             GroupKey::Block(start) => {
-                let outlook = blocks::outlook(start, &row.sum, snapshot.taken_at);
+                let outlook = blocks::outlook(snapshot, row, snapshot.taken_at);
                 Own::Block(Block {
                     resets_at: Shown(blocks::end(start)),
                     active: blocks::is_open(start, snapshot.taken_at),

@@ -103,7 +103,9 @@ impl Grouped<'_> {
             if let GroupKey::Block(start) = row.key
                 && blocks::is_open(start, self.report.snapshot.taken_at)
             {
-                notes.push(format!("The open block {}.", standing::outlook(self.group(row), start).join(", ")));
+                let block = self.group(row);
+                let outlook: Vec<String> = block.block_reset().into_iter().chain(block.block_projection()).collect();
+                notes.push(format!("The open block {}.", outlook.join(", ")));
             }
         }
         notes

@@ -5,8 +5,9 @@ use crate::model::text;
 use crate::present::groups::Group;
 use crate::present::layout::{self, pack};
 use crate::present::spell;
-use crate::present::{Line, Tone, standing};
+use crate::present::{Column, Line, Tone, kinds, standing, states};
 use crate::tally::By;
+use crate::tui::handover;
 use crate::tui::keymap::{Action, BINDINGS, Binding};
 use crate::tui::page::Subject;
 use crate::tui::state::{App, Mode};
@@ -15,7 +16,7 @@ pub fn lines(app: &App) -> Vec<Line> {
     let room = app.width.saturating_sub(2);
     let mut lines = Vec::new();
     if app.height >= 20 {
-        lines.push(rule("", room));
+        lines.push(if has_unpriced(app) { price_hint(room) } else { rule("", room) });
         lines.extend(selection(app, room));
     }
     lines.extend(
@@ -23,6 +24,18 @@ pub fn lines(app: &App) -> Vec<Line> {
     );
     lines.extend((app.height >= 5).then(|| keys(app, room)));
     lines
+}
+
+fn has_unpriced(app: &App) -> bool {
+    app.page().totals.unpriced.messages > 0
+}
+
+/// A rule that ends in what to do about a `?`.
+fn price_hint(room: usize) -> Line {
+    let words =
+        if room >= 76 { " no known price: tallytop doctor shows how to add one" } else { " see tallytop doctor" };
+    let hint = vec![Tone::Unpriced.of(" ?"), Tone::Quiet.of(words)];
+    [rule("", room.saturating_sub(layout::width(&hint))), hint].concat()
 }
 
 /// What narrow tables have no columns for.
@@ -33,11 +46,19 @@ fn selection(app: &App, room: usize) -> Option<Line> {
         row: page.group(page.index).filter(|_| page.subject != Subject::Audit)?,
         now: app.now,
     };
-    let (sum, fact) =
-        (&group.row.sum, |label: &str, value: String| vec![Tone::Quiet.of(format!("{label} ")), Tone::Plain.of(value)]);
-    let kinds = ["input", "output", "cache read", "cache write"].into_iter().zip(sum.tokens.kinds());
-    let mut facts: Vec<(u8, Line)> = kinds.map(|(name, count)| (1, fact(name, spell::compact(count)))).collect();
+    let sum = &group.row.sum;
+    let fact = |label: &str, value: String| vec![Tone::Quiet.of(format!("{label} ")), Tone::Plain.of(value)];
+    let mut facts: Vec<(u8, Line)> = Vec::new();
+    if let Some(state) = group.state() {
+        facts.push((0, states::phrase(&state, app.now)));
+        for (label, column) in [("context", Column::Context), ("cache", Column::Cache)] {
+            let value = group.cell(column, spell::compact).text;
+            facts.extend((!value.is_empty()).then(|| (0, fact(label, value))));
+        }
+    }
+    facts.extend(kinds::of(sum).map(|kind| (1, fact(kind.name, kind.count))));
     facts.push((2, vec![Tone::Quiet.of(spell::counted(sum.messages, "message"))]));
+    facts.extend(standing::unlogged(sum).map(|unlogged| (2, unlogged)));
     let zero_cost = sum.free.tokens.saturating_add(sum.local.tokens);
     facts.extend(
         (zero_cost > 0 && sum.has_listed_usage())
@@ -49,7 +70,7 @@ fn selection(app: &App, room: usize) -> Option<Line> {
     );
     if page.subject == Subject::Groups(By::Session) {
         let (session, machine) = (group.session(), &app.snapshot.bundle(group.row.bundles[0]).labels.machine);
-        facts.extend((*machine != app.settings.machine).then(|| (3, fact("on", machine.to_string()))));
+        facts.extend((*machine != app.setup.machine).then(|| (3, fact("on", machine.to_string()))));
         facts.extend(session.is_gone.then(|| (3, vec![Tone::Warning.of("† log gone")])));
         facts.push((5, vec![Tone::Quiet.of(format!("{} {}", session.agent, session.short_id()))]));
     }
@@ -63,7 +84,7 @@ fn trouble(app: &App) -> Option<String> {
         health
             .history_fault
             .as_ref()
-            .map(|fault| fault.sentence.replace(&format!(" at {}", app.settings.history_path.display()), "")),
+            .map(|fault| fault.sentence.replace(&format!(" at {}", app.setup.history_path.display()), "")),
         health.watch_fault.as_ref().map(|_| "no file events, so polling".into()),
         health.price_fault.as_ref().map(|_| "fetched prices unreadable".into()),
     ];
@@ -78,7 +99,7 @@ fn keys(app: &App, room: usize) -> Line {
         return spread(search("▏"), vec![Tone::Quiet.of("enter keep  esc clear")], room);
     }
     if let Some(flash) = &app.flash {
-        return vec![Tone::Plain.of(flash)];
+        return vec![Tone::Strong.of(spell::shorten(flash, room))];
     }
     let hint = |binding: &Binding| {
         let (rank, key, word) = binding.hint?;
@@ -89,6 +110,9 @@ fn keys(app: &App, room: usize) -> Line {
             Action::Back => (!app.opened.is_empty(), false),
             Action::NextUndercount(_) => (app.shows_undercount, false),
             Action::StepPeriod(_) => (app.period.is_some(), false),
+            Action::GoToPane => (handover::go_to_pane(app).is_ok(), false),
+            Action::CopyResume => (handover::selected(app).is_ok(), false),
+            Action::Kinds => (page.subject != Subject::Audit, app.shows_kinds),
             Action::Undercount => (true, app.shows_undercount),
             Action::ZeroCost => (true, app.only_zero_cost),
             Action::Search if !page.search.is_empty() => return Some((0, search(""))),

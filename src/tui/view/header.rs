@@ -1,55 +1,88 @@
 //! The top of the screen: the views, and where spending stands.
 
 use super::chart::Chart;
+use super::gauges;
 use super::lines::{axis, rule, spread};
 use crate::model::calendar::{Period, Window};
-use crate::present::groups::Group;
 use crate::present::layout::{pack, width};
-use crate::present::spell;
-use crate::present::{Line, Tone, audit, standing};
-use crate::tally::GroupKey;
-use crate::tui::state::{App, VIEWS};
+use crate::present::{Line, Tone, audit, spell, standing, states};
+use crate::tally::states::Kind;
+use crate::tui::page::Subject;
+use crate::tui::state::{App, SCALE_WIDTH, VIEWS};
 
 const NAME: &str = "tallytop ";
 const TABS_WIDTH: usize = 52;
+const BY_URGENCY: [Kind; 5] = [Kind::Waiting, Kind::Repeating, Kind::Limited, Kind::Working, Kind::Idle];
 const GAP: &str = "   ";
 
-/// A short pane gets one line, and an opened page there has none to spare.
 pub fn lines(app: &App) -> Vec<Line> {
     let room = app.width.saturating_sub(2);
+    let gauges = gauges::lines(app, room);
     if !has_tabs(app) {
-        let total = (
-            if app.window() == Window::default() { 3 } else { 1 },
-            standing::spent(&period(app), &app.overview.totals),
-        );
-        let mut figures =
-            vec![(0, standing::spent("today", &app.overview.today)), (2, vec![standing::rate(&app.overview.rate)])];
-        figures.extend((app.period != Some((Period::Day, 0))).then_some(total));
-        let state = state(app, false);
-        let left = pack(figures, "  ", room.saturating_sub(width(&state) + 1));
-        return if app.opened.is_empty() && app.height >= 4 { vec![spread(left, state, room)] } else { Vec::new() };
+        // An opened page needs that line for its own name, and a very short pane leaves it to the gauges.
+        let has_summary = app.opened.is_empty() && app.height >= 4 + 2 * gauges.len();
+        return has_summary.then(|| summary(app, room)).into_iter().chain(gauges).collect();
     }
-    let tabs: Line = [Tone::Strong.of(name(app))].into_iter().chain(tabs(app).into_iter().flatten()).collect();
-    let period = (if app.period.is_some() { Tone::Key } else { Tone::Quiet }).of(period(app));
-    let flags = app.settings.filter(app.today()).description().into_iter().map(|flag| (2, vec![Tone::Key.of(flag)]));
-    let right = flags.chain([
-        (1, vec![period]),
-        (3, vec![Tone::Quiet.of(app.settings.zone.name())]),
-        (0, state(app, app.width >= 100)),
-    ]);
-    let right = pack(right.collect(), " · ", room.saturating_sub(width(&tabs) + 1));
-    let mut lines = vec![spread(tabs, right, room), pack(figures(app), GAP, room)];
-    lines.extend(Some(pack(allowances(app), GAP, room)).filter(|line| !line.is_empty()));
-    let is_overview = app.opened.is_empty() && app.view + 1 < VIEWS.len() && app.overview.totals.messages > 0;
-    if is_overview && app.height >= 22 {
-        let (overview, span) = (&app.overview, app.span());
-        let chart = Chart::of_spending(overview.series.clone(), &overview.totals);
-        lines.extend(chart.rows((app.height / 16).min(4)).map(|row| vec![row]));
-        lines.push(axis(&app.settings.zone, span, room));
+    let mut lines = vec![title(app, room), pack(figures(app), GAP, room)];
+    lines.extend(gauges);
+    let is_overview = app.opened.is_empty() && matches!(app.page().subject, Subject::Groups(_));
+    if is_overview && app.overview.totals.messages > 0 && app.height >= 22 {
+        lines.extend(chart(app, room));
     } else {
         lines.push(rule("", room));
     }
     lines
+}
+
+/// All of the header in one line, for a small pane.
+fn summary(app: &App, room: usize) -> Line {
+    let overview = &app.overview;
+    let mut figures =
+        vec![(0, standing::spent("today", &overview.today)), (2, vec![standing::rate(&overview.rate, spell::dollars)])];
+    figures.extend(running(app, 3));
+    if app.period != Some((Period::Day, 0)) {
+        let rank = if app.window() == Window::default() { 8 } else { 1 };
+        figures.push((rank, standing::spent(&period(app), &overview.totals)));
+    }
+    let state = state(app, false);
+    spread(pack(figures, "  ", room.saturating_sub(width(&state) + 1)), state, room)
+}
+
+fn title(app: &App, room: usize) -> Line {
+    let tabs: Line = [Tone::Strong.of(name(app))].into_iter().chain(tabs(app).into_iter().flatten()).collect();
+    let period = (if app.period.is_some() { Tone::Key } else { Tone::Quiet }).of(period(app));
+    let flags = app.flags().description().into_iter().map(|flag| (2, vec![Tone::Key.of(flag)]));
+    let right = flags.chain([
+        (1, vec![period]),
+        (3, vec![Tone::Quiet.of(app.setup.zone.name())]),
+        (0, state(app, app.width >= 100)),
+    ]);
+    let right = pack(right.collect(), " · ", room.saturating_sub(width(&tabs) + 1));
+    spread(tabs, right, room)
+}
+
+/// Spending over the period, with its scale on the left and its time below.
+fn chart(app: &App, room: usize) -> Vec<Line> {
+    let overview = &app.overview;
+    let plot = room - SCALE_WIDTH;
+    let chart = Chart::of_steps(&overview.series, &overview.totals, plot);
+    let margin = |label: &str, tick: &str| {
+        let label_width = SCALE_WIDTH - 2;
+        vec![Tone::Quiet.of(format!("{:>label_width$.label_width$} ", label)), Tone::Faint.of(tick)]
+    };
+    let scale = format!("{}/{}", chart.scale(), overview.step.name());
+    let margins = [margin(&scale, "┤")].into_iter().chain(std::iter::repeat(margin("", "│")));
+    let rows = margins.zip(chart.rows((app.height / 12).min(4))).map(|(margin, row)| [margin, vec![row]].concat());
+    let time = axis(&app.setup.zone, overview.span.instants(&app.snapshot), plot - 1);
+    rows.chain([[margin("", "└ "), time].concat()]).collect()
+}
+
+/// `2 working`, for each state. Their ranks follow `first_rank` in the order of `BY_URGENCY`.
+fn running(app: &App, first_rank: u8) -> impl Iterator<Item = (u8, Line)> {
+    states::counts(&app.overview.kinds).map(move |(kind, count)| {
+        let more_urgent = BY_URGENCY.iter().take_while(|&&other| other != kind).count();
+        (first_rank + more_urgent as u8, vec![count])
+    })
 }
 
 pub fn has_tabs(app: &App) -> bool {
@@ -88,7 +121,7 @@ pub fn period(app: &App) -> String {
 }
 
 pub fn state(app: &App, with_clock: bool) -> Line {
-    let clock = with_clock.then(|| Tone::Quiet.of(app.settings.zone.format(app.now, " %H:%M")));
+    let clock = with_clock.then(|| Tone::Quiet.of(app.setup.zone.format(app.now, " %H:%M")));
     match (&app.pause, app.snapshot.health.reading_percent) {
         (Some(_), _) => vec![Tone::Chosen.of("paused")],
         (None, Some(percent)) => vec![Tone::Warning.of(format!("reading {percent}%"))],
@@ -98,35 +131,23 @@ pub fn state(app: &App, with_clock: bool) -> Line {
 
 /// With their ranks.
 fn figures(app: &App) -> Vec<(u8, Line)> {
-    let (overview, totals) = (&app.overview, &app.overview.totals);
+    let overview = &app.overview;
+    let totals = &overview.totals;
     let count = |number: String, noun: &str| vec![Tone::Plain.of(number), Tone::Quiet.of(format!(" {noun}"))];
-    let mut figures = vec![
-        (0, standing::spent("today", &overview.today)),
-        (1, vec![Tone::Quiet.of("now "), standing::rate(&overview.rate)]),
-        (1, standing::spent("total", totals)),
-        (3, count(spell::compact(totals.tokens.total()), "tokens")),
-        (4, count(spell::grouped(totals.messages), if totals.messages == 1 { "message" } else { "messages" })),
-    ];
+    let mut figures = vec![(0, standing::spent("today", &overview.today))];
+    figures.extend(standing::unlogged(&overview.today).map(|unlogged| (8, unlogged)));
+    figures.push((1, vec![Tone::Quiet.of("now "), standing::rate(&overview.rate, spell::dollars)]));
+    figures.extend(running(app, 2));
+    figures.push((7, standing::spent("total", totals)));
+    figures.extend(standing::unlogged(totals).map(|unlogged| (9, unlogged)));
+    figures.extend([
+        (11, count(spell::compact(totals.tokens.total()), "tokens")),
+        (12, count(spell::grouped(totals.messages), if totals.messages == 1 { "message" } else { "messages" })),
+    ]);
     if let Some(ratio) = audit::ratio(totals.every_line.total(), totals.tokens.total()) {
-        let words = if app.width >= 116 { "adding up lines would give " } else { "line sum " };
-        figures.push((2, vec![Tone::Quiet.of(words), Tone::Plain.of(format!("{ratio:.1}×"))]));
+        let is_roomy = app.width >= if overview.kinds.is_empty() { 116 } else { 180 };
+        let words = if is_roomy { "adding up lines would give " } else { "line sum " };
+        figures.push((10, vec![Tone::Quiet.of(words), Tone::Plain.of(format!("{ratio:.1}×"))]));
     }
     figures
-}
-
-/// The open block, the percentages that agents gave, and what subscriptions are worth.
-fn allowances(app: &App) -> Vec<(u8, Line)> {
-    let mut pieces = Vec::new();
-    if let Some(row @ crate::tally::Row { key: GroupKey::Block(start), .. }) = &app.block {
-        pieces.push((1, standing::spent("claude 5h block", &row.sum)));
-        let outlook = standing::outlook(Group { snapshot: &app.snapshot, row, now: app.now }, *start);
-        pieces.extend([2, 5].into_iter().zip(outlook).map(|(rank, words)| (rank, vec![Tone::Quiet.of(words)])));
-    }
-    pieces.extend([3, 4].into_iter().chain(6..).zip(standing::limits(&app.snapshot, app.now)));
-    let worth = app
-        .overview
-        .worth
-        .map(|(month, worth)| vec![Tone::Quiet.of(month.format("%b ")), Tone::Plain.of(standing::worth(&worth))]);
-    pieces.extend(worth.map(|worth| (4, worth)));
-    pieces
 }

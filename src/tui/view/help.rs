@@ -1,44 +1,85 @@
-//! The help, built from the keymap.
+//! The help: the keys, built from the keymap, and what the marks and the header's figures mean.
 
-use super::lines::beside;
+use unicode_width::UnicodeWidthStr;
+
+use super::lines::{beside, rule};
 use crate::present::groups::GONE;
-use crate::present::spell;
-use crate::present::{Line, Tone};
+use crate::present::{Line, Tone, wrap};
 use crate::tui::keymap::BINDINGS;
 
 const COLUMN_WIDTH: usize = 36;
+const LABEL_WIDTH: usize = 10;
 
-const MARKS: [(Tone, &str, &str); 18] = [
-    (Tone::Active, "●", "active in the last 5 min"),
-    (Tone::Active, "$4.20/h", "over the last 15 min"),
+type Entry = (Tone, &'static str, &'static str);
+
+const MARKS: &[Entry] = &[
+    (Tone::Active, "working", "a turn is under way"),
+    (Tone::WarningBadge, "WAITING", "it needs you"),
+    (Tone::DangerBadge, "REPEATING", "5 or more identical calls"),
+    (Tone::DangerBadge, "LIMITED", "refused for a usage limit"),
+    (Tone::Plain, "idle", "its turn is over"),
+    (Tone::Quiet, "CTX CACHE", "context; time still warm"),
     (Tone::Undercount, "▲ 3 → 912", "first line → final output"),
     (Tone::Quiet, GONE, "log gone, kept in history"),
     (Tone::Strong, "$4.20", "at list prices; not a bill"),
     (Tone::FreeBadge, "FREE", "a free route"),
     (Tone::FreeBadge, "LOCAL", "a model on your machine"),
     (Tone::Strong, "$4.20*", "part of it cost nothing"),
-    (Tone::Unpriced, "?", "no price is known"),
+    (Tone::Unpriced, "?", "no price: tallytop doctor"),
     (Tone::Strong, "≥$4.20", "part of it has no price"),
     (Tone::Plain, "≥7", "no final count was logged"),
     (Tone::Plain, "~14:02", "not dated exactly"),
-    (Tone::Cost, "▂▄▆ ⣀⣤⣶", "cost, tokens over time"),
+    (Tone::Cost, "▂▄▅ ⣀⣤⣶", "cost, tokens over time"),
+    (Tone::Cost, "━━╸ ━━▶", "cost; beyond the scale"),
     (Tone::Quiet, "C.READ", "tokens read from cache"),
     (Tone::Quiet, "C.WRITE", "tokens written to cache"),
     (Tone::Quiet, "LINES", "log lines for one message"),
     (Tone::Quiet, "BY", "main thread or subagent"),
-    (Tone::Warning, "WHY", "inferred from the counts"),
+    (Tone::Warning, "WHY", "why a message was dear"),
+];
+
+const HEADER: &[Entry] = &[
+    (Tone::Strong, "today", "what today's usage is worth at list prices"),
+    (Tone::Rate, "now $4/h", "how fast the sessions at work spend, over their last 5 minutes"),
+    (Tone::Active, "2 working", "the running sessions, by state"),
+    (Tone::Strong, "total", "cost, tokens and messages (model calls) of the period"),
+    (Tone::Plain, "unlogged", "calls that only the agent's own total shows; in no other figure"),
+    (Tone::Plain, "line sum", "how many times too high it would be to add up every log line"),
+    (Tone::Strong, "5h week", "the share of a limit that the agent last said was used"),
+    (Tone::Warning, "full at", "when that reaches 100% at the present pace"),
+    (Tone::Quiet, "on pace", "what it reaches by its reset at that pace"),
+    (Tone::Strong, "hour day", "spending against the budgets in the config; month too"),
+    (Tone::Strong, "block", "cost in Claude's open 5-hour window"),
+    (Tone::Quiet, "heading", "that cost at the window's reset, at the present rate"),
+    (Tone::Plain, "Oct (6×)", "the month's value beside your subscriptions' fees"),
+    (Tone::Cost, "$40/day ┤", "the chart's tallest bar, and the time that a bar covers"),
 ];
 
 /// The lines, and how wide they are.
 pub fn lines(room: usize) -> (Vec<Line>, usize) {
-    let entry = |tone: Tone, label: &str, meaning: &str| {
-        let padding = " ".repeat(10 - label.chars().count());
-        vec![tone.of(label), Tone::Plain.of(padding + &spell::shorten(meaning, room.saturating_sub(10)))]
+    let keys: Vec<Entry> = BINDINGS.iter().map(|binding| (Tone::Key, binding.label, binding.help)).collect();
+    let two_columns = 2 * COLUMN_WIDTH + 3;
+    let width = if two_columns <= room { two_columns } else { COLUMN_WIDTH.min(room) };
+    let keys = section(&keys, COLUMN_WIDTH.min(room));
+    let marks = section(MARKS, COLUMN_WIDTH.min(room));
+    let mut lines = if width == two_columns {
+        beside(vec![(keys, COLUMN_WIDTH), (marks, COLUMN_WIDTH)])
+    } else {
+        [keys, vec![Line::new()], marks].concat()
     };
-    let keys: Vec<Line> = BINDINGS.iter().map(|binding| entry(Tone::Key, binding.label, binding.help)).collect();
-    let marks: Vec<Line> = MARKS.iter().map(|(tone, mark, meaning)| entry(*tone, mark, meaning)).collect();
-    match 2 * COLUMN_WIDTH + 3 {
-        both if both <= room => (beside(vec![(keys, COLUMN_WIDTH), (marks, COLUMN_WIDTH)]), both),
-        _ => ([keys, vec![Vec::new()], marks].concat(), COLUMN_WIDTH.min(room)),
+    lines.extend([Line::new(), rule("The header", width)]);
+    lines.extend(section(HEADER, width));
+    (lines, width)
+}
+
+fn section(entries: &[Entry], width: usize) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for &(tone, label, meaning) in entries {
+        let labels = [label].into_iter().chain(std::iter::repeat(""));
+        for (label, words) in labels.zip(wrap(meaning, Tone::Plain, 0, width.saturating_sub(LABEL_WIDTH))) {
+            let padding = Tone::Plain.of(" ".repeat(LABEL_WIDTH.saturating_sub(label.width())));
+            lines.push([vec![tone.of(label), padding], words].concat());
+        }
     }
+    lines
 }

@@ -5,7 +5,8 @@ use super::{header, session};
 use crate::model::calendar::Window;
 use crate::present::layout::{self, pack};
 use crate::present::spell;
-use crate::present::{self, Line, Tone, audit};
+use crate::present::{self, Line, Tone, audit, standing};
+use crate::tally::sum::Sum;
 use crate::tui::page::Subject;
 use crate::tui::state::App;
 
@@ -17,7 +18,7 @@ pub fn lines(app: &App) -> Vec<Line> {
     }
     if let Some(item) = page.item(&app.snapshot, page.index).filter(|_| page.detail_offset.is_some()) {
         let labels = &item.bundle.labels;
-        let time = app.settings.zone.format(item.message.at, "%Y-%m-%d %H:%M:%S");
+        let time = app.setup.zone.format(item.message.at, "%Y-%m-%d %H:%M:%S");
         let place = format!("{} of {}", spell::grouped(page.index as u64 + 1), spell::grouped(page.row_count() as u64));
         let facts = [
             (1, Tone::Plain.of(time)),
@@ -35,16 +36,27 @@ pub fn lines(app: &App) -> Vec<Line> {
         _ => {}
     }
     if app.shows_undercount && app.height >= 14 && page.subject != Subject::Audit {
-        let missed = page.totals.undercounted;
-        let (messages, tokens) = (spell::counted(missed.messages, "message"), spell::grouped(missed.tokens));
-        let share = spell::share(missed.tokens, page.totals.tokens.output);
-        let words = if room >= 76 { "output tokens" } else { "" };
-        lines.push(vec![
-            Tone::Undercount.of("▲ undercount: "),
-            Tone::Plain.of(format!("{messages}; first lines miss {tokens} {words} ({share})").replace("  ", " ")),
-        ]);
+        lines.push(undercount(&page.totals, room));
     }
     lines
+}
+
+/// Says as much as fits of whose mistake the undercount is.
+fn undercount(totals: &Sum, room: usize) -> Line {
+    let missed = totals.undercounted;
+    let tokens = spell::compact(missed.tokens);
+    let share = spell::share(missed.tokens, totals.tokens.output);
+    let messages = spell::counted(missed.messages, "message");
+    let wordings = [
+        format!(
+            "Tools that read only a message's first line miss {tokens} output tokens ({share}) in {messages}. tallytop counts them."
+        ),
+        format!("Other ways of counting miss {tokens} output tokens ({share}). tallytop counts them."),
+        format!("Other counts miss {tokens} output ({share}); not this one."),
+        format!("Other counts miss {share} of output."),
+    ];
+    let fitting = wordings.iter().find(|words| words.len() + 2 <= room).unwrap_or(&wordings[3]);
+    vec![Tone::Undercount.of("▲ "), Tone::Plain.of(fitting)]
 }
 
 /// The pages opened so far, and the last one's totals.
@@ -72,6 +84,7 @@ fn trail(app: &App, room: usize) -> Line {
         _ => spell::counted(page.totals.messages, "message"),
     };
     facts.insert(facts.len() - 1, (4, vec![Tone::Plain.of(count)]));
+    facts.extend(standing::unlogged(&page.totals).map(|unlogged| (4, unlogged)));
     if !header::has_tabs(app) {
         facts.extend((app.window() != Window::default()).then(|| (2, vec![Tone::Key.of(header::period(app))])));
         facts.extend(app.pause.as_ref().map(|_| (1, header::state(app, false))));

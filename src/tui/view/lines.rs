@@ -43,5 +43,6 @@ pub fn axis(zone: &Zone, (first, last): (Timestamp, Timestamp), room: usize) -> 
 fn labelled_rule(left: &str, right: &str, room: usize) -> Line {
     let space = |label: &str| if label.is_empty() { "" } else { " " };
     let (left, right) = (format!("{left}{}", space(left)), format!("{}{right}", space(right)));
-    vec![Tone::Quiet.of(format!("{left}{}{right}", "─".repeat(room.saturating_sub(left.len() + right.len()))))]
+    let line = "─".repeat(room.saturating_sub(left.len() + right.len()));
+    vec![Tone::Quiet.of(left), Tone::Faint.of(line), Tone::Quiet.of(right)]
 }

@@ -1,7 +1,9 @@
 //! Draws the state. The screen is lines of toned text: a header, an introduction, the rows, and a footer.
 
 mod chart;
+mod columns;
 mod footer;
+mod gauges;
 mod header;
 mod help;
 mod intro;
@@ -15,17 +17,48 @@ use ratatui::text::Span;
 use ratatui::widgets::{Block, BorderType, Clear, Padding};
 
 pub use self::header::tab_at;
+use self::table::Table;
+use super::page::Page;
 use super::state::{App, Mode};
 use super::theme;
 use crate::present::{Line, Tone, detail, wrap};
 
-/// Where the part of the screen that scrolls lies.
+/// The lines that running sessions leave to the rows that scroll, at the least.
+const SCROLLING_LINES: usize = 2;
+
+/// Where the rows lie on the screen.
 #[derive(Clone, Copy, Debug)]
 pub struct Body {
-    pub top: usize,
+    top: usize,
+    /// So many of the first rows stay in sight above those that scroll.
+    pub held: usize,
+    /// Whether a rule parts the two.
+    has_rule: bool,
+    /// Of the part that scrolls.
     pub height: usize,
-    /// How many lines there are to scroll through.
+    /// How many lines there are in all.
     pub line_count: usize,
+}
+
+impl Body {
+    fn new(top: usize, height: usize, pinned: usize, line_count: usize) -> Self {
+        let held = pinned.min(height.saturating_sub(SCROLLING_LINES));
+        let has_rule = (1..line_count).contains(&pinned) && height >= pinned + 2 * SCROLLING_LINES;
+        Self { top, held, has_rule, height: height - held - usize::from(has_rule), line_count }
+    }
+
+    fn scrolling_top(self) -> usize {
+        self.top + self.held + usize::from(self.has_rule)
+    }
+
+    /// The row on a line of the screen.
+    pub fn row_at(self, page: &Page, line: usize) -> Option<usize> {
+        let row = match line.checked_sub(self.scrolling_top()) {
+            Some(below) => (below < self.height).then_some(page.offset.max(self.held) + below),
+            None => line.checked_sub(self.top).filter(|&row| row < self.held),
+        };
+        row.filter(|&row| row < page.row_count())
+    }
 }
 
 struct Parts {
@@ -50,7 +83,7 @@ fn parts(app: &App) -> Parts {
     let top = above.len() + usize::from(has_heading);
     let line_count = text.as_ref().map_or(page.row_count() + page.notes.len(), Vec::len);
     Parts {
-        body: Body { top, height: app.height.saturating_sub(top + below.len()), line_count },
+        body: Body::new(top, app.height.saturating_sub(top + below.len()), page.pinned(), line_count),
         above,
         text,
         has_heading,
@@ -73,12 +106,19 @@ pub fn draw(app: &App, frame: &mut Frame) {
     match text {
         Some(text) => lines.extend(text.iter().skip(page.detail_offset.unwrap_or(0)).map(indent)),
         None => {
-            let rows = page.offset.min(page.row_count())..(page.offset + body.height).min(page.row_count());
-            lines.extend(table::lines(app, rows).into_iter().skip(usize::from(!has_heading)));
+            let screen_lines = body.top..body.scrolling_top() + body.height;
+            let rows: Vec<usize> = screen_lines.filter_map(|line| body.row_at(page, line)).collect();
+            let table = Table::new(app, &rows);
+            lines.extend(has_heading.then(|| if rows.is_empty() { Line::new() } else { table.heading() }));
+            lines.extend(rows.iter().map(|&row| table.row(row)));
+            if body.has_rule {
+                let rule = Tone::Faint.of(format!("   {}", "╌".repeat(app.width.saturating_sub(4))));
+                lines.insert(body.top + body.held, vec![rule]);
+            }
             lines.extend(page.notes.iter().skip(page.offset.saturating_sub(page.row_count())).map(indent));
         }
     }
-    lines.resize(body.top + body.height, Line::new());
+    lines.resize(body.scrolling_top() + body.height, Line::new());
     lines.extend(below.iter().map(indent));
     paint(app, frame, frame.area(), &lines);
 
@@ -99,7 +139,7 @@ pub fn draw(app: &App, frame: &mut Frame) {
 fn draw_help(app: &App, frame: &mut Frame, offset: usize) {
     let (lines, width) = help::lines(app.width.saturating_sub(4));
     let area = frame.area().centered((width as u16 + 4).into(), (lines.len() as u16 + 2).into());
-    let style = |tone| theme::style(tone, app.settings.uses_colour);
+    let style = |tone| theme::style(tone, app.setup.uses_colour);
     let hint = if offset < hidden_help_lines(app) { " ↓ more · esc closes " } else { " esc closes " };
     let block = Block::bordered()
         .border_type(BorderType::Rounded)
@@ -115,7 +155,7 @@ fn draw_help(app: &App, frame: &mut Frame, offset: usize) {
 
 fn paint(app: &App, frame: &mut Frame, area: Rect, lines: &[Line]) {
     for (line, row) in lines.iter().zip(area.rows()) {
-        let spans = line.iter().map(|cell| Span::styled(&cell.text, theme::style(cell.tone, app.settings.uses_colour)));
+        let spans = line.iter().map(|cell| Span::styled(&cell.text, theme::style(cell.tone, app.setup.uses_colour)));
         frame.buffer_mut().set_line(row.x, row.y, &spans.collect(), row.width);
     }
 }
@@ -126,7 +166,7 @@ fn nothing_here(app: &App, room: usize) -> Vec<Line> {
         return say("Reading logs…", Tone::Quiet);
     }
     if app.snapshot.sessions.is_empty() {
-        let places = app.settings.places();
+        let places = &app.setup.places;
         let places = match app.height >= places.len() + 12 {
             true => places.iter().flat_map(|place| wrap(place, Tone::Quiet, 2, room)).collect(),
             false => say(&places.join(", "), Tone::Quiet),
@@ -146,6 +186,6 @@ fn nothing_here(app: &App, room: usize) -> Vec<Line> {
         (!app.opened.is_empty() && page.search.is_empty(), "Esc goes back."),
     ];
     let hints = reasons.into_iter().filter(|reason| reason.0).map(|reason| reason.1.to_owned());
-    let hints: Vec<String> = hints.chain(app.settings.filter(app.today()).unknown_names(&app.snapshot)).collect();
+    let hints: Vec<String> = hints.chain(app.flags().unknown_names(&app.snapshot)).collect();
     [say("Nothing matches.", Tone::Strong), say(&hints.join(" "), Tone::Quiet)].concat()
 }

@@ -3,11 +3,13 @@
 use std::cmp::Reverse;
 
 use super::chart::Chart;
+use super::gauges;
 use super::lines::{axis, beside, rule};
 use crate::model::money::Usd;
+use crate::present::kinds::Kind;
 use crate::present::layout::{grid, pack};
 use crate::present::spell;
-use crate::present::{self, Cell, Line, Tone, standing};
+use crate::present::{self, Cell, Line, Tone, allowances, kinds, standing, states};
 use crate::tally::activity::{self, Cache, Rate};
 use crate::tally::causes::causes;
 use crate::tally::series::Measure;
@@ -22,32 +24,30 @@ pub fn lines(app: &App, room: usize) -> Vec<Line> {
     if app.page().bundles.is_empty() || app.height < 10 {
         return Vec::new();
     }
-    let mut lines = vec![pack(state(app), "   ", room)];
+    let mut lines = vec![pack(state(app, room), "   ", room)];
     let height = if app.height >= 40 { 8 } else { 4 };
+    let page = app.page();
+    let has_subagents = page.bundles.iter().any(|&id| app.snapshot.author(id) != "main");
     match (app.height, room) {
         (22.., 110..) => {
-            let side = (room / 4).clamp(33, 40);
-            let panels = [
-                (charts(app, room - 2 * side - 6, height), room - 2 * side - 6),
-                (kinds(app, side), side),
-                (threads(app, side, height), side),
-            ];
-            lines.extend(beside(panels.into()));
+            let side = (room / 4).clamp(33, 44);
+            let mut panels = vec![(by_kind(app, side), side)];
+            panels.extend(has_subagents.then(|| (threads(app, side, height), side)));
+            let chart_width = room - panels.len() * (side + 3);
+            panels.insert(0, (charts(app, chart_width, height), chart_width));
+            lines.extend(beside(panels));
             lines.push(Vec::new());
         }
         (32.., 70..) => {
             let half = (room - 3) / 2;
-            lines.extend(
-                charts(app, room, height)
-                    .into_iter()
-                    .chain(beside(vec![(kinds(app, half), half), (threads(app, half, 4), half)])),
-            );
+            let mut panels = vec![(by_kind(app, half), half)];
+            panels.extend(has_subagents.then(|| (threads(app, half, 4), half)));
+            lines.extend(charts(app, room, height).into_iter().chain(beside(panels)));
             lines.push(Vec::new());
         }
-        (22.., 70..) => {
+        (22.., 70..) if has_subagents => {
             let half = (room - 3) / 2;
-            let (left, right) = (charts(app, half, 2), threads(app, half, 3));
-            lines.extend(beside(vec![(left, half), (right, half)]));
+            lines.extend(beside(vec![(charts(app, half, 2), half), (threads(app, half, 3), half)]));
             lines.push(kinds_in_brief(app, room));
         }
         (14.., _) => {
@@ -59,14 +59,17 @@ pub fn lines(app: &App, room: usize) -> Vec<Line> {
 }
 
 /// With their ranks.
-fn state(app: &App) -> Vec<(u8, Line)> {
+fn state(app: &App, room: usize) -> Vec<(u8, Line)> {
     let (page, snapshot) = (app.page(), &app.snapshot);
     let labelled = |label: &str, value: Cell| vec![Tone::Quiet.of(format!("{label} ")), value];
     let mut pieces = Vec::new();
-    if activity::is_active(&page.totals, app.now) && page.totals.has_listed_usage() {
-        pieces.push((1, vec![Tone::Active.of("● "), standing::rate(&Rate::of(snapshot, &page.bundles, app.now))]));
-    }
-    if let Some(context) = activity::context(snapshot, snapshot.session_of(page.bundles[0]), app.now) {
+    let session = snapshot.session_of(page.bundles[0]);
+    pieces.extend(crate::tally::states::of(snapshot, session, app.now).map(|now| (0, states::phrase(&now, app.now))));
+    let rate = Rate::of(snapshot, &page.bundles, app.now);
+    pieces.extend(rate.is_spending().then(|| (1, vec![standing::rate(&rate, spell::dollars)])));
+    let budget = app.setup.alerts.session_budget(snapshot, session);
+    pieces.extend(budget.map(|budget| (3, allowances::budget_gauge(&budget, gauges::bar_width(room)))));
+    if let Some(context) = activity::context(snapshot, session, app.now) {
         pieces.push((3, labelled("context", Tone::Plain.of(spell::compact(context.tokens)))));
         pieces.extend(context.cache.filter(|_| app.now.millis_since(page.totals.last_at) < RESUMABLE_MS).map(
             |cache| match cache {
@@ -99,10 +102,8 @@ fn charts(app: &App, width: usize, height: usize) -> Vec<Line> {
     let main: Vec<BundleId> =
         page.bundles.iter().copied().filter(|&id| snapshot.bundle(id).labels.thread == session).collect();
     let plot = width.saturating_sub(11);
-    let (spending, context) = (
-        Chart::spending(snapshot, &page.bundles, &page.totals, span, plot),
-        Chart::context(snapshot, &main, span, plot),
-    );
+    let (spending, context) =
+        (Chart::spending(snapshot, &page.bundles, &page.totals, plot), Chart::context(snapshot, &main, span, plot));
     let spent = if spending.measure == Measure::Cost { "cost" } else { "tokens" };
     let labelled = |chart: &Chart, labels: &[&str]| {
         let labels = labels.iter().chain(std::iter::repeat(&""));
@@ -112,31 +113,27 @@ fn charts(app: &App, width: usize, height: usize) -> Vec<Line> {
             .map(|(row, label)| vec![Tone::Quiet.of(format!("{label:11}")), row])
             .collect::<Vec<Line>>()
     };
-    let peak = format!("peak {}", spell::compact(context.peak() as u64));
-    let title = [vec![Tone::Quiet.of(format!("{:11}", "Over time"))], axis(&app.settings.zone, span, plot)].concat();
-    [vec![title], labelled(&spending, &[spent]), labelled(&context, &["context", &peak])].concat()
+    let peak = |chart: &Chart| format!("peak {}", chart.scale());
+    let title = [vec![Tone::Quiet.of(format!("{:11}", "Over time"))], axis(&app.setup.zone, span, plot)].concat();
+    [vec![title], labelled(&spending, &[spent, &peak(&spending)]), labelled(&context, &["context", &peak(&context)])]
+        .concat()
 }
 
-fn cost_by_kind(sum: &Sum) -> impl Iterator<Item = (&'static str, u64, Usd)> {
-    let kinds = ["input", "output", "cache read", "cache write"]
-        .into_iter()
-        .zip(sum.tokens.kinds())
-        .zip(sum.cost.tokens.kinds());
-    let searches = (sum.cost.searches > Usd::ZERO).then_some(("web searches", 0, sum.cost.searches));
-    kinds.map(|((name, count), cost)| (name, count, cost)).chain(searches)
+fn cost_by_kind(sum: &Sum) -> impl Iterator<Item = Kind> {
+    let searches = Kind { name: "web searches", tone: Tone::Quiet, count: String::new(), cost: sum.cost.searches };
+    kinds::of(sum).into_iter().chain((searches.cost > Usd::ZERO).then_some(searches))
 }
 
-fn kinds(app: &App, width: usize) -> Vec<Line> {
+fn by_kind(app: &App, width: usize) -> Vec<Line> {
     let totals = &app.page().totals;
-    let row = |(name, count, cost): (&str, u64, Usd)| {
-        let priced = totals.has_listed_usage().then(|| {
-            let share = cost.dollars() / totals.usd().dollars().max(f64::MIN_POSITIVE);
-            [Tone::Plain.of(spell::dollars(cost)), Tone::Cost.of(spell::bar(share, width.saturating_sub(29)))]
-        });
-        [Tone::Plain.of(name), Tone::Quiet.of(spell::compact(count))]
-            .into_iter()
-            .chain(priced.into_iter().flatten())
-            .collect()
+    let row = |kind: Kind| {
+        let mut row = vec![Tone::Plain.of(kind.name), Tone::Quiet.of(kind.count)];
+        if totals.has_listed_usage() {
+            let share = kind.cost.dollars() / totals.usd().dollars().max(f64::MIN_POSITIVE);
+            row.push(Tone::Plain.of(spell::dollars(kind.cost)));
+            row.push(kind.tone.of(spell::bar(share, width.saturating_sub(29))));
+        }
+        row
     };
     let rows: Vec<Vec<Cell>> = cost_by_kind(totals).map(row).collect();
     [vec![rule("By kind", width)], grid(&[(0, false), (1, true), (0, true), (2, false)], &rows, width)].concat()
@@ -144,9 +141,9 @@ fn kinds(app: &App, width: usize) -> Vec<Line> {
 
 fn kinds_in_brief(app: &App, room: usize) -> Line {
     let totals = &app.page().totals;
-    let piece = |((name, count, cost), rank): ((&str, u64, Usd), u8)| {
-        let amount = if totals.has_listed_usage() { spell::dollars(cost) } else { spell::compact(count) };
-        (rank, vec![Tone::Quiet.of(format!("{name} ")), Tone::Plain.of(amount)])
+    let piece = |(kind, rank): (Kind, u8)| {
+        let amount = if totals.has_listed_usage() { spell::dollars(kind.cost) } else { kind.count };
+        (rank, vec![Tone::Quiet.of(format!("{} ", kind.name)), Tone::Plain.of(amount)])
     };
     pack(cost_by_kind(totals).zip([4, 3, 1, 2, 5]).map(piece).collect(), "  ", room)
 }

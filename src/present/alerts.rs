@@ -1,0 +1,37 @@
+//! What an alert says.
+
+use super::{allowances, spell};
+use crate::model::calendar::{Timestamp, Zone};
+use crate::tally::alerts::Alert;
+use crate::tally::snapshot::Session;
+use crate::tally::states::Doing;
+
+const TITLE_WIDTH: usize = 60;
+
+/// It starts with words of our own, so that no command can take a session's title for an option.
+pub fn message(alert: &Alert, zone: &Zone, now: Timestamp) -> String {
+    let name = |session: &Session| format!("{} ({})", spell::shorten(session.label(), TITLE_WIDTH), session.project());
+    match alert {
+        Alert::Budget(budget) => {
+            format!("The {}'s budget is spent: {}", allowances::scope_name(budget.scope), allowances::spent_of(budget))
+        }
+        Alert::SessionBudget(session, budget) => {
+            format!("A session's budget is spent, {}: {}", allowances::spent_of(budget), name(session))
+        }
+        Alert::Limit(allowance) => {
+            let limit = &allowance.latest;
+            let reset = limit.resets_at.map(|at| format!(", and resets {}", allowances::moment(zone, at, now)));
+            let window = allowances::window(limit);
+            let percent = allowances::percent(limit);
+            format!("The {} {window} limit is at {percent}{}", allowance.agent, reset.unwrap_or_default())
+        }
+        Alert::State(session, state) => {
+            let detail = match &state.doing {
+                Some(Doing::Repeating { tool, count, .. }) => format!(" ({tool} ×{count})"),
+                Some(doing) => format!(" ({})", doing.name()),
+                None => String::new(),
+            };
+            format!("A session is {}{detail}: {}", state.kind.name(), name(session))
+        }
+    }
+}

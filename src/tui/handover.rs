@@ -1,0 +1,60 @@
+//! The keys that lead from the selected session to its agent.
+
+use std::path::Path;
+
+use super::page::Subject;
+use super::state::App;
+use super::update::Effect;
+use crate::ingest::{Agent, origin};
+use crate::model::text::Name;
+use crate::model::turn::Evidence;
+use crate::tally::By;
+use crate::tally::snapshot::Session;
+
+/// Why a key has nothing to do.
+pub type Refusal = &'static str;
+
+/// The session under the cursor, or that of the message under it.
+pub fn selected(app: &App) -> Result<&Session, Refusal> {
+    let page = app.page();
+    let row = page.group(page.index).filter(|_| page.subject == Subject::Groups(By::Session));
+    let of_row = row.map(|row| app.snapshot.session_of(row.bundles[0]));
+    of_row.or_else(|| Some(page.item(&app.snapshot, page.index)?.session())).ok_or("select a session first")
+}
+
+fn evidence<'a>(app: &'a App, session: &Session) -> Option<&'a Evidence> {
+    app.snapshot.states.get(&session.thread.id)
+}
+
+pub fn copy_id(app: &App) -> Result<Effect, Refusal> {
+    Ok(Effect::Copy(selected(app)?.thread.id.to_string()))
+}
+
+pub fn go_to_pane(app: &App) -> Result<Effect, Refusal> {
+    let process = evidence(app, selected(app)?).and_then(Evidence::process);
+    Ok(Effect::GoToPane(process.ok_or("no running process is known for this session")?.clone()))
+}
+
+/// `cd '/my shop' && claude --resume <id>`. The folder and the id come from a log, and stay one word each.
+pub fn copy_resume_command(app: &App) -> Result<Effect, Refusal> {
+    let session = selected(app)?;
+    let agent = app.setup.agents.iter().find(|agent| *agent.name == *session.agent && !agent.resume.is_empty());
+    let agent = agent.ok_or("no command is known that resumes this agent's sessions")?;
+    let id =
+        Some(&*session.thread.id).filter(|id| !id.starts_with('-')).ok_or("its id would be taken for an option")?;
+    let folder = folder(app, agent, session);
+    let command = |words: Vec<&str>| shlex::try_join(words).map_err(|_| "its folder or id cannot be quoted");
+    let resume = command([agent.resume, &[id]].concat())?;
+    Ok(Effect::Copy(match folder {
+        Some(folder) => format!("{} && {resume}", command(vec!["cd", &folder])?),
+        None => resume,
+    }))
+}
+
+fn folder(app: &App, agent: &Agent, session: &Session) -> Option<Name> {
+    let of_client = evidence(app, session).and_then(|evidence| evidence.client.as_ref()?.0.folder.clone());
+    let store = app.snapshot.bundle(session.bundles.start).labels.shelf.store();
+    let of_log = || origin::working_folder(store, agent, &session.thread.id);
+    // An import can hold a folder's name without its path.
+    of_client.or_else(of_log).or(session.folder.clone()).filter(|path| Path::new(&**path).has_root())
+}

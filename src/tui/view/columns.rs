@@ -1,0 +1,95 @@
+//! Which columns each page has, and which of them give way first in a narrow pane.
+
+use crate::present::Column::{self, *};
+use crate::present::audit;
+use crate::tally::By;
+use crate::tui::page::Subject;
+use crate::tui::state::App;
+
+const KINDS: [Column; 4] = [Input, Output, CacheRead, CacheWrite];
+
+/// With their ranks: the highest is dropped first.
+pub fn of(app: &App) -> Vec<(Column, u8)> {
+    let page = app.page();
+    let mut columns = match page.subject {
+        Subject::Groups(by) => [names(app, by), amounts(app)].concat(),
+        Subject::Audit => audit::MODEL_COLUMNS.into(),
+        Subject::Messages | Subject::Undercounts | Subject::Dearest => of_messages(app),
+    };
+    let sessions = &app.snapshot.sessions;
+    columns.retain(|(column, _)| match column {
+        Agent => sessions.iter().any(|session| session.agent != sessions[0].agent),
+        Missed => app.shows_undercount || page.subject == Subject::Audit,
+        Session => page.subject != Subject::Messages,
+        Why | KindBar => page.totals.has_listed_usage(),
+        _ => true,
+    });
+    if app.shows_kinds && page.subject != Subject::Audit {
+        for (column, rank) in &mut columns {
+            *rank = match column {
+                _ if KINDS.contains(column) => 0,
+                // A narrow pane cannot hold it beside all four kinds.
+                Cost => 1,
+                _ if *rank == 0 => 0,
+                _ => *rank + 1,
+            };
+        }
+    }
+    columns
+}
+
+fn names(app: &App, by: By) -> Vec<(Column, u8)> {
+    let others: &[(Column, u8)] = match by {
+        By::Session if app.page().running > 0 => &[
+            (Agent, 13),
+            (Project, 7),
+            (Model, 9),
+            (State, 1),
+            (Doing, 3),
+            (Context, 8),
+            (Cache, 8),
+            (Rate, 5),
+            (Messages, 15),
+        ],
+        By::Session => &[(Agent, 9), (Project, 7), (Model, 8), (Last, 4), (Rate, 5), (Messages, 15)],
+        By::Period(_) => &[(Model, 16), (Sessions, 17), (Messages, 15)],
+        _ => &[(Sessions, 17), (Last, 16), (Messages, 15)],
+    };
+    [&[(Column::name_of(by), 0)], others].concat()
+}
+
+fn amounts(app: &App) -> Vec<(Column, u8)> {
+    let tokens = if app.page().running > 0 { 4 } else { 3 };
+    vec![
+        (Input, 14),
+        (Output, 12),
+        (CacheRead, 14),
+        (CacheWrite, 14),
+        (Tokens, tokens),
+        (Missed, 1),
+        (Sparkline, 2),
+        (Cost, 0),
+        (Bar, 6),
+    ]
+}
+
+fn of_messages(app: &App) -> Vec<(Column, u8)> {
+    let output = if app.marks_undercounts() { 1 } else { 3 };
+    // Where there is no cost, the tokens stand in for it.
+    let tokens = if app.page().totals.has_listed_usage() { 14 } else { 2 };
+    vec![
+        (Time, 0),
+        (Session, 3),
+        (Author, 4),
+        (Model, 10),
+        (Lines, 13),
+        (Input, 12),
+        (CacheRead, 11),
+        (CacheWrite, 11),
+        (Output, output),
+        (Tokens, tokens),
+        (Cost, 0),
+        (KindBar, 15),
+        (Why, 2),
+    ]
+}
