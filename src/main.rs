@@ -2,9 +2,9 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
-use tallytop::cli::commands;
 use tallytop::cli::flags::Cli;
 use tallytop::cli::settings::Misuse;
+use tallytop::cli::{ccusage, commands};
 use tallytop::ingest::Home;
 
 /// It uses huge pages, without which a third of a warm report's time goes to page faults.
@@ -12,7 +12,14 @@ use tallytop::ingest::Home;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(mistake) => {
+            let Some(advice) = ccusage::advice(&mistake) else { mistake.exit() };
+            commands::tell(&advice);
+            return ExitCode::from(2);
+        }
+    };
     let outcome = match std::env::home_dir() {
         Some(path) => commands::run(cli, &Home { path, variables: std::env::vars_os().collect() }),
         None => Err(anyhow::anyhow!("there is no home folder; set HOME")),

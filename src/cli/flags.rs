@@ -14,6 +14,7 @@ Examples:
   tallytop --demo                                 the same on simulated logs
   tallytop daily --since 7d --breakdown           the last seven days, split by model
   tallytop models -s 2026-10 -u 2026-10 --csv     October by model
+  tallytop projects -s this-week --compare        what made this week dearer than last
   tallytop messages -s yesterday --dearest 10     the dearest messages, and why
   tallytop audit                                  the same logs counted three ways
   ssh box tallytop export | tallytop import -     add another machine's history";
@@ -145,7 +146,7 @@ pub enum Colour {
 
 #[derive(Debug, Default, Args)]
 pub struct Flags {
-    /// The first day: 2026-10-01, 20261001, 2026-10, today, yesterday or 7d
+    /// The first day: 2026-10-01, 20261001, 2026-10, today, yesterday, this-week, last-month or 7d
     #[arg(short, long, global = true, value_name = "DATE", help_heading = "Filters")]
     pub since: Option<String>,
     /// The last day, included
@@ -161,9 +162,9 @@ pub struct Flags {
     /// Only one machine
     #[arg(long, global = true, value_name = "NAME", help_heading = "Filters")]
     pub machine: Option<String>,
-    /// Only one project, by its folder's name
+    /// Only these projects, by a folder's name, the end of its path, or a name from the config
     #[arg(long, global = true, value_name = "NAME", help_heading = "Filters")]
-    pub project: Option<String>,
+    pub project: Vec<String>,
     /// Only one model, or all whose id contains this
     #[arg(long, global = true, help_heading = "Filters")]
     pub model: Option<String>,

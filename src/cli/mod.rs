@@ -1,8 +1,9 @@
 //! The command line: flags and config, resolved once, and what each command runs.
 
-mod alerts;
+pub mod ccusage;
 pub mod commands;
 pub mod config;
+mod dates;
 pub mod flags;
 mod progress;
 pub mod settings;

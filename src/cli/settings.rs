@@ -1,6 +1,5 @@
 //! Flags, environment and config, resolved once.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,6 +9,7 @@ use anyhow::{Context, Result};
 
 use crate::agents;
 use crate::cli::config::Config;
+use crate::cli::dates::Dates;
 use crate::cli::flags::Flags;
 use crate::cli::progress::Bar;
 use crate::history::export::UNNAMED_MACHINE;
@@ -21,9 +21,9 @@ use crate::ingest::tracker::Tracker;
 use crate::ingest::{Home, Root};
 use crate::ledger::Rules;
 use crate::model::calendar::{Day, Period, Timestamp, Window, Zone};
-use crate::model::money::Usd;
-use crate::model::project;
+use crate::model::project::{self, GivenNames};
 use crate::model::text::{self, Name};
+use crate::present::currency::Currency;
 use crate::prices::{Overrides, Prices};
 use crate::system::repositories::Repositories;
 use crate::tally::alerts;
@@ -31,6 +31,7 @@ use crate::tally::filter::Filter;
 use crate::tally::meter::{Meter, Publisher, Scope};
 use crate::tally::pricer::Pricer;
 use crate::tally::snapshot::Snapshot;
+use crate::tally::subscriptions::Plans;
 
 /// A mistake on the command line, which ends the program with status 2.
 #[derive(Debug)]
@@ -54,8 +55,9 @@ pub struct Settings {
     pub history: Keeping,
     pub history_path: PathBuf,
     pub prices_path: PathBuf,
-    /// Dollars a month, by agent.
-    pub subscriptions: BTreeMap<String, Usd>,
+    pub subscriptions: Plans,
+    pub project_names: GivenNames,
+    pub currency: Option<Currency>,
     pub alerts: alerts::Rules,
     pub alert_command: Vec<String>,
     /// What the live view opens on, unless the flags give dates.
@@ -64,9 +66,7 @@ pub struct Settings {
     pub uses_colour: bool,
     overrides: Overrides,
     filter: Filter,
-    /// As typed, because `today` moves on while the live view runs.
-    since: Option<String>,
-    until: Option<String>,
+    pub(super) dates: Dates,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,11 +128,9 @@ impl Settings {
             },
             history_path: data.join("history.db"),
             prices_path: data.join("prices.jsonl"),
-            subscriptions: config
-                .subscriptions
-                .iter()
-                .map(|(agent, fee)| (agent.0.clone(), Usd::from_dollars(fee.0)))
-                .collect(),
+            subscriptions: config.plans(),
+            project_names: config.project_names(home),
+            currency: config.currency(),
             alerts: config.alerts.rules(),
             alert_command: config.alerts.command.clone(),
             opening_period: config.period.period().filter(|_| flags.since.is_none() && flags.until.is_none()),
@@ -142,13 +140,12 @@ impl Settings {
             filter: Filter {
                 agents: flags.agent.iter().map(|agent| agent.to_lowercase()).collect(),
                 machine: flags.machine.clone(),
-                project: flags.project.as_deref().map(project_name),
+                projects: flags.project.iter().map(|typed| project_name(typed)).collect(),
                 model: flags.model.clone(),
                 session: flags.session.clone(),
                 ..Filter::default()
             },
-            since: flags.since.clone(),
-            until: flags.until.clone(),
+            dates: Dates { since: flags.since.clone(), until: flags.until.clone() },
         })
     }
 
@@ -159,11 +156,7 @@ impl Settings {
 
     /// What the flags select on a given day.
     pub fn filter(&self, today: Day) -> Filter {
-        let day = |since, until| Window::parse(since, until, today).unwrap_or_default();
-        self.filter.over(Window {
-            since: day(self.since.as_deref(), None).since,
-            until: day(None, self.until.as_deref()).until,
-        })
+        self.filter.over(self.dates.window(today))
     }
 
     /// The sessions that a snapshot needs for the flags' filters over some days.
@@ -183,6 +176,7 @@ impl Settings {
         let tracker = Tracker::new(Inventory::new(self.roots.clone(), agents::ALL), history, rules, patience);
         let mut meter = Meter::new(pricer, self.machine.clone(), scope);
         meter.price_fault = price_fault;
+        meter.project_names = self.project_names.clone();
         Ok((tracker, meter))
     }
 

@@ -8,10 +8,12 @@ use clap::{Args, ValueEnum};
 use super::flags::Command;
 use super::settings::Misuse;
 use crate::model::calendar::Period;
+use crate::prices::{Model, Prices};
 use crate::report::groups::Subject;
 use crate::report::order::Order;
 use crate::report::{Format, Options, Paper};
-use crate::tally::By;
+use crate::tally::compare::Comparison;
+use crate::tally::{By, reprice};
 
 #[derive(Debug, Default, Args)]
 #[command(next_help_heading = "Reports")]
@@ -40,6 +42,12 @@ pub struct Shaping {
     /// Only the last so many rows; the latest, where rows have a time
     #[arg(long, global = true, value_name = "COUNT")]
     pub last: Option<usize>,
+    /// Set each row against the period of the same length before
+    #[arg(long, global = true)]
+    pub compare: bool,
+    /// Add what the same tokens would have cost on another model
+    #[arg(long, global = true, value_name = "MODEL")]
+    pub price_as: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -83,6 +91,8 @@ enum Kind {
     /// Its totals add up the rows that are shown.
     List,
     /// Its rows sum up messages, and can be split.
+    Blocks,
+    /// Its rows recur from one period to the next.
     Groups,
 }
 
@@ -96,8 +106,8 @@ impl Kind {
             | Command::Machines
             | Command::Daily
             | Command::Weekly
-            | Command::Monthly
-            | Command::Blocks { .. } => Self::Groups,
+            | Command::Monthly => Self::Groups,
+            Command::Blocks { .. } => Self::Blocks,
             Command::Messages { .. } => Self::List,
             Command::Audit => Self::Sortable,
             Command::Reconcile { .. } | Command::Prices { .. } => Self::Table,
@@ -125,7 +135,9 @@ impl Shaping {
             (self.sort.is_some(), "--sort", Kind::Sortable, "sessions --sort cost"),
             (self.reverse, "--reverse", Kind::Sortable, "daily --reverse"),
             (self.last.is_some(), "--last", Kind::List, "daily --last 7"),
-            (self.by.is_some(), "--by", Kind::Groups, "daily --by project"),
+            (self.by.is_some(), "--by", Kind::Blocks, "daily --by project"),
+            (self.price_as.is_some(), "--price-as", Kind::List, "models --price-as claude-haiku-4-5"),
+            (self.compare, "--compare", Kind::Groups, "projects --since this-week --compare"),
         ];
         all.into_iter()
             .filter_map(|(is_given, flag, needs, example)| is_given.then_some(Given { flag, needs, example }))
@@ -169,12 +181,20 @@ impl Shaping {
         }
     }
 
-    pub fn options(&self) -> Options {
-        Options {
+    pub fn options(&self, prices: &Prices, comparison: Option<Comparison>) -> Result<Options> {
+        Ok(Options {
+            comparison,
+            price_as: self.price_as.as_deref().map(|name| model_to_price_as(prices, name)).transpose()?,
             order: Order { field: self.sort.clone(), is_reversed: self.reverse, last: self.last },
             split: self.by.map(By::from).or(self.breakdown.then_some(By::Model)),
-        }
+        })
     }
+}
+
+fn model_to_price_as(prices: &Prices, name: &str) -> Result<Model> {
+    let advice =
+        "give one model, such as claude-haiku-4-5; `tallytop prices haiku` lists those with a word in their id";
+    Ok(reprice::model_named(prices, name).ok_or_else(|| Misuse(format!("no price is known for {name:?}; {advice}")))?)
 }
 
 fn terminal_width() -> Option<usize> {

@@ -1,8 +1,10 @@
 //! Which repository a folder belongs to as far as its path tells, and what to call each repository.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
+use wildmatch::WildMatch;
 
 use super::text::{self, Name};
 
@@ -98,7 +100,7 @@ pub fn ends_with(path: &str, typed: &str) -> bool {
 /// A repository as reports know it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Project {
-    /// The shortest ending of its path that no other has.
+    /// The shortest ending of its path that no other has, or a name that the user gave, which others may share.
     pub name: Name,
     /// Its path, or a bare name where no single path is known.
     pub path: Name,
@@ -128,6 +130,58 @@ pub fn name_all(folders: &BTreeSet<Name>) -> HashMap<Name, Project> {
         }
     }
     projects
+}
+
+/// The names that the user gave to folders, the most specific pattern first.
+#[derive(Clone, Debug, Default)]
+pub struct GivenNames(Vec<GivenName>);
+
+#[derive(Clone, Debug)]
+pub struct GivenName {
+    pub name: Name,
+    /// With `*` for any text. One that is no whole path can start at any folder.
+    pub pattern: String,
+    matcher: WildMatch,
+}
+
+impl GivenName {
+    pub fn new(name: Name, pattern: &str) -> Self {
+        let bounded = bounded(pattern);
+        let is_whole = pattern.starts_with(SEPARATORS) || pattern.get(1..2) == Some(":");
+        // A pattern takes in whatever lies below a folder that it fits.
+        let wild = if is_whole { format!("{bounded}*") } else { format!("*{bounded}*") };
+        let ignores_case = cfg!(any(windows, target_os = "macos"));
+        let matcher = if ignores_case { WildMatch::new_case_insensitive(&wild) } else { WildMatch::new(&wild) };
+        Self { name, pattern: pattern.into(), matcher }
+    }
+
+    pub fn fits(&self, path: &str) -> bool {
+        self.matcher.matches(&bounded(path))
+    }
+}
+
+/// With a slash before and after each part, so that a part is only ever matched whole.
+fn bounded(path: &str) -> String {
+    format!("/{}/", path.trim_matches(SEPARATORS).replace('\\', "/"))
+}
+
+impl GivenNames {
+    pub fn new(mut all: Vec<GivenName>) -> Self {
+        all.sort_by_key(|given| Reverse(bounded(&given.pattern).replace('*', "").len()));
+        Self(all)
+    }
+
+    pub fn all(&self) -> &[GivenName] {
+        &self.0
+    }
+
+    pub fn of(&self, path: &str) -> Option<&Name> {
+        self.0.iter().find(|given| given.fits(path)).map(|given| &given.name)
+    }
+
+    pub fn rename(&self, project: Project) -> Project {
+        Project { name: self.of(&project.path).cloned().unwrap_or(project.name), path: project.path }
+    }
 }
 
 #[cfg(test)]

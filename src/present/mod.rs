@@ -4,6 +4,8 @@ pub mod alerts;
 pub mod allowances;
 pub mod audit;
 mod causes;
+pub mod change;
+pub mod currency;
 pub mod detail;
 pub mod groups;
 pub mod kinds;
@@ -152,6 +154,7 @@ impl Column {
             Self::Tokens => "TOKENS",
             Self::Undercounted => "UNDERCOUNTED",
             Self::Missed => "MISSED",
+            Self::MissedCost if currency::chosen().is_some() => "MISSED COST",
             Self::MissedCost => "MISSED $",
             Self::Sparkline => "OVER TIME",
             Self::Cost => "COST",

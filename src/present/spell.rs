@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use unicode_truncate::UnicodeTruncateStr;
 use unicode_width::UnicodeWidthStr;
 
+use super::currency;
 use crate::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS};
 use crate::model::money::Usd;
 use crate::model::text::base_name;
@@ -55,10 +56,11 @@ pub fn dollars(amount: Usd) -> String {
 
 /// `$0.42`, `$3.7`, `$1,240`: two digits or more, for a rate or a scale.
 pub fn round_dollars(amount: Usd) -> String {
-    match amount.dollars() {
+    let (sign, value) = currency::shown(amount);
+    match value {
         ..0.995 => dollars_to(amount, 2),
         ..9.95 => dollars_to(amount, 1),
-        whole => format!("${}", grouped(whole.round() as u64)),
+        whole => format!("{sign}{}", grouped(whole.round() as u64)),
     }
 }
 
@@ -67,15 +69,16 @@ pub fn small_dollars(amount: Usd) -> String {
     dollars_to(amount, if amount.dollars() < 0.9995 { 3 } else { 2 })
 }
 
-/// With so many decimals. An amount too small to show never reads as zero.
+/// In the chosen currency, with so many decimals. An amount too small to show never reads as zero.
 pub fn dollars_to(amount: Usd, places: usize) -> String {
     let scale = 10u64.pow(places as u32);
-    let units = amount.dollars() * scale as f64;
+    let (sign, value) = currency::shown(amount);
+    let units = value * scale as f64;
     if amount > Usd::ZERO && units < 0.5 {
-        return format!("<$0.{:0places$}", 1);
+        return format!("<{sign}0.{:0places$}", 1);
     }
     let units = units.round() as u64;
-    format!("${}.{:0places$}", grouped(units / scale), units % scale)
+    format!("{sign}{}.{:0places$}", grouped(units / scale), units % scale)
 }
 
 /// `14%`, `0.3%`. Neither a small share nor nearly all is rounded to its end of the scale.

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::data::Dollars;
 use crate::model::money::Usd;
+use crate::present::currency;
 use crate::tally::sum::{Pricing, Sum};
 
 /// Rows flatten it.
@@ -24,6 +25,17 @@ pub struct Amounts {
     unlogged_tokens: Option<u64>,
     unlogged_usd: Option<Dollars>,
     estimated_messages: u64,
+    #[serde(flatten)]
+    converted: Option<Converted>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cost_as_usd: Option<Dollars>,
+}
+
+/// The cost in the user's own currency.
+#[derive(Serialize)]
+struct Converted {
+    cost: Option<Dollars>,
+    currency: &'static str,
 }
 
 impl Amounts {
@@ -44,7 +56,15 @@ impl Amounts {
             unlogged_tokens: sum.unlogged.known_tokens(),
             unlogged_usd: sum.unlogged.known_cost().map(Dollars),
             estimated_messages: sum.estimated_messages,
+            converted: currency::chosen()
+                .map(|currency| Converted { cost: priced(sum, currency.convert(sum.usd())), currency: &currency.code }),
+            cost_as_usd: None,
         }
+    }
+
+    /// With what the sum would have cost on another model, if that was asked for.
+    pub fn repriced(sum: &Sum, cost_as: Option<Usd>) -> Self {
+        Self { cost_as_usd: cost_as.map(Dollars), ..Self::of(sum) }
     }
 }
 

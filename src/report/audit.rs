@@ -140,10 +140,8 @@ fn write_text(report: Report, audit: &Audit, out: &mut dyn Write) -> io::Result<
         writeln!(out)?;
         write_lines(out, words::bars(totals, report.width()))?;
     }
-    if totals.undercounted.messages > 0 {
-        write_title(report, "Output that first lines miss", out)?;
-        write_models(report, audit, out)?;
-    }
+    write_title(report, "Output that first lines miss", out)?;
+    write_models(report, audit, out)?;
     for (title, sentences) in words::remark_sections(audit, &report.snapshot.health) {
         write_title(report, title, out)?;
         write_list(report, &sentences, 2, out)?;
@@ -159,7 +157,8 @@ fn write_models(report: Report, audit: &Audit, out: &mut dyn Write) -> io::Resul
     let (missing, exact): (Vec<_>, Vec<_>) = audit.models.iter().partition(|row| row.sum.undercounted.messages > 0);
     let mut rows: Vec<(String, Sum)> = missing.iter().map(|row| (row.key.to_string(), row.sum)).collect();
     if !exact.is_empty() {
-        rows.push((spell::counted(exact.len() as u64, "other model"), exact.iter().map(|row| &row.sum).collect()));
+        let noun = if missing.is_empty() { "model" } else { "other model" };
+        rows.push((spell::counted(exact.len() as u64, noun), exact.iter().map(|row| &row.sum).collect()));
     }
     report.write_table(out, &MODEL_COLUMNS, rows.len() + 1, |line, column, number| match (rows.get(line), column) {
         (Some((name, _)), Column::Name(_)) => Tone::Plain.of(name),

@@ -13,8 +13,18 @@ use serde_json::ser::{CharEscape, Formatter};
 use crate::model::money::Usd;
 
 /// The columns that 0.2.0 did not have. They go after all others, so that scripts which count columns keep working.
-const LATER_COLUMNS: &[&str] =
-    &["unlogged_tokens", "unlogged_usd", "estimated_messages", "state", "doing", "state_since", "cost", "currency"];
+const LATER_COLUMNS: &[&str] = &[
+    "unlogged_tokens",
+    "unlogged_usd",
+    "estimated_messages",
+    "unexplained_usd",
+    "unexplained_tokens",
+    "state",
+    "doing",
+    "state_since",
+    "cost",
+    "currency",
+];
 
 /// An amount that is written digit for digit, which a float could not be.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,6 +1,8 @@
 //! What was found, skipped and left unpriced.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::path::Path;
 
 use crate::agents;
 use crate::cli::settings::{Keeping, Settings};
@@ -10,8 +12,15 @@ use crate::ingest::watch::{self, Watcher};
 use crate::model::text;
 use crate::present::spell;
 use crate::prices::Prices;
-use crate::tally::snapshot::Snapshot;
+use crate::tally::snapshot::{BundleId, Snapshot};
+use crate::tally::sum::Sum;
 use crate::tally::{self, By, GroupKey};
+
+struct Doctor<'a> {
+    settings: &'a Settings,
+    tracker: &'a mut Tracker,
+    snapshot: &'a Snapshot,
+}
 
 pub fn write(
     settings: &Settings,
@@ -20,110 +29,166 @@ pub fn write(
     prices: &Prices,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let path = |path: &std::path::Path| text::path(path, &settings.home);
     let filter = settings.filter(snapshot.zone.day(snapshot.taken_at));
     let bundles = filter.select(snapshot);
-    let by_agent = tally::group(snapshot, &bundles, By::Agent);
-    for agent in agents::ALL
-        .iter()
-        .filter(|agent| filter.agents.is_empty() || filter.agents.iter().any(|name| name == agent.name))
-    {
-        match by_agent.iter().find(|row| row.key == GroupKey::Agent(agent.name.into())).map(|row| row.sum) {
-            Some(sum) => {
-                let (lines, messages) = (spell::counted(sum.lines, "line"), spell::counted(sum.messages, "message"));
-                let ratio = sum.lines as f64 / sum.messages as f64;
-                let remark = if ratio < 1.0 { " (some lines total several)" } else { "" };
-                writeln!(out, "{}: {lines}, {messages}, {ratio:.2} lines a message{remark}", agent.name)?;
-            }
-            None => writeln!(out, "{}: no messages", agent.name)?,
-        }
-        write_places(settings, tracker, Some(agent), out)?;
-    }
-    if tracker.inventory.roots().iter().any(|root| root.agent.is_none()) {
-        writeln!(out, "any agent:")?;
-        write_places(settings, tracker, None, out)?;
-    }
+    let mut doctor = Doctor { settings, tracker, snapshot };
+    doctor.write_agents(&filter.agents, &bundles, out)?;
+    write_unpriced(snapshot, &bundles, out)?;
 
-    let unpriced: Vec<_> =
-        tally::group(snapshot, &bundles, By::Model).into_iter().filter(|row| row.sum.unpriced.messages > 0).collect();
-    if !unpriced.is_empty() {
-        writeln!(
-            out,
-            "\nUnpriced models. Try `tallytop prices update`, or put their rates in the config, in dollars per million tokens:"
-        )?;
-    }
-    for row in &unpriced {
-        writeln!(
-            out,
-            "\n  # {}, {} tokens",
-            spell::counted(row.sum.unpriced.messages, "message"),
-            spell::grouped(row.sum.unpriced.tokens)
-        )?;
-        writeln!(out, "  [prices.{}]", serde_json::Value::from(row.key.to_string()))?;
-        ["input", "output", "cache_read", "cache_write"].iter().try_for_each(|rate| writeln!(out, "  {rate} = 0.0"))?;
-    }
-
-    let (header, health) = (prices.header(), &snapshot.health);
+    let header = prices.header();
     writeln!(out, "\nprices    {}, {}", header.source, header.date)?;
-    health.price_fault.iter().try_for_each(|fault| writeln!(out, "          {}", text::clean(fault)))?;
-    let mut watcher = Watcher::new(|_| {});
-    tracker.inventory.new_folders().iter().for_each(|folder| _ = watcher.watch(folder));
-    match watcher.fault.or_else(|| watch::try_it().err().map(|error| error.to_string())) {
-        None => writeln!(out, "watching  works")?,
-        Some(fault) => writeln!(
-            out,
-            "watching  does not work ({fault}); the live view looks for changes every few seconds instead"
-        )?,
+    if let Some(fault) = &snapshot.health.price_fault {
+        writeln!(out, "          {}", text::clean(fault))?;
     }
-    let history = match (settings.history, &health.history_fault, settings.history_path.metadata()) {
-        (Keeping::OffInConfig, ..) => "off in the config".into(),
-        (Keeping::OffForTheseLogs, ..) => "not used with --dir, --home or --demo".into(),
-        (Keeping::On, Some(fault), _) => text::clean(&fault.sentence).into(),
-        (Keeping::On, None, Ok(file)) => format!("{} kB", spell::grouped(file.len() / 1000)),
-        (Keeping::On, None, Err(_)) => String::from("nothing to keep yet"),
-    };
-    writeln!(out, "history   {} ({history})", path(&settings.history_path))?;
-    for loss in tracker.history.losses() {
-        writeln!(out, "          lost to damage: {} (the bytes are in {})", text::clean(&loss.what), loss.kept_in)?;
-    }
-    for copy in tracker.history.old_copies() {
-        writeln!(out, "          an older copy is kept in {}; tallytop no longer needs it", path(&copy))?;
-    }
-    writeln!(
-        out,
-        "config    {}{}",
-        path(&settings.config_path),
-        if settings.config_path.exists() { "" } else { " (none)" }
-    )?;
+    doctor.write_watching(out)?;
+    doctor.write_history(out)?;
+    doctor.write_config(out)?;
     writeln!(out, "machine   {}\nzone      {}", settings.machine, snapshot.zone.name())
 }
 
-/// An agent's roots and the trouble in its logs, or with `None` the roots that any agent's logs may be in.
-fn write_places(settings: &Settings, tracker: &Tracker, agent: Option<&Agent>, out: &mut dyn Write) -> io::Result<()> {
-    let (name, path) = (agent.map(|agent| agent.name), |path: &std::path::Path| text::path(path, &settings.home));
-    for (index, root) in
-        tracker.inventory.roots().iter().enumerate().filter(|(_, root)| root.agent.map(|agent| agent.name) == name)
-    {
-        let count = tracker.inventory.sources().filter(|(root, _)| *root == index).count() as u64;
-        writeln!(
-            out,
-            "  {}: {}",
-            path(&root.path),
-            if root.path.exists() { spell::counted(count, "log") } else { "not there".into() }
-        )?;
+impl Doctor<'_> {
+    fn path(&self, path: &Path) -> String {
+        text::path(path, &self.settings.home)
     }
-    let own = tracker.inventory.sources().filter(|(_, source)| Some(source.agent.name) == name);
-    let mut skipped: Vec<_> = own.map(|(_, source)| (&source.path, tracker.skipped(source))).collect();
-    skipped.sort_by_key(|(file, _)| *file);
-    for (file, skipped) in skipped {
-        let reasons =
-            [(skipped.damaged, "damaged, or with impossible counts"), (skipped.too_long, "longer than 64 MiB")];
-        for (count, reason) in reasons.into_iter().filter(|reason| reason.0 > 0) {
-            writeln!(out, "  skipped in {}: {} ({reason})", path(file), spell::counted(count, "line"))?;
+
+    /// Agents that are not installed share a line, unless they were asked for by name.
+    fn write_agents(&self, asked: &[String], bundles: &[BundleId], out: &mut dyn Write) -> io::Result<()> {
+        let rows = tally::group(self.snapshot, bundles, By::Agent);
+        let roots = self.tracker.inventory.roots();
+        let mut absent = Vec::new();
+        for agent in agents::ALL.iter().filter(|agent| asked.is_empty() || asked.iter().any(|name| name == agent.name))
+        {
+            let sum = rows.iter().find(|row| row.key == GroupKey::Agent(agent.name.into())).map(|row| row.sum);
+            let is_own = |other: Option<&Agent>| other.is_some_and(|other| other.name == agent.name);
+            let has_traces = sum.is_some()
+                || roots.iter().any(|root| is_own(root.agent) && root.path.exists())
+                || self.tracker.inventory.sources().any(|(_, source)| is_own(Some(source.agent)))
+                || self.tracker.problems().iter().any(|problem| problem.agent == Some(agent.name));
+            if has_traces || !asked.is_empty() {
+                writeln!(out, "{}: {}; keeps logs {}", agent.name, counts(&sum.unwrap_or_default()), agent.keeps_logs)?;
+                self.write_places(Some(agent.name), out)?;
+            } else {
+                absent.push(agent.name);
+            }
+        }
+        if roots.iter().any(|root| root.agent.is_none()) {
+            writeln!(out, "any agent:")?;
+            self.write_places(None, out)?;
+        }
+        if let Some(first) = absent.first() {
+            writeln!(out, "not installed: {}", absent.join(", "))?;
+            writeln!(out, "  `tallytop doctor --agent {first}` names the folders that were tried for one")?;
+        }
+        Ok(())
+    }
+
+    /// An agent's roots and the trouble in its logs, or with `None` the roots that any agent's logs may be in.
+    fn write_places(&self, agent: Option<&str>, out: &mut dyn Write) -> io::Result<()> {
+        let inventory = &self.tracker.inventory;
+        for (index, root) in inventory.roots().iter().enumerate() {
+            if root.agent.map(|agent| agent.name) == agent {
+                let count = inventory.sources().filter(|(root, _)| *root == index).count() as u64;
+                let found = if root.path.exists() { spell::counted(count, "log") } else { "not there".into() };
+                writeln!(out, "  {}: {found}", self.path(&root.path))?;
+            }
+        }
+        let own = inventory.sources().filter(|(_, source)| Some(source.agent.name) == agent);
+        let mut skipped: Vec<_> = own.map(|(_, source)| (&source.path, self.tracker.skipped(source))).collect();
+        skipped.sort_by_key(|(file, _)| *file);
+        for (file, skipped) in skipped {
+            let reasons =
+                [(skipped.damaged, "damaged, or with impossible counts"), (skipped.too_long, "longer than 64 MiB")];
+            for (count, reason) in reasons.into_iter().filter(|(count, _)| *count > 0) {
+                writeln!(out, "  skipped in {}: {} ({reason})", self.path(file), spell::counted(count, "line"))?;
+            }
+        }
+        for problem in self.tracker.problems().iter().filter(|problem| problem.agent == agent) {
+            let state = if agent.is_some() { "unreadable" } else { "not counted" };
+            writeln!(out, "  {state}: {}: {}", self.path(&problem.path), text::clean(&problem.reason))?;
+        }
+        Ok(())
+    }
+
+    fn write_watching(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        let mut watcher = Watcher::new(|_| {});
+        self.tracker.inventory.new_folders().iter().for_each(|folder| _ = watcher.watch(folder));
+        match watcher.fault.or_else(|| watch::try_it().err().map(|error| error.to_string())) {
+            None => writeln!(out, "watching  works"),
+            Some(fault) => writeln!(
+                out,
+                "watching  does not work ({fault}); the live view looks for changes every few seconds instead"
+            ),
         }
     }
-    for problem in tracker.problems().iter().filter(|problem| problem.agent == name) {
-        writeln!(out, "  unreadable: {}: {}", path(&problem.path), text::clean(&problem.reason))?;
+
+    fn write_history(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        let file = &self.settings.history_path;
+        let state = match (self.settings.history, &self.snapshot.health.history_fault, file.metadata()) {
+            (Keeping::OffInConfig, ..) => "off in the config".into(),
+            (Keeping::OffForTheseLogs, ..) => "not used with --dir, --home or --demo".into(),
+            (Keeping::On, Some(fault), _) => text::clean(&fault.sentence).into(),
+            (Keeping::On, None, Ok(file)) => format!("{} kB", spell::grouped(file.len() / 1000)),
+            (Keeping::On, None, Err(_)) => String::from("nothing to keep yet"),
+        };
+        writeln!(out, "history   {} ({state})", self.path(file))?;
+        for loss in self.tracker.history.losses() {
+            writeln!(out, "          lost to damage: {} (the bytes are in {})", text::clean(&loss.what), loss.kept_in)?;
+        }
+        for copy in self.tracker.history.old_copies() {
+            writeln!(out, "          an older copy is kept in {}; tallytop no longer needs it", self.path(&copy))?;
+        }
+        Ok(())
     }
-    Ok(())
+
+    fn write_config(&self, out: &mut dyn Write) -> io::Result<()> {
+        let file = &self.settings.config_path;
+        writeln!(out, "config    {}{}", self.path(file), if file.exists() { "" } else { " (none)" })?;
+        let repositories = || self.snapshot.sessions.iter().filter_map(|session| session.repository.as_deref());
+        for given in self.settings.project_names.all() {
+            if !repositories().any(|repository| given.fits(&repository.path)) {
+                writeln!(
+                    out,
+                    "          [projects] {}: {} fits no repository",
+                    given.name,
+                    self.path(given.pattern.as_ref())
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn counts(sum: &Sum) -> String {
+    if sum.messages == 0 {
+        return "no messages".into();
+    }
+    let ratio = sum.lines as f64 / sum.messages as f64;
+    format!(
+        "{}, {}, {ratio:.2} lines a message{}",
+        spell::counted(sum.lines, "line"),
+        spell::counted(sum.messages, "message"),
+        if ratio < 1.0 { " (some lines total several)" } else { "" }
+    )
+}
+
+/// Lines for the config. Pasted as they are, they change nothing, and a cache rate that is left alone is not zero.
+fn write_unpriced(snapshot: &Snapshot, bundles: &[BundleId], out: &mut dyn Write) -> io::Result<()> {
+    let mut by_logged_id = BTreeMap::<&str, Sum>::new();
+    for bundle in bundles.iter().map(|&id| snapshot.bundle(id)).filter(|bundle| bundle.sum.unpriced.messages > 0) {
+        by_logged_id.entry(&bundle.labels.model.logged_id).or_default().add(&bundle.sum);
+    }
+    if by_logged_id.is_empty() {
+        return Ok(());
+    }
+    let quoted = |id: &str| serde_json::Value::from(id);
+    writeln!(out, "\nUnpriced models. Try `tallytop prices update`, or put their rates in the config.")?;
+    writeln!(out, "Rates are dollars per million tokens. While all of a model's are zero, it stays unpriced.")?;
+    for (id, Sum { unpriced, .. }) in &by_logged_id {
+        let messages = spell::counted(unpriced.messages, "message");
+        writeln!(out, "\n  # {messages}, {}", spell::counted(unpriced.tokens, "token"))?;
+        writeln!(out, "  [prices.{}]\n  input = 0.0\n  output = 0.0", quoted(id))?;
+        writeln!(out, "  # cache_read = 0.0    # both are the input rate unless you give them\n  # cache_write = 0.0")?;
+    }
+    writeln!(out, "\n  # Or, where a gateway or a profile hides a known model, name that model:\n  # [models]")?;
+    by_logged_id.keys().try_for_each(|id| writeln!(out, "  # {} = \"claude-opus-5-5\"", quoted(id)))
 }

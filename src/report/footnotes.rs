@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use super::Report;
 use crate::model::money::Usd;
+use crate::present::currency::{self, Currency};
 use crate::present::{self, spell, standing};
 use crate::tally::sum::{Pricing, Sum, Unlogged};
 
@@ -23,6 +24,15 @@ impl Report<'_> {
             notes.push(format!("{}; see `tallytop doctor`", present::PARTLY_UNPRICED));
         }
         notes.extend(own);
+        if let Some(model) = &self.options.price_as {
+            notes.push(format!(
+                "WOULD COST is at the rates of {}. It keeps the token counts, which that model would not have.",
+                model.id
+            ));
+        }
+        if let Some(Currency { code, per_dollar }) = currency::chosen() {
+            notes.push(format!("Amounts are in {code}, at {per_dollar} to the US dollar."));
+        }
         if self.snapshot.history_error().is_some() {
             notes.push("some of history is missing from this; see `tallytop doctor`".into());
         }

@@ -11,12 +11,13 @@ use super::data::{Dollars, Shown};
 use super::table::totals_cell;
 use crate::model::calendar::Timestamp;
 use crate::model::message::Marks;
-use crate::present::Column;
+use crate::model::money::Usd;
 use crate::present::messages::{self, Style};
-use crate::tally;
+use crate::present::{Column, Tone, spell};
 use crate::tally::causes::causes;
 use crate::tally::item::{self, Item, ItemId};
 use crate::tally::sum::Sum;
+use crate::tally::{self, reprice};
 
 #[derive(Default, Serialize)]
 struct Row<'a> {
@@ -40,14 +41,14 @@ struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    fn of(item: Item<'a>) -> Self {
+    fn of(item: Item<'a>, cost_as: Option<Usd>) -> Self {
         let message = item.message;
         let session = item.session();
         let labels = &item.bundle.labels;
         let cause = causes(item).into_iter().next();
         Self {
             key: format!("{:016x}", message.key.0),
-            amounts: Amounts::of(&item.sum()),
+            amounts: Amounts::repriced(&item.sum(), cost_as),
             time: Shown(message.at),
             session: &session.thread.id,
             agent: &session.agent,
@@ -75,8 +76,8 @@ pub fn write(report: Report, dearest: Option<usize>, out: &mut dyn Write) -> Res
         None => item::list(snapshot, &bundles, |_| true),
     };
     let item = |id: &ItemId| Item::new(snapshot, *id);
-    let row = |id: &ItemId| Row::of(item(id));
-    let blank = Row::default();
+    let row = |id: &ItemId| Row::of(item(id), cost_as(report, &[*id]));
+    let blank = Row { amounts: Amounts::repriced(&Sum::default(), cost_as(report, &[])), ..Row::default() };
     options.order.keep_latest(&mut ids, |id| item(id).message.at);
     options.order.arrange(&mut ids, &blank, row)?;
 
@@ -91,11 +92,18 @@ pub fn write(report: Report, dearest: Option<usize>, out: &mut dyn Write) -> Res
     if report.is_table() {
         return Ok(write_table(report, &ids, &totals, out)?);
     }
-    Ok(report.write_rows(out, Totals { totals: Amounts::of(&totals) }, &blank, ids.iter().map(row))?)
+    let head = Totals { totals: Amounts::repriced(&totals, cost_as(report, &ids)) };
+    Ok(report.write_rows(out, head, &blank, ids.iter().map(row))?)
+}
+
+/// `None` without `--price-as`.
+fn cost_as(report: Report, ids: &[ItemId]) -> Option<Usd> {
+    let model = report.options.price_as.as_ref()?;
+    Some(ids.iter().map(|&id| reprice::message_as(&Item::new(report.snapshot, id).message, model)).sum())
 }
 
 /// Whose message it was, and why it was dear, outlast the counts in a narrow terminal.
-const COLUMNS: [(Column, u8); 12] = [
+const COLUMNS: [(Column, u8); 13] = [
     (Column::Time, 0),
     (Column::Session, 1),
     (Column::Author, 5),
@@ -107,15 +115,29 @@ const COLUMNS: [(Column, u8); 12] = [
     (Column::CacheWrite, 7),
     (Column::Tokens, 2),
     (Column::Cost, 0),
+    (Column::CostAs, 0),
     (Column::Why, 1),
 ];
 
 fn write_table(report: Report, ids: &[ItemId], totals: &Sum, out: &mut dyn Write) -> io::Result<()> {
     report.write_heading(out, "Messages")?;
-    report.write_table(out, &COLUMNS, ids.len() + 1, |line, column, number| {
+    let mut columns = COLUMNS.to_vec();
+    columns.retain(|&(column, _)| column != Column::CostAs || report.options.price_as.is_some());
+    if tally::has_several_machines(report.snapshot) {
+        columns.insert(2, (Column::Machine, 5));
+    }
+    report.write_table(out, &columns, ids.len() + 1, |line, column, number| {
+        if column == Column::CostAs {
+            let cost = cost_as(report, ids.get(line..=line).unwrap_or(ids));
+            return Tone::Plain.of(cost.map(spell::small_dollars).unwrap_or_default());
+        }
         let Some(&id) = ids.get(line) else { return totals_cell(totals, column, number) };
         let style = Style { number, time: "%Y-%m-%d %H:%M:%S", shows_undercount: false };
-        messages::cell(Item::new(report.snapshot, id), column, style)
+        let item = Item::new(report.snapshot, id);
+        match column {
+            Column::Machine => Tone::Plain.of(&*item.bundle.labels.machine),
+            column => messages::cell(item, column, style),
+        }
     })?;
     report.write_footnotes(out, totals, ["WHY is inferred from the counts.".into()])
 }

@@ -27,7 +27,9 @@ use self::data::Shown;
 use self::order::Order;
 use self::table::write_lines;
 use crate::model::calendar::{Day, SECOND_MS, Timestamp};
+use crate::prices::Model;
 use crate::tally::By;
+use crate::tally::compare::Comparison;
 use crate::tally::filter::Filter;
 use crate::tally::snapshot::Snapshot;
 
@@ -55,6 +57,8 @@ pub struct Options {
     pub order: Order,
     /// A second grouping, within each row.
     pub split: Option<By>,
+    pub comparison: Option<Comparison>,
+    pub price_as: Option<Model>,
 }
 
 /// What every report is made from.
@@ -84,7 +88,19 @@ struct JsonHead<'a, H> {
     unreadable_files: usize,
     history_error: Option<&'a str>,
     #[serde(flatten)]
+    previous: Option<Previous>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    price_as: Option<&'a str>,
+    #[serde(flatten)]
     own: H,
+}
+
+/// The period that `--compare` looks back to.
+#[derive(Serialize)]
+struct Previous {
+    previous_since: Option<Shown<Day>>,
+    previous_until: Option<Shown<Day>>,
+    previous_cut_at: Option<Shown<Timestamp>>,
 }
 
 impl Report<'_> {
@@ -114,6 +130,12 @@ impl Report<'_> {
             skipped_lines: self.snapshot.health.skipped_lines,
             unreadable_files: self.snapshot.health.unreadable_files,
             history_error: self.snapshot.history_error(),
+            previous: self.options.comparison.map(|Comparison { window, cut_at, .. }| Previous {
+                previous_since: window.since.map(Shown),
+                previous_until: window.until.map(Shown),
+                previous_cut_at: cut_at.map(|cut| Shown(cut.floor(SECOND_MS))),
+            }),
+            price_as: self.options.price_as.as_ref().map(|model| &*model.id),
             own: head,
         };
         data::write_json(out, head, rows)

@@ -8,12 +8,14 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
 
+use super::reprice::{self, PaidModels};
 use super::sum::Sum;
 use crate::history::{Page, Store};
 use crate::model::calendar::{Day, Timestamp, Zone};
 use crate::model::message::{Key, Marks, Message};
+use crate::model::money::Usd;
 use crate::model::record::{Origin, Record};
-use crate::model::sums::{PageId, PageSum};
+use crate::model::sums::{Billable, PageId, PageSum};
 use crate::model::text::Name;
 use crate::prices::{Model, Price};
 
@@ -36,10 +38,11 @@ pub struct Labels {
     pub shelf: Arc<Shelf>,
 }
 
-/// Where bundles get their messages from.
+/// Where bundles get their messages from, and other prices.
 #[derive(Debug)]
 pub struct Shelf {
     store: Store,
+    pub(super) paid_models: PaidModels,
     /// The bundles of one page are usually asked for one after another.
     last: Mutex<Option<(u32, Arc<Page>)>>,
 }
@@ -65,6 +68,24 @@ pub struct Whereabouts {
     marks: Marks,
     least_context: u64,
     most_context: u64,
+    /// `None` where only the messages can tell.
+    rare_counts: Option<RareCounts>,
+}
+
+/// The counts that have rates of their own and that a `Sum` lacks. At this width they fit a bundle's padding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct RareCounts {
+    cache_write_1h: u32,
+    searches: u32,
+}
+
+impl RareCounts {
+    fn of(counts: Billable) -> Option<Self> {
+        Some(Self {
+            cache_write_1h: counts.cache_write_1h.try_into().ok()?,
+            searches: counts.searches.try_into().ok()?,
+        })
+    }
 }
 
 /// Both in the order of the messages' times.
@@ -89,8 +110,8 @@ impl Point {
 }
 
 impl Shelf {
-    pub fn new(store: Store) -> Self {
-        Self { store, last: Mutex::default() }
+    pub fn new(store: Store, paid_models: PaidModels) -> Self {
+        Self { store, paid_models, last: Mutex::default() }
     }
 
     pub fn store(&self) -> &Store {
@@ -119,6 +140,7 @@ impl Bundle {
             marks: extent.marks,
             least_context: extent.least_context,
             most_context: extent.most_context,
+            rare_counts: RareCounts::of(counts.counted),
         };
         let day = zone.day(counts.first_at);
         let contexts = extent.least_context..=extent.most_context;
@@ -152,7 +174,7 @@ impl Bundle {
                 labels,
                 day,
                 sum,
-                whereabouts: Some(whereabouts),
+                whereabouts: Some(Whereabouts { rare_counts: None, ..whereabouts }),
                 cost_bound: f32::MAX,
                 loaded: OnceLock::new(),
             });
@@ -225,6 +247,27 @@ impl Bundle {
     /// The time of the first message at or after an instant.
     pub fn first_from(&self, at: Timestamp) -> Option<Timestamp> {
         self.with_records(|records| records.iter().map(|record| record.message.at).find(|&own| own >= at))
+    }
+
+    /// What the messages within a span of time would have cost on another model. They are loaded only if that model's
+    /// rates can differ among them.
+    pub fn cost_as(&self, model: &Model, span: &Range<Timestamp>) -> Usd {
+        let Some(Whereabouts { marks, least_context, most_context, rare_counts, .. }) = self.whereabouts else {
+            return Usd::ZERO;
+        };
+        let Sum { first_at, last_at, tokens, .. } = self.sum;
+        let is_whole = span.contains(&first_at) && span.contains(&last_at);
+        let price = model.price_throughout(first_at..=last_at, least_context..=most_context, marks - Marks::FREE);
+        match (price, rare_counts) {
+            (Some(Price::Free | Price::Local | Price::Unpriced), _) => Usd::ZERO,
+            (Some(Price::Listed(rates)), Some(rare)) if is_whole => {
+                rates.charge(Billable::new(tokens, rare.cache_write_1h.into(), rare.searches.into())).total()
+            }
+            _ => self.with_records(|records| {
+                let within = records.iter().filter(|record| span.contains(&record.message.at));
+                within.map(|record| reprice::message_as(&record.message, model)).sum()
+            }),
+        }
     }
 
     /// Adds the messages within a span of time to a sum.

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::blocks::BLOCK_MS;
 use super::bundle::Shelf;
 use super::pricer::Pricer;
+use super::reprice::PaidModels;
 use super::session::{PricedSession, SessionPricer};
 use super::snapshot::{Health, Snapshot};
 use super::states;
@@ -20,7 +21,7 @@ use crate::ingest::presence::Presence;
 use crate::ingest::tracker::Tracker;
 use crate::model::calendar::{Timestamp, Window, Zone};
 use crate::model::message::Key;
-use crate::model::project::{self, Project};
+use crate::model::project::{self, GivenNames, Project};
 use crate::model::text::Name;
 
 /// Fewer sessions than this are not worth another core.
@@ -54,6 +55,7 @@ pub struct Meter {
     pub scope: Scope,
     /// What is wrong with the fetched prices, in which case the embedded ones are used.
     pub price_fault: Option<String>,
+    pub project_names: GivenNames,
     machine: Name,
     /// What the sessions were loaded from.
     loaded: Option<(Arc<Shelf>, Option<Edition>, Scope)>,
@@ -68,6 +70,7 @@ impl Meter {
             pricer,
             scope,
             price_fault: None,
+            project_names: GivenNames::default(),
             machine,
             loaded: None,
             sessions: BTreeMap::new(),
@@ -116,7 +119,7 @@ impl Meter {
             }
             _ => {
                 self.sessions.clear();
-                Arc::new(Shelf::new(store.clone()))
+                Arc::new(Shelf::new(store.clone(), PaidModels::new(self.pricer.clone())))
             }
         };
         let changed = self.changed_summaries(store)?;
@@ -139,7 +142,10 @@ impl Meter {
         }
         // A project's name depends on all the others, also those outside the scope.
         let projects = project::name_all(&store.folders()?);
-        self.projects = projects.into_iter().map(|(folder, project)| (folder, Arc::new(project))).collect();
+        self.projects = projects
+            .into_iter()
+            .map(|(folder, project)| (folder, Arc::new(self.project_names.rename(project))))
+            .collect();
         self.loaded = Some((shelf, edition, self.scope.clone()));
         Ok(())
     }

@@ -6,11 +6,13 @@ pub mod audit;
 pub mod blocks;
 pub mod bundle;
 pub mod causes;
+pub mod compare;
 pub mod filter;
 pub mod item;
 pub mod limits;
 pub mod meter;
 pub mod pricer;
+pub mod reprice;
 pub mod series;
 pub mod session;
 pub mod snapshot;
@@ -148,6 +150,25 @@ pub struct Row {
 }
 
 impl Row {
+    /// A row without usage of its own. `bundles` are another period's, and only tell what the row is about.
+    pub fn placeholder(key: GroupKey, bundles: Vec<BundleId>) -> Self {
+        Self { key, sum: Sum::default(), bundles }
+    }
+
+    pub fn is_placeholder(&self) -> bool {
+        self.sum.first_at > self.sum.last_at
+    }
+
+    /// The bundles that its sum comes from.
+    pub fn own_bundles(&self) -> &[BundleId] {
+        if self.is_placeholder() { &[] } else { &self.bundles }
+    }
+
+    /// For a row of periods.
+    pub fn first_day(&self) -> Option<Day> {
+        if let GroupKey::Period(_, day) = self.key { Some(day) } else { None }
+    }
+
     /// The row's models, dearest first.
     pub fn by_model(&self, snapshot: &Snapshot) -> Vec<Self> {
         self.split(snapshot, By::Model)
@@ -155,7 +176,7 @@ impl Row {
 
     /// The row's parts under a second grouping.
     pub fn split(&self, snapshot: &Snapshot, by: By) -> Vec<Self> {
-        let mut parts = group(snapshot, &self.bundles, by);
+        let mut parts = group(snapshot, self.own_bundles(), by);
         if let GroupKey::Block(_) = self.key {
             for part in &mut parts {
                 part.sum = sum_within(snapshot, &part.bundles, &self.span());
@@ -180,7 +201,7 @@ impl Row {
         let id_of = |bundle: BundleId| &*snapshot.bundle(bundle).labels.model.id;
         match &self.bundles[..] {
             [first, rest @ ..] if rest.iter().all(|&other| id_of(other) == id_of(*first)) => id_of(*first),
-            _ => self.by_model(snapshot).first().map_or("", |top| id_of(top.bundles[0])),
+            _ => id_of(self.by_model(snapshot).first().unwrap_or(self).bundles[0]),
         }
     }
 }

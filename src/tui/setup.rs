@@ -1,14 +1,13 @@
 //! What the live view needs to know of the flags, the config and the terminal.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::ingest::Agent;
 use crate::model::calendar::{Day, Period, Zone};
-use crate::model::money::Usd;
 use crate::model::text::Name;
 use crate::tally::alerts::Rules;
 use crate::tally::filter::Filter;
+use crate::tally::subscriptions::Plans;
 
 pub struct Setup {
     pub zone: Zone,
@@ -21,8 +20,7 @@ pub struct Setup {
     pub filter: Box<dyn Fn(Day) -> Filter>,
     /// The period to open on.
     pub period: Option<Period>,
-    /// Dollars a month, by agent.
-    pub subscriptions: BTreeMap<String, Usd>,
+    pub subscriptions: Plans,
     pub alerts: Rules,
     /// A program and its first arguments, or nothing.
     pub alert_command: Vec<String>,

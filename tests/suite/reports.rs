@@ -8,12 +8,13 @@ use tallytop::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
 
 use crate::support::{CONFIG, Ran, Reply, Sandbox, assert_has, at, column, log_of, reply, rows};
 
-const REPORTS: [&[&str]; 11] = [
+const REPORTS: [&[&str]; 12] = [
     &["sessions"],
     &["models"],
     &["projects"],
     &["projects", "--by-branch"],
     &["agents"],
+    &["machines"],
     &["daily"],
     &["weekly"],
     &["monthly"],
@@ -34,7 +35,7 @@ const SUMMED: [&str; 10] = [
     "cost_usd",
 ];
 
-fn assert_adds_up(parts: &[Value], whole: &Value, about: &str) {
+pub fn assert_adds_up(parts: &[Value], whole: &Value, about: &str) {
     for field in SUMMED {
         let sum: f64 = parts.iter().map(|part| part[field].as_f64().unwrap()).sum();
         assert!((sum - whole[field].as_f64().unwrap()).abs() < 1e-9, "{about}: {field}");
@@ -42,7 +43,7 @@ fn assert_adds_up(parts: &[Value], whole: &Value, about: &str) {
 }
 
 /// A reply every half hour around the 25-hour day on which New York's summer time ends.
-fn home_across_a_clock_change() -> Sandbox {
+pub fn home_across_a_clock_change() -> Sandbox {
     let home = Sandbox::new();
     for id in 0..240 {
         let (session, model) = (format!("s{}", id % 5), ["claude-opus-5-5", "claude-haiku-5-5"][id as usize % 2]);
@@ -60,7 +61,6 @@ fn home_across_a_clock_change() -> Sandbox {
 }
 
 #[test]
-#[cfg_attr(not(unix), ignore = "needs the system's zone database")]
 fn every_report_adds_up_and_all_agree_across_a_clock_change() {
     let home = home_across_a_clock_change();
     let zone = ["--timezone", "America/New_York", "--breakdown"];
@@ -129,6 +129,17 @@ fn mistakes_get_a_message_that_shows_a_right_way() {
         (&["daily", "--model", "sonnet"], 0, "claude-opus-5-5"),
         (&["daily", "--dir", "nowhere"], 2, "nowhere does not exist"),
         (&["daily", "--json", "--csv"], 2, "cannot be used with"),
+        (&["models", "--compare"], 2, "--since this-week"),
+        (&["blocks", "--compare", "-s", "7d"], 2, "--compare has no meaning"),
+        (&["messages", "--by", "project"], 2, "daily --by project"),
+        (&["sessions", "--by", "project"], 2, "each session has only one project"),
+        (&["status", "--markdown"], 2, "--markdown has no meaning"),
+        (&["daily", "--sort", "price"], 2, "cost_usd"),
+        (&["daily", "--price-as", "nova-9"], 2, "no price is known"),
+        (&["daily", "--order", "desc"], 2, "use --reverse"),
+        (&["daily", "-i"], 2, "--by project"),
+        (&["daily", "--mode=auto"], 2, "a flag of ccusage"),
+        (&["codex", "daily"], 2, "--agent codex"),
         (&["prices", "nova-9"], 2, "claude-opus-5-5"),
         (&["import", "--demo", "-"], 2, "stay out of"),
         (&["import", "--since", "7d", "-"], 2, "takes the whole file"),
@@ -141,6 +152,15 @@ fn mistakes_get_a_message_that_shows_a_right_way() {
         "timezone = 'Berlin'",
         "routes = { x = 'cheap' }",
         "subscriptions = { cursor = 20 }",
+        "subscriptions = { claude = '200' }",
+        "subscriptions = { claude = { usd = 200, renews = 32 } }",
+        "subscriptions = { claude = { usd = 200, renew = 17 } }",
+        "currency = { code = '#(x)', per_dollar = 1 }",
+        "currency = { code = 'EUR', per_dollar = 0 }",
+        "currency = { code = 'EUR' }",
+        "projects = { a = ['/x/*'], b = ['/x/*'] }",
+        "projects = { a = ['$HOME/x'] }",
+        r#"projects = { a = ["C:\new"] }"#,
     ] {
         home.write(CONFIG, format!("mouse = true\n\n{mistake}\n"));
         home.run(&["daily"]).assert_ends(1, "line 3");
@@ -289,9 +309,8 @@ fn the_examples_in_the_manual_run() {
         .filter_map(|line| line.strip_prefix("tallytop "))
         .map(|line| line.split(['#', '>', '|']).next().unwrap());
     for example in examples.filter(|example| !example.contains("update") && (cfg!(unix) || !example.contains('/'))) {
-        let ran = Ran::from(
-            home.command(&example.split_whitespace().collect::<Vec<_>>()).current_dir(&home.home).output().unwrap(),
-        );
+        let ran =
+            Ran::from(home.command(&[]).args(shlex::split(example).unwrap()).current_dir(&home.home).output().unwrap());
         assert!(ran.code == Some(0) || ran.err.contains("nothing was removed"), "{example}: {}", ran.err);
         count += 1;
     }

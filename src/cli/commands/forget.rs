@@ -91,7 +91,9 @@ fn choose_unused_sessions(
     };
     let store = survey.meter.store().context("history is not open")?;
     let unused = Ledger::for_reading(store, survey.tracker.rules())?.unused_sessions()?;
-    let chosen = unused.into_iter().filter(|note| filter.admits_unused(&note.agent, &note.thread, &snapshot.zone));
+    let given = &settings.project_names;
+    let chosen =
+        unused.into_iter().filter(|note| filter.admits_unused(&note.agent, &note.thread, &snapshot.zone, given));
     Ok(chosen.map(|note| (note.agent, note.thread.id)).collect())
 }
 

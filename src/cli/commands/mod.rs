@@ -23,6 +23,7 @@ use crate::demo::Demo;
 use crate::history::export::Disclose;
 use crate::ingest::Home;
 use crate::model::calendar::{Period, Timestamp};
+use crate::present::currency::Currency;
 use crate::report;
 use crate::report::bill::Bill;
 use crate::report::groups::Subject;
@@ -30,7 +31,7 @@ use crate::tally::By;
 
 pub fn run(Cli { command, flags }: Cli, home: &Home) -> Result<()> {
     if command.is_none() && can_be_live(&flags, home) {
-        return live::run(Setup::resolve(&flags, home)?, home);
+        return live::run(Setup::resolve(&flags, home)?.in_own_currency(), home);
     }
     let command = command.unwrap_or(Command::Sessions);
     flags.shaping.check(&command)?;
@@ -41,8 +42,9 @@ pub fn run(Cli { command, flags }: Cli, home: &Home) -> Result<()> {
     Ok(out.flush()?)
 }
 
-/// `setup` is left to each command, so that a mistake in the config stops only those that read it.
-fn dispatch<'a>(command: Command, setup: impl Fn() -> Result<Setup<'a>>, out: &mut impl Write) -> Result<()> {
+/// `resolve` is left to each command, so that a mistake in the config stops only those that read it.
+fn dispatch<'a>(command: Command, resolve: impl Fn() -> Result<Setup<'a>>, out: &mut impl Write) -> Result<()> {
+    let setup = || resolve().map(Setup::in_own_currency);
     let mut grouped = |subject| reports::grouped(&setup()?, subject, out);
     match command {
         Command::Sessions => grouped(Subject::By(By::Session)),
@@ -59,7 +61,8 @@ fn dispatch<'a>(command: Command, setup: impl Fn() -> Result<Setup<'a>>, out: &m
         Command::Messages { dearest } => reports::print(&setup()?, |it| report::messages::write(it, dearest, out)),
         Command::Audit => reports::print(&setup()?, |it| report::audit::write(it, out)),
         Command::Reconcile { file, date_order, decimal } => {
-            reports::reconcile(setup()?, &Bill::read(&file, date_order, decimal)?, out)
+            // A bill is in dollars, and is compared as it stands.
+            reports::reconcile(resolve()?, &Bill::read(&file, date_order, decimal)?, out)
         }
         Command::Status(style) => status::status(&setup()?, &style, out),
         Command::Statusline(style) => status::statusline(&setup()?, &style, out),
@@ -89,6 +92,11 @@ impl<'a> Setup<'a> {
         let demo = flags.demo.then(|| Demo::create(now)).transpose().context("cannot write the demo's logs")?;
         let settings = Settings::resolve(flags, home, demo.as_ref().map(Demo::home), now)?;
         Ok(Self { settings, shaping: &flags.shaping, demo })
+    }
+
+    fn in_own_currency(self) -> Self {
+        self.settings.currency.iter().for_each(Currency::choose);
+        self
     }
 }
 

@@ -6,31 +6,46 @@ use anyhow::Result;
 
 use super::Setup;
 use super::survey::{PATIENCE, Survey, tell};
-use crate::model::calendar::Zone;
+use crate::cli::settings::{Misuse, Settings};
+use crate::model::calendar::{Timestamp, Zone};
 use crate::present::standing;
 use crate::report::bill::Bill;
 use crate::report::groups::{self, Subject};
 use crate::report::{self, Format, Report};
 use crate::tally::By;
+use crate::tally::compare::Comparison;
 use crate::tally::meter::Scope;
 
 /// Runs a report on the sessions that the flags' dates can select.
 pub fn print(setup: &Setup, write: impl FnOnce(Report) -> Result<()>) -> Result<()> {
-    print_from(Survey::take(&setup.settings)?, setup, write)
+    print_from(Survey::take(&setup.settings)?, setup, None, write)
 }
 
 pub fn grouped(setup: &Setup, subject: Subject, out: &mut dyn Write) -> Result<()> {
     setup.shaping.check_split(subject)?;
     let settings = &setup.settings;
-    let mut survey = match subject {
-        Subject::By(_) => Survey::take(settings)?,
+    let now = Timestamp::now();
+    let comparison = setup.shaping.compare.then(|| comparison(settings, subject, now)).transpose()?;
+    let mut window = settings.filter(settings.zone.day(now)).window;
+    if let Some(comparison) = comparison {
+        window.since = comparison.window.since;
+    }
+    let scope = match subject {
+        Subject::By(_) => settings.scope(window),
         // Where a block starts depends on all that came before it.
-        Subject::Blocks | Subject::OpenBlock => Survey::of(settings, Scope::everything(), PATIENCE)?,
+        Subject::Blocks | Subject::OpenBlock => Scope::everything(),
     };
+    let mut survey = Survey::of(settings, scope, PATIENCE)?;
     if matches!(subject, Subject::By(By::Session) | Subject::Blocks | Subject::OpenBlock) {
         survey.add_states(&mut settings.presence());
     }
-    print_from(survey, setup, |report| groups::write(report, subject, &settings.subscriptions, out))
+    print_from(survey, setup, comparison, |report| groups::write(report, subject, &settings.subscriptions, out))
+}
+
+fn comparison(settings: &Settings, subject: Subject, now: Timestamp) -> Result<Comparison> {
+    let rows = if let Subject::By(By::Period(period)) = subject { Some(period) } else { None };
+    let needs_dates = || Misuse("--compare needs a period to compare, such as --since this-week or --since 30d".into());
+    Ok(settings.dates.comparison(rows, now, &settings.zone).ok_or_else(needs_dates)?)
 }
 
 pub fn reconcile(mut setup: Setup, bill: &Bill, out: &mut dyn Write) -> Result<()> {
@@ -38,8 +53,13 @@ pub fn reconcile(mut setup: Setup, bill: &Bill, out: &mut dyn Write) -> Result<(
     print(&setup, |report| Ok(report::reconcile::write(report, bill, out)?))
 }
 
-fn print_from(survey: Survey, setup: &Setup, write: impl FnOnce(Report) -> Result<()>) -> Result<()> {
-    let options = setup.shaping.options();
+fn print_from(
+    survey: Survey,
+    setup: &Setup,
+    comparison: Option<Comparison>,
+    write: impl FnOnce(Report) -> Result<()>,
+) -> Result<()> {
+    let options = setup.shaping.options(&survey.meter.pricer.prices, comparison)?;
     let report = survey.report(setup.shaping.format(), &options);
     tell_why_short(report, setup);
     write(report)?;

@@ -7,14 +7,16 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
+use rayon::prelude::*;
 
 use super::Report;
-use crate::model::calendar::Period;
+use crate::model::calendar::{Day, Period};
 use crate::model::money::Usd;
 use crate::present::groups::Group;
-use crate::tally::subscriptions::{self, Worth};
+use crate::tally::compare::Earlier;
+use crate::tally::subscriptions::{self, Plans, Worth};
 use crate::tally::sum::Sum;
-use crate::tally::{self, By, GroupKey, Row, blocks};
+use crate::tally::{self, By, GroupKey, Row, blocks, reprice};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Subject {
@@ -23,56 +25,105 @@ pub enum Subject {
     OpenBlock,
 }
 
-/// A row, and what the options add to it.
-struct Entry {
-    row: Row,
-    /// Under the second grouping.
-    parts: Vec<Entry>,
+/// The rows of a report, or the parts of one row, with those that they are compared with.
+#[derive(Default)]
+struct Sheet {
+    rows: Vec<Row>,
+    earlier: Earlier,
+}
+
+/// A row of a sheet, and what the options add to it.
+#[derive(Clone, Copy)]
+struct Entry<'a> {
+    row: &'a Row,
+    earlier: Option<&'a Row>,
+    /// Zero without `--price-as`.
+    cost_as: Usd,
+}
+
+/// All the numbers of a row, or of the totals.
+#[derive(Default)]
+struct Figures {
+    sum: Sum,
+    earlier: Sum,
+    cost_as: Usd,
+    worth: Option<Worth>,
+}
+
+impl Entry<'_> {
+    fn figures(self) -> Figures {
+        let earlier = self.earlier.map(|row| row.sum).unwrap_or_default();
+        Figures { sum: self.row.sum, earlier, cost_as: self.cost_as, worth: None }
+    }
+}
+
+impl Figures {
+    fn plus(mut self, other: Self) -> Self {
+        self.sum.add(&other.sum);
+        self.earlier.add(&other.earlier);
+        self.cost_as += other.cost_as;
+        self.worth = self.worth.into_iter().chain(other.worth).reduce(Worth::plus);
+        self
+    }
 }
 
 struct Grouped<'a> {
     report: Report<'a>,
     subject: Subject,
-    /// Dollars a month, by agent.
-    fees: &'a BTreeMap<String, Usd>,
+    plans: &'a Plans,
+    /// By month, in the one report that shows subscriptions.
+    worths: Option<BTreeMap<Day, Worth>>,
 }
 
-pub fn write(report: Report, subject: Subject, fees: &BTreeMap<String, Usd>, out: &mut dyn Write) -> Result<()> {
-    let grouped = Grouped { report, subject, fees };
-    let entries = grouped.entries()?;
-    let totals: Sum = entries.iter().map(|entry| &entry.row.sum).collect();
+pub fn write(report: Report, subject: Subject, plans: &Plans, out: &mut dyn Write) -> Result<()> {
+    let mut sheet = tally_sheet(report, subject);
+    let shows_plans = subject == Subject::By(By::Period(Period::Month)) && !plans.is_empty();
+    let worths = shows_plans.then(|| subscriptions::by_month(report.snapshot, report.filter, plans, &mut sheet.rows));
+    let grouped = Grouped { report, subject, plans, worths };
+
+    let mut entries = grouped.entries(&sheet);
+    let order = &report.options.order;
+    if matches!(subject, Subject::By(By::Session | By::Period(_)) | Subject::Blocks) {
+        order.keep_latest(&mut entries, |entry| entry.row.first_day().map_or(entry.row.sum.last_at, Day::utc_start));
+    }
+    order.arrange(&mut entries, &grouped.blank_row(), |&entry| grouped.whole_row(entry))?;
+    let totals = entries.iter().map(|&entry| grouped.figures(entry)).fold(Figures::default(), Figures::plus);
     if report.is_table() {
         return Ok(grouped.write_table(out, &entries, &totals)?);
     }
     Ok(grouped.write_data(out, &entries, &totals)?)
 }
 
-impl Grouped<'_> {
-    fn entries(&self) -> Result<Vec<Entry>> {
-        let Report { snapshot, filter, options, .. } = self.report;
-        let mut rows = match self.subject {
-            Subject::By(by) => tally::group(snapshot, &filter.select(snapshot), by),
-            Subject::Blocks | Subject::OpenBlock => blocks::rows(snapshot, filter),
-        };
-        if self.subject == Subject::OpenBlock {
-            rows.retain(|row| matches!(row.key, GroupKey::Block(start) if blocks::is_open(start, snapshot.taken_at)));
-        }
-        let mut entries: Vec<Entry> = rows.into_iter().map(|row| Entry { row, parts: Vec::new() }).collect();
-        if matches!(self.subject, Subject::By(By::Session | By::Period(_)) | Subject::Blocks) {
-            options.order.keep_latest(&mut entries, |entry| entry.row.sum.last_at);
-        }
-        options.order.arrange(&mut entries, &self.blank_row(), |entry| self.whole_row(entry))?;
-        if let Some(by) = self.split() {
-            for entry in &mut entries {
-                let parts = entry.row.split(snapshot, by);
-                entry.parts = parts.into_iter().map(|row| Entry { row, parts: Vec::new() }).collect();
+fn tally_sheet(Report { snapshot, filter, options, .. }: Report, subject: Subject) -> Sheet {
+    let mut sheet = Sheet::default();
+    match subject {
+        Subject::By(by) => {
+            sheet.rows = tally::group(snapshot, &filter.select(snapshot), by);
+            if let Some(comparison) = &options.comparison {
+                sheet.earlier = comparison.group(snapshot, &comparison.select(snapshot, filter), by);
+                sheet.earlier.add_missing(&mut sheet.rows);
             }
         }
-        Ok(entries)
+        Subject::Blocks => sheet.rows = blocks::rows(snapshot, filter),
+        Subject::OpenBlock => {
+            sheet.rows = blocks::rows(snapshot, filter);
+            sheet
+                .rows
+                .retain(|row| matches!(row.key, GroupKey::Block(start) if blocks::is_open(start, snapshot.taken_at)));
+        }
     }
+    sheet
+}
 
-    fn group<'r>(&'r self, row: &'r Row) -> Group<'r> {
-        Group { snapshot: self.report.snapshot, row, now: self.report.snapshot.taken_at }
+impl Grouped<'_> {
+    fn entries<'s>(&self, sheet: &'s Sheet) -> Vec<Entry<'s>> {
+        let entry = |row: &'s Row| Entry { row, earlier: sheet.earlier.row(&row.key), cost_as: Usd::ZERO };
+        let mut entries: Vec<Entry> = sheet.rows.iter().map(entry).collect();
+        if let Some(model) = &self.report.options.price_as {
+            let reprice = |entry: &mut Entry| entry.cost_as = reprice::row_as(self.report.snapshot, entry.row, model);
+            entries.par_iter_mut().for_each(reprice);
+        }
+        entries
     }
 
     /// `models --breakdown` has nothing to split.
@@ -80,11 +131,25 @@ impl Grouped<'_> {
         self.report.options.split.filter(|&by| self.subject != Subject::By(by))
     }
 
-    fn shows_fees(&self) -> bool {
-        self.subject == Subject::By(By::Period(Period::Month)) && !self.fees.is_empty()
+    /// Empty without a second grouping.
+    fn parts(&self, entry: Entry) -> Sheet {
+        let Report { snapshot, options, .. } = self.report;
+        let Some(by) = self.split() else { return Sheet::default() };
+        let mut parts = Sheet { rows: entry.row.split(snapshot, by), earlier: Earlier::default() };
+        if let Some((comparison, earlier)) = options.comparison.zip(entry.earlier) {
+            parts.earlier = comparison.group(snapshot, &earlier.bundles, by);
+            parts.earlier.add_missing(&mut parts.rows);
+        }
+        parts
     }
 
-    fn worth(&self, row: &Row) -> Option<Worth> {
-        subscriptions::worth(self.report.snapshot, &row.bundles, self.fees, &self.report.filter.agents)
+    /// Of a whole row, as a part has no share in a subscription.
+    fn figures(&self, entry: Entry) -> Figures {
+        let worth = self.worths.as_ref().zip(entry.row.first_day()).and_then(|(worths, month)| worths.get(&month));
+        Figures { worth: worth.copied(), ..entry.figures() }
+    }
+
+    fn group<'r>(&'r self, row: &'r Row) -> Group<'r> {
+        Group { snapshot: self.report.snapshot, row, now: self.report.snapshot.taken_at }
     }
 }

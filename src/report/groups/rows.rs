@@ -5,14 +5,14 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::{Entry, Grouped, Subject};
+use super::{Entry, Figures, Grouped, Subject};
 use crate::model::calendar::{Period, Timestamp};
+use crate::present::change;
 use crate::report::Format;
 use crate::report::amounts::{Amounts, Totals, priced};
 use crate::report::data::{Dollars, Shown};
 use crate::tally::states::State;
 use crate::tally::subscriptions::Worth;
-use crate::tally::sum::Sum;
 use crate::tally::{By, GroupKey, blocks};
 
 #[derive(Serialize)]
@@ -22,7 +22,7 @@ pub(super) struct Row<'a> {
     #[serde(flatten)]
     part: BTreeMap<&'static str, String>,
     #[serde(flatten)]
-    amounts: Amounts,
+    numbers: Numbers,
     #[serde(flatten)]
     own: Own<'a>,
     first_at: Option<Shown<Timestamp>>,
@@ -38,7 +38,30 @@ pub(super) struct Row<'a> {
 struct Part {
     key: String,
     #[serde(flatten)]
+    numbers: Numbers,
+}
+
+#[derive(Serialize)]
+struct TotalsRow {
+    #[serde(flatten)]
+    numbers: Numbers,
+    #[serde(flatten)]
+    subscription: Option<Subscription>,
+}
+
+#[derive(Serialize)]
+struct Numbers {
+    #[serde(flatten)]
     amounts: Amounts,
+    #[serde(flatten)]
+    previous: Option<Previous>,
+}
+
+#[derive(Serialize)]
+struct Previous {
+    previous_cost_usd: Option<Dollars>,
+    previous_tokens: u64,
+    change_usd: Option<f64>,
 }
 
 /// The fields that depend on the subject.
@@ -115,26 +138,44 @@ impl Row<'_> {
 }
 
 impl<'a> Grouped<'a> {
-    pub(super) fn write_data(&self, out: &mut dyn Write, entries: &[Entry], totals: &Sum) -> io::Result<()> {
-        let head = Totals { totals: Amounts::of(totals) };
+    pub(super) fn write_data(&self, out: &mut dyn Write, entries: &[Entry], totals: &Figures) -> io::Result<()> {
+        let head =
+            Totals { totals: TotalsRow { numbers: self.numbers(totals), subscription: self.subscription(totals) } };
         let mut blank = self.blank_row();
+        let entries = entries.iter().copied();
         match self.split() {
-            None => self.report.write_rows(out, head, &blank, entries.iter().map(|entry| self.whole_row(entry))),
+            None => self.report.write_rows(out, head, &blank, entries.map(|entry| self.whole_row(entry))),
             Some(by) if self.report.format == Format::Json => {
-                self.report.write_rows(out, head, &blank, entries.iter().map(|entry| self.row_with_parts(entry, by)))
+                self.report.write_rows(out, head, &blank, entries.map(|entry| self.row_with_parts(entry, by)))
             }
             Some(by) => {
                 blank.part.insert(by.noun(), String::new());
-                self.report.write_rows(out, head, &blank, entries.iter().flat_map(|entry| self.csv_lines(entry, by)))
+                self.report.write_rows(out, head, &blank, entries.flat_map(|entry| self.csv_lines(entry, by)))
             }
         }
+    }
+
+    fn numbers(&self, Figures { sum, earlier, cost_as, .. }: &Figures) -> Numbers {
+        let options = self.report.options;
+        Numbers {
+            amounts: Amounts::repriced(sum, options.price_as.as_ref().map(|_| *cost_as)),
+            previous: options.comparison.map(|_| Previous {
+                previous_cost_usd: priced(earlier, earlier.usd()),
+                previous_tokens: earlier.tokens.total(),
+                change_usd: change::difference(sum, earlier),
+            }),
+        }
+    }
+
+    fn subscription(&self, figures: &Figures) -> Option<Subscription> {
+        self.worths.as_ref().map(|_| Subscription::of(figures.worth))
     }
 
     pub(super) fn blank_row(&self) -> Row<'a> {
         Row {
             key: String::new(),
             part: BTreeMap::new(),
-            amounts: Amounts::default(),
+            numbers: self.numbers(&Figures::default()),
             own: match self.subject {
                 Subject::By(By::Session) => Own::Session(Session::default()),
                 Subject::By(By::Branch) => Own::Branch { project: "", branch: None, sessions: 0 },
@@ -143,38 +184,41 @@ impl<'a> Grouped<'a> {
             },
             first_at: None,
             last_at: None,
-            subscription: self.shows_fees().then(Subscription::default),
+            subscription: self.subscription(&Figures::default()),
             parts: BTreeMap::new(),
         }
     }
 
-    pub(super) fn whole_row(&self, entry: &Entry) -> Row<'a> {
+    pub(super) fn whole_row(&self, entry: Entry) -> Row<'a> {
         self.row(entry, entry)
     }
 
     /// With the names of `entry`, and the counts of `counted`, which is the entry itself or one of its parts.
-    fn row(&self, entry: &Entry, counted: &Entry) -> Row<'a> {
-        let sum = &counted.row.sum;
+    fn row(&self, entry: Entry, counted: Entry) -> Row<'a> {
+        let time = |at| (!counted.row.is_placeholder()).then_some(Shown(at));
         Row {
             key: entry.row.key.to_string(),
             part: BTreeMap::new(),
-            amounts: Amounts::of(sum),
+            numbers: self.numbers(&counted.figures()),
             own: self.own_fields(entry, counted),
-            first_at: Some(Shown(sum.first_at)),
-            last_at: Some(Shown(sum.last_at)),
-            subscription: self.shows_fees().then(|| Subscription::of(self.worth(&entry.row))),
+            first_at: time(counted.row.sum.first_at),
+            last_at: time(counted.row.sum.last_at),
+            subscription: self.subscription(&self.figures(entry)),
             parts: BTreeMap::new(),
         }
     }
 
-    fn row_with_parts(&self, entry: &Entry, by: By) -> Row<'a> {
-        let part = |part: &Entry| Part { key: part.row.key.to_string(), amounts: Amounts::of(&part.row.sum) };
-        Row { parts: [(list_name(by), entry.parts.iter().map(part).collect())].into(), ..self.whole_row(entry) }
+    fn row_with_parts(&self, entry: Entry, by: By) -> Row<'a> {
+        let part = |part: Entry| Part { key: part.row.key.to_string(), numbers: self.numbers(&part.figures()) };
+        let parts = self.entries(&self.parts(entry)).into_iter().map(part).collect();
+        Row { parts: [(list_name(by), parts)].into(), ..self.whole_row(entry) }
     }
 
-    fn csv_lines(&self, entry: &Entry, by: By) -> Vec<Row<'a>> {
-        let line = |counted, key: String| Row { part: [(by.noun(), key)].into(), ..self.row(entry, counted) };
-        let mut lines: Vec<Row> = entry.parts.iter().map(|part| line(part, part.row.key.to_string())).collect();
+    fn csv_lines(&self, entry: Entry, by: By) -> Vec<Row<'a>> {
+        let line = |counted: Entry, key: String| Row { part: [(by.noun(), key)].into(), ..self.row(entry, counted) };
+        let parts = self.parts(entry);
+        let mut lines: Vec<Row> =
+            self.entries(&parts).iter().map(|&part| line(part, part.row.key.to_string())).collect();
         lines.iter_mut().skip(1).for_each(Row::clear_unsplit_amounts);
         if lines.is_empty() {
             lines.push(line(entry, String::new()));
@@ -182,11 +226,11 @@ impl<'a> Grouped<'a> {
         lines
     }
 
-    fn own_fields(&self, entry: &Entry, counted: &Entry) -> Own<'a> {
+    fn own_fields(&self, entry: Entry, counted: Entry) -> Own<'a> {
         let snapshot = self.report.snapshot;
-        let row = &entry.row;
+        let row = entry.row;
         let session = snapshot.session_of(row.bundles[0]);
-        let sessions = || self.group(&counted.row).session_count();
+        let sessions = || snapshot.by_session(counted.row.own_bundles()).count() as u64;
         match row.key {
             GroupKey::Session { .. } => Own::Session(Session {
                 title: session.title(),

@@ -2,36 +2,43 @@
 
 use std::io::{self, Write};
 
-use super::{Entry, Grouped, Subject};
+use super::{Entry, Figures, Grouped, Sheet, Subject};
 use crate::model::calendar::Period;
 use crate::present::groups::GONE;
-use crate::present::{Cell, Column, Heading, Tone, standing};
-use crate::report::table::{COUNT_COLUMNS, Number, sum_cell, totals_cell};
-use crate::tally::sum::Sum;
-use crate::tally::{self, By, GroupKey, blocks};
+use crate::present::{self, Cell, Column, Heading, Tone, change, spell, standing};
+use crate::report::Report;
+use crate::report::table::{COUNT_COLUMNS, Number, totals_cell};
+use crate::tally::compare::Comparison;
+use crate::tally::{self, By, GroupKey, blocks, subscriptions};
 
 #[derive(Clone, Copy)]
 enum TableLine<'a> {
-    Whole(&'a Entry),
-    Part(&'a Entry),
+    Whole(Entry<'a>),
+    Part(Entry<'a>),
     Totals,
 }
 
 impl Grouped<'_> {
-    pub(super) fn write_table(&self, out: &mut dyn Write, entries: &[Entry], totals: &Sum) -> io::Result<()> {
+    pub(super) fn write_table(&self, out: &mut dyn Write, entries: &[Entry], totals: &Figures) -> io::Result<()> {
+        let parts: Vec<Sheet> = entries.iter().map(|&entry| self.parts(entry)).collect();
         let mut lines = Vec::new();
-        for entry in entries {
+        for (&entry, parts) in entries.iter().zip(&parts) {
             lines.push(TableLine::Whole(entry));
-            lines.extend(entry.parts.iter().map(TableLine::Part));
+            lines.extend(self.entries(parts).into_iter().map(TableLine::Part));
         }
         lines.push(TableLine::Totals);
         self.report.write_heading(out, self.title())?;
-        self.report.write_table(out, &self.columns(), lines.len(), |line, column, number| match lines[line] {
-            TableLine::Whole(entry) => self.cell(entry, column, number),
-            TableLine::Part(part) => self.part_cell(part, column, number),
-            TableLine::Totals => totals_cell(totals, column, number),
+        self.report.write_table(out, &self.columns(), lines.len(), |line, column, number| {
+            match (lines[line], column) {
+                (TableLine::Whole(entry), _) => self.cell(entry, column, number),
+                (TableLine::Part(part), Column::Name(_)) => {
+                    Tone::Plain.of(format!("  {}", self.group(part.row).name()))
+                }
+                (TableLine::Part(part), _) => figures_cell(&part.figures(), column, number),
+                (TableLine::Totals, _) => figures_cell(totals, column, number),
+            }
         })?;
-        self.report.write_footnotes(out, totals, self.notes(entries))
+        self.report.write_footnotes(out, &totals.sum, self.notes(entries))
     }
 
     fn title(&self) -> &'static str {
@@ -50,7 +57,7 @@ impl Grouped<'_> {
 
     /// With their ranks.
     fn columns(&self) -> Vec<(Column, u8)> {
-        let snapshot = self.report.snapshot;
+        let Report { snapshot, options, .. } = self.report;
         let mut columns = match self.subject {
             Subject::By(by) => vec![(Column::name_of(by), 0)],
             Subject::Blocks | Subject::OpenBlock => vec![(Column::Name(Heading::Block), 0)],
@@ -68,36 +75,51 @@ impl Grouped<'_> {
         }
         columns.push((Column::Messages, 6));
         columns.extend(COUNT_COLUMNS);
-        columns.extend(self.shows_fees().then_some((Column::Fee, 1)));
+        if options.comparison.is_some() {
+            columns.extend([(Column::Previous, 1), (Column::Change, 0)]);
+        }
+        columns.extend(options.price_as.as_ref().map(|_| (Column::CostAs, 0)));
+        columns.extend(self.worths.as_ref().map(|_| (Column::Fee, 1)));
         columns
     }
 
-    fn cell(&self, entry: &Entry, column: Column, number: Number) -> Cell {
-        let group = self.group(&entry.row);
+    fn cell(&self, entry: Entry, column: Column, number: Number) -> Cell {
+        let group = self.group(entry.row);
         match column {
             Column::Name(_) if self.is_gone(entry) => Tone::Plain.of(format!("{GONE} {}", group.name())),
             Column::Machine => Tone::Plain.of(entry.row.machine(self.report.snapshot)),
-            Column::Fee => Tone::Plain.of(self.worth(&entry.row).as_ref().map(standing::worth).unwrap_or_default()),
-            Column::Output => sum_cell(&entry.row.sum, column, number),
+            Column::Sessions | Column::Last if entry.row.is_placeholder() => Cell::default(),
+            Column::Output | Column::Previous | Column::Change | Column::CostAs | Column::Fee => {
+                figures_cell(&self.figures(entry), column, number)
+            }
             column => group.cell(column, number),
         }
     }
 
-    fn part_cell(&self, part: &Entry, column: Column, number: Number) -> Cell {
-        match column {
-            Column::Name(_) => Tone::Plain.of(format!("  {}", self.group(&part.row).name())),
-            column => sum_cell(&part.row.sum, column, number),
-        }
-    }
-
-    fn is_gone(&self, entry: &Entry) -> bool {
-        self.subject == Subject::By(By::Session) && self.group(&entry.row).session().is_gone
+    fn is_gone(&self, entry: Entry) -> bool {
+        self.subject == Subject::By(By::Session) && self.group(entry.row).session().is_gone
     }
 
     fn notes(&self, entries: &[Entry]) -> Vec<String> {
+        let Report { snapshot, filter, options, .. } = self.report;
         let mut notes = Vec::new();
-        if entries.iter().any(|entry| self.is_gone(entry)) {
+        if entries.iter().any(|&entry| self.is_gone(entry)) {
             notes.push(format!("{GONE} its log is gone; history keeps its counts"));
+        }
+        if let Some(Comparison { window, cut_at, .. }) = options.comparison {
+            let cut = cut_at.map(|cut| snapshot.zone.format(cut, " at %H:%M")).unwrap_or_default();
+            notes.push(match window.since {
+                Some(_) => format!("BEFORE is {window}{cut}."),
+                None => format!("BEFORE is the period before each row, {window}{cut}."),
+            });
+        }
+        for (agent, plan) in subscriptions::chosen(self.plans, &filter.agents) {
+            if self.worths.is_some() && plan.renews > 1 {
+                notes.push(format!(
+                    "{agent} renews on day {}. A month shows the billing period that begins in it, within the report's dates.",
+                    plan.renews
+                ));
+            }
         }
         for Entry { row, .. } in entries {
             if let GroupKey::Block(start) = row.key
@@ -109,5 +131,15 @@ impl Grouped<'_> {
             }
         }
         notes
+    }
+}
+
+fn figures_cell(figures: &Figures, column: Column, number: Number) -> Cell {
+    match column {
+        Column::Previous => present::cost(&figures.earlier),
+        Column::Change => change::cell(&figures.sum, &figures.earlier),
+        Column::CostAs => Tone::Plain.of(spell::dollars(figures.cost_as)),
+        Column::Fee => Tone::Plain.of(figures.worth.as_ref().map(standing::worth).unwrap_or_default()),
+        column => totals_cell(&figures.sum, column, number),
     }
 }

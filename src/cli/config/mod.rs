@@ -1,5 +1,8 @@
 //! The config file. None is needed, and a mistake in one names its line.
 
+mod alerts;
+mod billing;
+
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -7,14 +10,19 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::alerts::Alerts;
+use self::alerts::Alerts;
+use self::billing::{OwnCurrency, Projects, Subscription};
 use crate::agents;
+use crate::ingest::Home;
 use crate::model::calendar::{Period, Zone};
+use crate::model::project::GivenNames;
 use crate::model::text::{self, Name};
+use crate::present::currency::Currency;
 use crate::prices::Overrides;
 use crate::prices::catalog::{MAX_RATE, RATE_NAMES, Rate};
 use crate::prices::names::Route;
 use crate::system::files;
+use crate::tally::subscriptions::Plans;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -30,8 +38,9 @@ pub struct Config {
     models: BTreeMap<String, ModelId>,
     routes: BTreeMap<String, Route>,
     prices: BTreeMap<String, ModelPrice>,
-    /// Dollars a month.
-    pub subscriptions: BTreeMap<AgentName, Amount>,
+    subscriptions: BTreeMap<AgentName, Subscription>,
+    projects: Projects,
+    currency: Option<OwnCurrency>,
 }
 
 /// What the live view opens on.
@@ -144,6 +153,18 @@ impl Config {
         };
         let text = text.with_context(|| format!("cannot read {}", path.display()))?;
         toml::from_str(&text).with_context(|| format!("there is a mistake in {}", path.display()))
+    }
+
+    pub fn plans(&self) -> Plans {
+        self.subscriptions.iter().map(|(agent, subscription)| (agent.0.clone(), subscription.0)).collect()
+    }
+
+    pub fn project_names(&self, home: &Home) -> GivenNames {
+        self.projects.given_names(home)
+    }
+
+    pub fn currency(&self) -> Option<Currency> {
+        self.currency.as_ref().map(OwnCurrency::currency)
     }
 
     pub fn overrides(&self) -> Overrides {

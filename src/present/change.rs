@@ -1,0 +1,30 @@
+//! How a cost has moved since the period before.
+
+use super::{Cell, Tone, spell};
+use crate::model::money::Usd;
+use crate::tally::sum::{Pricing, Sum};
+
+/// In dollars. `None` if either side has usage and no price for any of it.
+pub fn difference(now: &Sum, earlier: &Sum) -> Option<f64> {
+    let is_known = [now, earlier].iter().all(|sum| sum.pricing() != Pricing::Unpriced);
+    is_known.then(|| now.usd().dollars() - earlier.usd().dollars())
+}
+
+/// `+$4.10  +25%`, `-$0.30 -100%`, `+$2.00   new`, with `~` where part of either side has no price.
+pub fn cell(now: &Sum, earlier: &Sum) -> Cell {
+    if difference(now, earlier).is_none() {
+        return Tone::Unpriced.of("?");
+    }
+    let (tone, sign, amount) = match now.usd().cmp(&earlier.usd()) {
+        std::cmp::Ordering::Greater => (Tone::Warning, '+', now.usd().above(earlier.usd())),
+        std::cmp::Ordering::Less => (Tone::Free, '-', earlier.usd().above(now.usd())),
+        std::cmp::Ordering::Equal => return Tone::Quiet.of("same"),
+    };
+    let share = match amount.dollars() / earlier.usd().dollars() {
+        _ if earlier.usd() == Usd::ZERO => "new".into(),
+        times @ 9.995.. => format!("{:.0}×", times + 1.0),
+        part => format!("{sign}{:.0}%", part * 100.0),
+    };
+    let doubt = if now.unpriced.messages + earlier.unpriced.messages > 0 { "~" } else { "" };
+    tone.of(format!("{doubt}{sign}{} {share:>5}", spell::dollars(amount)))
+}
