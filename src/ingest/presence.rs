@@ -2,6 +2,8 @@
 //! logs. It lives in memory alone, and a file is read again only when it has changed.
 
 use std::cmp::Reverse;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
@@ -10,7 +12,7 @@ use rayon::prelude::*;
 use super::inventory::Inventory;
 use super::{Agent, Medium, Root, Source, read_note, stamp, timeline};
 use crate::model::calendar::{SECOND_MS, Timestamp};
-use crate::model::client::{Client, Liveness};
+use crate::model::client::{Client, Liveness, Status};
 use crate::model::log::{Cursor, Stamp};
 use crate::model::text::Name;
 use crate::model::timeline::{Event, Reach};
@@ -19,6 +21,9 @@ use crate::system::processes;
 
 /// Logs that were just copied all look recent. Besides those of live processes, only so many are read.
 const RECENT_LOGS: usize = 48;
+
+/// How much of an idle session's log is searched for a refusal.
+const REFUSAL_BYTES: u64 = 128 << 10;
 
 /// How an agent lists its running clients: a folder with one small file for each.
 #[derive(Debug)]
@@ -32,6 +37,8 @@ pub struct Roster {
     pub parse: fn(&str) -> Option<Client>,
     /// The id of the session whose main log a file is.
     pub session_of_log: fn(&Path) -> &str,
+    /// Occurs in the line of any request that was refused for a limit.
+    pub refusal_mark: &'static str,
 }
 
 pub struct Presence {
@@ -50,8 +57,10 @@ struct Listed {
 }
 
 /// Where the threads of one log stand.
+#[derive(Default)]
 struct End {
-    /// `None` for a database that was just written, which can change again without its stamp doing so.
+    /// `None` where it may have to be read again under the same stamp: a log that was passed over, or a database that
+    /// was just written.
     stamp: Option<Stamp>,
     turns: HashMap<Name, Turn>,
 }
@@ -127,7 +136,13 @@ impl Presence {
         self.ends.retain(|path, _| paths.contains(path));
         let is_read = |source: &Source| self.ends.get(&source.path).is_some_and(|end| end.stamp == Some(source.stamp));
         let unread: Vec<&Source> = wanted.into_iter().filter(|source| !is_read(source)).collect();
-        let read = |source: &&Source| Some((source.path.clone(), End::read(source, self.ends.get(&source.path), now)?));
+        let read = |source: &&Source| {
+            let end = match self.idle_client_of(source) {
+                Some(listed) if !ends_with_mark(source, listed.roster.refusal_mark) => End::default(),
+                _ => End::read(source, self.ends.get(&source.path), now)?,
+            };
+            Some((source.path.clone(), end))
+        };
         let ends: Vec<(PathBuf, End)> = unread.par_iter().with_min_len(2).filter_map(read).collect();
         let mut has_changed = false;
         for (path, end) in ends {
@@ -135,6 +150,13 @@ impl Presence {
             self.ends.insert(path, end);
         }
         has_changed
+    }
+
+    /// All that such a session's log can add is a refusal, and looking for one is far quicker than parsing it.
+    fn idle_client_of(&self, source: &Source) -> Option<&Listed> {
+        let mut own =
+            self.live().filter(|listed| *listed.client.session == *(listed.roster.session_of_log)(&source.path));
+        own.next().filter(|listed| listed.client.status == Some(Status::Idle) && own.next().is_none())
     }
 
     fn choose<'a>(&self, inventory: &'a Inventory, now: Timestamp) -> Vec<&'a Source> {
@@ -207,4 +229,15 @@ impl End {
             turns: by_thread.into_iter().filter_map(turn).collect(),
         })
     }
+}
+
+fn ends_with_mark(source: &Source, mark: &str) -> bool {
+    let end = || -> io::Result<Vec<u8>> {
+        let mut file = File::open(&source.path)?;
+        file.seek(SeekFrom::Start(source.stamp.size_bytes.saturating_sub(REFUSAL_BYTES)))?;
+        let mut bytes = Vec::with_capacity(REFUSAL_BYTES as usize);
+        file.take(REFUSAL_BYTES).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    end().is_ok_and(|bytes| memchr::memmem::find(&bytes, mark.as_bytes()).is_some())
 }

@@ -43,8 +43,8 @@ impl<'a> Group<'a> {
 
     /// For a row of sessions, what its session is doing if it runs.
     pub fn state(self) -> Option<State> {
-        let GroupKey::Session { id, .. } = &self.row.key else { return None };
-        self.snapshot.states.get(id)?.state(self.now)
+        let session = matches!(self.row.key, GroupKey::Session { .. }).then(|| self.session())?;
+        session.evidence.as_ref()?.state(self.now)
     }
 
     /// Only a running session's is of interest, and looking at any other would load its messages.

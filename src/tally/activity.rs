@@ -32,7 +32,7 @@ impl Rate {
     pub fn of(snapshot: &Snapshot, bundles: &[BundleId], now: Timestamp) -> Self {
         let mut rate = Self::default();
         for own in snapshot.by_session(bundles) {
-            let Some(from) = measured_from(snapshot, snapshot.session_of(own[0]), now) else { continue };
+            let Some(from) = measured_from(snapshot.session_of(own[0]), now) else { continue };
             let recent = super::sum_within(snapshot, own, &(from..now.plus(CLOCK_SLACK_MS)));
             if recent.messages > 0 {
                 rate.per_hour += recent.usd().scaled(HOUR_MS, time_taken_ms(&recent, now));
@@ -57,9 +57,9 @@ impl Rate {
 }
 
 /// `None` once the session's turn is over. Where nothing shows its state, its messages alone decide.
-fn measured_from(snapshot: &Snapshot, session: &Session, now: Timestamp) -> Option<Timestamp> {
+fn measured_from(session: &Session, now: Timestamp) -> Option<Timestamp> {
     let earliest = now.plus(-RATE_MS);
-    let Some(evidence) = snapshot.states.get(&session.thread.id) else { return Some(earliest) };
+    let Some(evidence) = &session.evidence else { return Some(earliest) };
     evidence.state(now).filter(|state| state.kind.is_spending())?;
     Some(evidence.work_began().map_or(earliest, |began| began.max(earliest)))
 }

@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use foldhash::HashMap;
-
 use super::bundle::{Bundle, ThreadId};
 use super::session::PricedSession;
 use crate::history::Fault;
@@ -25,8 +23,6 @@ pub struct Snapshot {
     pub sessions: Vec<Session>,
     /// By agent.
     pub limits: BTreeMap<Name, Vec<Limit>>,
-    /// What shows that sessions run, by their ids. It is empty until `states::attach` fills it.
-    pub states: HashMap<Name, Evidence>,
     pub health: Health,
     /// Sorted by session, then thread, then time.
     bundles: Vec<Placed>,
@@ -61,6 +57,8 @@ pub struct Session {
     /// `None` where no log names a folder.
     pub repository: Option<Arc<Project>>,
     pub bundles: Range<BundleId>,
+    /// What shows whether it runs, once `states::attach` has looked. Most sessions have none.
+    pub evidence: Option<Box<Evidence>>,
 }
 
 impl Deref for Session {
@@ -85,21 +83,18 @@ impl Snapshot {
     /// What a screen shows until the first reading.
     pub fn empty(taken_at: Timestamp, zone: Zone) -> Self {
         let health = Health { reading_percent: Some(0), is_empty: true, ..Health::default() };
-        Self {
-            taken_at,
-            zone,
-            sessions: Vec::new(),
-            limits: BTreeMap::new(),
-            states: HashMap::default(),
-            health,
-            bundles: Vec::new(),
-        }
+        Self { taken_at, zone, sessions: Vec::new(), limits: BTreeMap::new(), health, bundles: Vec::new() }
     }
 
     pub(super) fn push(&mut self, priced: Arc<PricedSession>, repository: Option<Arc<Project>>) {
         let (session, start) = (self.sessions.len() as u32, self.bundles.len() as BundleId);
         self.bundles.extend(priced.own_bundles.iter().map(|bundle| Placed { session, day: bundle.day }));
-        self.sessions.push(Session { priced, repository, bundles: start..self.bundles.len() as BundleId });
+        self.sessions.push(Session {
+            priced,
+            repository,
+            bundles: start..self.bundles.len() as BundleId,
+            evidence: None,
+        });
     }
 
     /// Why some of history is missing from the numbers, or from the messages that were asked for so far.

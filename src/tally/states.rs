@@ -175,13 +175,13 @@ fn state_of_turn(turn: &Turn) -> Option<State> {
     }
 }
 
-pub fn of(snapshot: &Snapshot, session: &Session, now: Timestamp) -> Option<State> {
-    snapshot.states.get(&session.thread.id)?.state(now)
+pub fn of(session: &Session, now: Timestamp) -> Option<State> {
+    session.evidence.as_ref()?.state(now)
 }
 
 /// The sessions that run, in the snapshot's order.
 pub fn running(snapshot: &Snapshot, now: Timestamp) -> impl Iterator<Item = (&Session, State)> {
-    snapshot.sessions.iter().filter_map(move |session| Some((session, of(snapshot, session, now)?)))
+    snapshot.sessions.iter().filter_map(move |session| Some((session, of(session, now)?)))
 }
 
 /// The kind of each running session that a filter selects, whenever it last spent anything.
@@ -203,5 +203,8 @@ pub fn attach(snapshot: &mut Snapshot, presence: &Presence, now: Timestamp) {
     for session in snapshot.sessions.iter().filter(is_recent) {
         parents.extend(session.subagents.iter().map(|subagent| (&subagent.id, &session.thread.id)));
     }
-    snapshot.states = presence.evidence(|thread| parents.get(thread).map_or(thread, |&session| session).clone());
+    let mut evidence = presence.evidence(|thread| parents.get(thread).map_or(thread, |&session| session).clone());
+    for session in &mut snapshot.sessions {
+        session.evidence = evidence.remove(&session.thread.id).map(Box::new);
+    }
 }

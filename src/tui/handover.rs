@@ -22,16 +22,12 @@ pub fn selected(app: &App) -> Result<&Session, Refusal> {
     of_row.or_else(|| Some(page.item(&app.snapshot, page.index)?.session())).ok_or("select a session first")
 }
 
-fn evidence<'a>(app: &'a App, session: &Session) -> Option<&'a Evidence> {
-    app.snapshot.states.get(&session.thread.id)
-}
-
 pub fn copy_id(app: &App) -> Result<Effect, Refusal> {
     Ok(Effect::Copy(selected(app)?.thread.id.to_string()))
 }
 
 pub fn go_to_pane(app: &App) -> Result<Effect, Refusal> {
-    let process = evidence(app, selected(app)?).and_then(Evidence::process);
+    let process = selected(app)?.evidence.as_deref().and_then(Evidence::process);
     Ok(Effect::GoToPane(process.ok_or("no running process is known for this session")?.clone()))
 }
 
@@ -52,7 +48,7 @@ pub fn copy_resume_command(app: &App) -> Result<Effect, Refusal> {
 }
 
 fn folder(app: &App, agent: &Agent, session: &Session) -> Option<Name> {
-    let of_client = evidence(app, session).and_then(|evidence| evidence.client.as_ref()?.0.folder.clone());
+    let of_client = session.evidence.as_ref().and_then(|evidence| evidence.client.as_ref()?.0.folder.clone());
     let store = app.snapshot.bundle(session.bundles.start).labels.shelf.store();
     let of_log = || origin::working_folder(store, agent, &session.thread.id);
     // An import can hold a folder's name without its path.

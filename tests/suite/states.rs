@@ -92,7 +92,7 @@ pub fn ago(minutes: i64) -> Timestamp {
 fn state(pane: &Pane, id: &str) -> String {
     let snapshot = &pane.app.snapshot;
     let session = snapshot.sessions.iter().find(|session| *session.thread.id == *id).unwrap();
-    let Some(state) = states::of(snapshot, session, pane.now) else { return "none".into() };
+    let Some(state) = states::of(session, pane.now) else { return "none".into() };
     format!("{} {}", state.kind.name(), state.doing.as_ref().map_or("", |doing| doing.name())).trim().into()
 }
 

@@ -11,7 +11,8 @@ use crate::model::calendar::Timestamp;
 use crate::model::client::{Client, Process, Status};
 use crate::model::text;
 
-pub static ROSTER: Roster = Roster { agent: &AGENT, folder, is_named, parse, session_of_log: file_id };
+pub static ROSTER: Roster =
+    Roster { agent: &AGENT, folder, is_named, parse, session_of_log: file_id, refusal_mark: "\"isApiErrorMessage\"" };
 
 fn folder(root: &Root) -> Option<PathBuf> {
     root.path.ends_with("projects").then(|| root.path.with_file_name("sessions"))

@@ -141,13 +141,16 @@ impl<'a> Status<'a> {
         Some(vec![cell])
     }
 
-    /// `claude 5h 74% full at 15:40 week 41% (3m ago)`
+    /// `claude 5h 74% (full at 15:40) week 41% (3m ago)`
     fn limits_of_agent(&self, own: &[Allowance]) -> Line {
         let mut words = vec![vec![Tone::Quiet.of(own[0].agent)]];
         for allowance in own {
             words.push(allowances::brief(&allowance.latest));
             let full = allowance.forecast.filter(|forecast| matches!(forecast, Forecast::FullAt(_)));
-            words.extend(full.map(|full| allowances::forecast(&self.snapshot.zone, full, self.now)));
+            let words_for = |full| allowances::forecast(&self.snapshot.zone, full, self.now);
+            words.extend(
+                full.map(|full| [vec![Tone::Quiet.of("(")], words_for(full), vec![Tone::Quiet.of(")")]].concat()),
+            );
         }
         words.push(vec![Tone::Quiet.of(allowances::age(allowances::age_ms(own, self.now)))]);
         words.join(&Tone::Plain.of(" "))

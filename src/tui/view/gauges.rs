@@ -60,8 +60,14 @@ fn limits(app: &App, allowances: &[Allowance], name_rank: u8, room: usize) -> To
         let gauge = allowances::gauge(&allowances::window(limit), limit.used_percent / 100.0, bar_width(room), percent);
         pieces.push((0, if index == 0 { gauge } else { apart(gauge, room) }));
         if let Some(forecast) = allowance.forecast {
-            let rank = if matches!(forecast, Forecast::FullAt(_)) { 2 } else { 6 + u8::from(index == 0) * 2 };
-            pieces.push((rank, allowances::forecast(zone, forecast, app.now)));
+            let rank = match forecast {
+                Forecast::FullAt(_) => 2,
+                Forecast::PercentAtReset(_) if index > 0 => 6,
+                Forecast::PercentAtReset(_) => 8,
+            };
+            // Without a gap it would read as "74% full".
+            let gap = vec![Tone::Plain.of(" ")];
+            pieces.push((rank, [gap, allowances::forecast(zone, forecast, app.now)].concat()));
         }
         if let Some(at) = limit.resets_at {
             let words =

@@ -21,7 +21,7 @@ pub fn lines(app: &App) -> Vec<Line> {
     if !has_tabs(app) {
         // An opened page needs that line for its own name, and a very short pane leaves it to the gauges.
         let has_summary = app.opened.is_empty() && app.height >= 4 + 2 * gauges.len();
-        return has_summary.then(|| summary(app, room)).into_iter().chain(gauges).collect();
+        return if has_summary { [summary(app, room), gauges].concat() } else { gauges };
     }
     let mut lines = vec![title(app, room), pack(figures(app), GAP, room)];
     lines.extend(gauges);
@@ -34,18 +34,22 @@ pub fn lines(app: &App) -> Vec<Line> {
     lines
 }
 
-/// All of the header in one line, for a small pane.
-fn summary(app: &App, room: usize) -> Line {
+/// The header of a small pane: one line, and in a tall one a second for the running sessions.
+fn summary(app: &App, room: usize) -> Vec<Line> {
     let overview = &app.overview;
     let mut figures =
         vec![(0, standing::spent("today", &overview.today)), (2, vec![standing::rate(&overview.rate, spell::dollars)])];
-    figures.extend(running(app, 3));
+    let mut counts: Vec<(u8, Line)> = running(app, 3).collect();
+    if app.height < 16 {
+        figures.append(&mut counts);
+    }
     if app.period != Some((Period::Day, 0)) {
         let rank = if app.window() == Window::default() { 8 } else { 1 };
         figures.push((rank, standing::spent(&period(app), &overview.totals)));
     }
     let state = state(app, false);
-    spread(pack(figures, "  ", room.saturating_sub(width(&state) + 1)), state, room)
+    let first = spread(pack(figures, "  ", room.saturating_sub(width(&state) + 1)), state, room);
+    [first].into_iter().chain((!counts.is_empty()).then(|| pack(counts, "  ", room))).collect()
 }
 
 fn title(app: &App, room: usize) -> Line {

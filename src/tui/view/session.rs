@@ -64,7 +64,7 @@ fn state(app: &App, room: usize) -> Vec<(u8, Line)> {
     let labelled = |label: &str, value: Cell| vec![Tone::Quiet.of(format!("{label} ")), value];
     let mut pieces = Vec::new();
     let session = snapshot.session_of(page.bundles[0]);
-    pieces.extend(crate::tally::states::of(snapshot, session, app.now).map(|now| (0, states::phrase(&now, app.now))));
+    pieces.extend(crate::tally::states::of(session, app.now).map(|now| (0, states::phrase(&now, app.now))));
     let rate = Rate::of(snapshot, &page.bundles, app.now);
     pieces.extend(rate.is_spending().then(|| (1, vec![standing::rate(&rate, spell::dollars)])));
     let budget = app.setup.alerts.session_budget(snapshot, session);
