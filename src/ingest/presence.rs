@@ -57,11 +57,11 @@ struct Listed {
 }
 
 /// Where the threads of one log stand.
-#[derive(Default)]
 struct End {
-    /// `None` where it may have to be read again under the same stamp: a log that was passed over, or a database that
-    /// was just written.
+    /// `None` for a database that was just written, which can change again without its stamp doing so.
     stamp: Option<Stamp>,
+    /// Whether it was left unparsed because its client was idle.
+    was_passed_over: bool,
     turns: HashMap<Name, Turn>,
 }
 
@@ -131,14 +131,30 @@ impl Presence {
 
     /// Reads the ends of the logs that can show a state. Returns whether any says something new.
     pub fn look_at_logs(&mut self, inventory: &Inventory, now: Timestamp) -> bool {
-        let wanted = self.choose(inventory, now);
+        self.look_at_logs_in_use(inventory, now, |_| true)
+    }
+
+    /// Like `look_at_logs`, where the caller can rule out a log that only looks recent, such as a fresh copy.
+    pub fn look_at_logs_in_use(
+        &mut self,
+        inventory: &Inventory,
+        now: Timestamp,
+        is_in_use: impl Fn(&Source) -> bool,
+    ) -> bool {
+        let (mut wanted, recent) = self.choose(inventory, now);
+        wanted.extend(recent.into_iter().filter(|source| is_in_use(source)));
         let paths: HashSet<&PathBuf> = wanted.iter().map(|source| &source.path).collect();
         self.ends.retain(|path, _| paths.contains(path));
-        let is_read = |source: &Source| self.ends.get(&source.path).is_some_and(|end| end.stamp == Some(source.stamp));
+        let is_read = |source: &Source| {
+            let known = self.ends.get(&source.path).filter(|end| end.stamp == Some(source.stamp));
+            known.is_some_and(|end| !end.was_passed_over || self.idle_client_of(source).is_some())
+        };
         let unread: Vec<&Source> = wanted.into_iter().filter(|source| !is_read(source)).collect();
         let read = |source: &&Source| {
             let end = match self.idle_client_of(source) {
-                Some(listed) if !ends_with_mark(source, listed.roster.refusal_mark) => End::default(),
+                Some(listed) if !ends_with_mark(source, listed.roster.refusal_mark) => {
+                    End { stamp: Some(source.stamp), was_passed_over: true, turns: HashMap::default() }
+                }
                 _ => End::read(source, self.ends.get(&source.path), now)?,
             };
             Some((source.path.clone(), end))
@@ -159,7 +175,8 @@ impl Presence {
         own.next().filter(|listed| listed.client.status == Some(Status::Idle) && own.next().is_none())
     }
 
-    fn choose<'a>(&self, inventory: &'a Inventory, now: Timestamp) -> Vec<&'a Source> {
+    /// The logs of live processes, and the others that were written lately.
+    fn choose<'a>(&self, inventory: &'a Inventory, now: Timestamp) -> (Vec<&'a Source>, Vec<&'a Source>) {
         let live: Vec<&Listed> = self.live().collect();
         let sessions: HashSet<&str> = live.iter().map(|listed| &*listed.client.session).collect();
         let is_open = |source: &Source| {
@@ -176,8 +193,8 @@ impl Presence {
             }
         }
         recent.sort_unstable_by_key(|source| Reverse(source.stamp.modified_ms));
-        open.extend(recent.into_iter().take(RECENT_LOGS));
-        open
+        recent.truncate(RECENT_LOGS);
+        (open, recent)
     }
 
     /// By the session's id. `session_of` gives that for a thread.
@@ -226,6 +243,7 @@ impl End {
             source.format.medium == Medium::Database && now.millis() - source.stamp.modified_ms < 2 * SECOND_MS;
         Some(Self {
             stamp: (!may_change).then_some(source.stamp),
+            was_passed_over: false,
             turns: by_thread.into_iter().filter_map(turn).collect(),
         })
     }

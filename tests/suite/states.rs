@@ -189,6 +189,9 @@ fn a_live_process_overrules_the_log_and_never_lapses() {
     ] {
         assert_eq!(state(&pane, id), expected, "{id}");
     }
+    Script { home: &pane.home, session: "interrupted", clock: pane.now }.client(json!({"status": "busy"}));
+    pane.read();
+    assert_eq!(state(&pane, "interrupted"), "working Bash", "the log of an idle client is read once it works");
     pane.home.write(client_file("permission"), r#"{"pid": 1, "sess"#);
     pane.read();
     assert_eq!(state(&pane, "permission"), "waiting permission", "a half-written file changes nothing");

@@ -7,10 +7,12 @@ use anyhow::{Result, bail};
 
 use crate::cli::progress::Bar;
 use crate::cli::settings::Settings;
+use crate::ingest::Source;
+use crate::ingest::inventory::log_name;
 use crate::ingest::presence::Presence;
 use crate::ingest::tracker::Tracker;
 use crate::ledger::Ledger;
-use crate::model::calendar::Timestamp;
+use crate::model::calendar::{DAY_MS, Timestamp};
 use crate::model::text;
 use crate::report::{Format, Options, Report};
 use crate::tally::filter::Filter;
@@ -89,7 +91,9 @@ impl Survey {
     pub fn add_states(&mut self, presence: &mut Presence) {
         let now = self.snapshot.taken_at;
         presence.look_at_clients(now);
-        presence.look_at_logs(&self.tracker.inventory, now);
+        let last_message_at = |source: &Source| self.meter.store()?.log_named(&log_name(&source.path)).ok()??.last_at;
+        let is_in_use = |source: &Source| last_message_at(source).is_none_or(|at| now.millis_since(at) < DAY_MS);
+        presence.look_at_logs_in_use(&self.tracker.inventory, now, is_in_use);
         states::attach(&mut self.snapshot, presence, now);
     }
 
