@@ -7,6 +7,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use serde::de::{Deserialize, Deserializer, Visitor};
+use smallvec::SmallVec;
 
 use super::scan::{self, End};
 use crate::model::calendar::Timestamp;
@@ -18,10 +19,17 @@ const MAX_DEPTH: u8 = 16;
 
 /// Reads text that is one JSON object.
 pub fn parse<'a, T: Field<'a>>(text: &'a str) -> Result<T, Damaged> {
-    let (mut record, json) = (T::default(), text.as_bytes());
+    let mut record = T::default();
+    parse_into(&mut record, text)?;
+    Ok(record)
+}
+
+/// The same without moving the record, which can be as large as the line that it is read from.
+pub fn parse_into<'a>(record: &mut impl Field<'a>, text: &'a str) -> Result<(), Damaged> {
+    let json = text.as_bytes();
     let (b'{', start) = scan::token(json, 0)? else { return Err(Damaged) };
     let end = record.read(text, start, 0)?;
-    if scan::token(json, end).is_err() { Ok(record) } else { Err(Damaged) }
+    if scan::token(json, end).is_err() { Ok(()) } else { Err(Damaged) }
 }
 
 /// Reads a file that is one JSON document, and hands its text to `take`.
@@ -104,18 +112,33 @@ impl<'a, T: Field<'a>> Field<'a> for Box<T> {
     }
 }
 
-/// The objects in an array, apart from those too short to say anything, which would take far more memory than text.
 impl<'a, T: Field<'a>> Field<'a> for Vec<T> {
+    #[inline]
     fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
-        const MIN_BYTES: usize = 12;
-        if json.as_bytes()[at] != b'[' {
-            return scan::value(json.as_bytes(), at);
-        }
-        scan::items(json.as_bytes(), at, b']', |start| {
-            let mut item = None;
-            item.read(json, start, depth).inspect(|end| self.extend(item.filter(|_| end - start >= MIN_BYTES)))
-        })
+        read_list(json, at, depth, |item| self.push(item))
     }
+}
+
+/// Visits the objects in an array, apart from those too short to say anything, which would take far more memory than
+/// text.
+#[inline(always)]
+fn read_list<'a, T: Field<'a>>(json: &'a str, at: usize, depth: u8, mut keep: impl FnMut(T)) -> End {
+    const MIN_BYTES: usize = 12;
+    let bytes = json.as_bytes();
+    if bytes[at] != b'[' {
+        return scan::value(bytes, at);
+    }
+    scan::items(bytes, at, b']', |start| {
+        if bytes[start] != b'{' {
+            return scan::value(bytes, start);
+        }
+        let mut item = T::default();
+        let end = item.read(json, start, depth)?;
+        if end - start >= MIN_BYTES {
+            keep(item);
+        }
+        Ok(end)
+    })
 }
 
 /// A value whose key may be absent, where that differs from its default.
@@ -133,13 +156,14 @@ impl<'a, T: Field<'a>> Field<'a> for Given<T> {
 #[derive(Debug, Default)]
 pub struct TextOrList<'a, T> {
     pub text: Raw<'a>,
-    pub list: Vec<T>,
+    /// Most have one part.
+    pub list: SmallVec<[T; 1]>,
 }
 
 impl<'a, T: Field<'a>> Field<'a> for TextOrList<'a, T> {
     fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
         match json.as_bytes()[at] {
-            b'[' => self.list.read(json, at, depth),
+            b'[' => read_list(json, at, depth, |part| self.list.push(part)),
             _ => self.text.read(json, at, depth),
         }
     }
@@ -190,7 +214,8 @@ impl<'a> Field<'a> for Raw<'a> {
     #[inline(always)]
     fn read(&mut self, json: &'a str, at: usize, _: u8) -> End {
         let end = scan::value(json.as_bytes(), at)?;
-        self.0 = json.get(at..end).ok_or(Damaged)?;
+        // A value begins and ends with ASCII, or at the end of the text.
+        self.0 = &json[at..end];
         Ok(end)
     }
 }
@@ -293,15 +318,30 @@ impl Visitor<'_> for LossyText {
 pub struct Count(pub u64);
 
 impl<'a> Field<'a> for Count {
-    fn read(&mut self, json: &'a str, at: usize, depth: u8) -> End {
-        let digits = json.as_bytes()[at..].iter().take(18).take_while(|byte| byte.is_ascii_digit());
-        let (count, end) = digits.fold((0, at), |(count, end), digit| (count * 10 + u64::from(digit - b'0'), end + 1));
-        if end > at && matches!(json.as_bytes().get(end), Some(b',' | b'}')) {
-            self.0 = count;
-            return Ok(end);
+    #[inline(always)]
+    fn read(&mut self, json: &'a str, at: usize, _: u8) -> End {
+        /// So many digits, and one more, cannot overflow.
+        const MAX_DIGITS: usize = 18;
+        let mut count = 0;
+        for (&byte, place) in json.as_bytes()[at..].iter().zip(at..=at + MAX_DIGITS) {
+            match byte {
+                b'0'..=b'9' => count = count * 10 + u64::from(byte - b'0'),
+                b',' | b'}' if place > at => {
+                    self.0 = count;
+                    return Ok(place);
+                }
+                _ => break,
+            }
         }
+        self.read_unusual(json, at)
+    }
+}
+
+impl Count {
+    #[cold]
+    fn read_unusual(&mut self, json: &str, at: usize) -> End {
         let mut raw = Raw::default();
-        let end = raw.read(json, at, depth)?;
+        let end = raw.read(json, at, 0)?;
         let whole = raw.parse::<f64>().filter(|count| *count >= 0.0 && count.fract() == 0.0);
         self.0 = if raw.is_set() { whole.ok_or(Damaged)? as u64 } else { 0 };
         Ok(end)

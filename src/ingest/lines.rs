@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use memchr::arch::all::packedpair::HeuristicFrequencyRank;
 use memchr::memmem::{Finder, FinderBuilder};
-use memchr::{memchr, memchr2_iter, memrchr};
+use memchr::{memchr, memchr_iter, memrchr};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -253,7 +253,10 @@ impl<'a, R: LineRule> Reader<'a, R> {
             let parsed: Vec<Vec<Result<R::Line<'_>, Damaged>>> =
                 texts.par_iter().map(|(texts, _)| texts.iter().map(|text| json::parse(text)).collect()).collect();
             for ((texts, torn), lines) in texts.iter().zip(&parsed) {
-                let skipped = texts.iter().zip(lines).map(|(text, line)| self.take_parsed(text, line, batch));
+                let skipped = texts
+                    .iter()
+                    .zip(lines)
+                    .map(|(text, line)| self.take_parsed(text, line.as_ref().map_err(|_| Damaged), batch));
                 cursor.skipped.damaged += torn + skipped.sum::<u64>();
             }
         } else {
@@ -268,21 +271,24 @@ impl<'a, R: LineRule> Reader<'a, R> {
     }
 
     fn take_text(&mut self, text: &str, batch: &mut Batch) -> u64 {
-        self.take_parsed(text, &json::parse(text), batch)
+        let mut line = R::Line::default();
+        let parsed = json::parse_into(&mut line, text).map(|()| &line);
+        self.take_parsed(text, parsed, batch)
     }
 
     /// Returns the number of records skipped.
-    fn take_parsed(&mut self, text: &str, line: &Result<R::Line<'_>, Damaged>, batch: &mut Batch) -> u64 {
-        let is_timeline = batch.timeline.is_some();
-        let mut take = |line: &Result<R::Line<'_>, Damaged>| {
-            u64::from(line.as_ref().map_or(true, |line| self.rule.take(line, self.path, batch).is_err()))
-        };
-        if line.is_ok() {
-            return take(line);
+    fn take_parsed(&mut self, text: &str, line: Result<&R::Line<'_>, Damaged>, batch: &mut Batch) -> u64 {
+        if let Ok(line) = line {
+            return self.rule.take(line, self.path, batch).is_err().into();
         }
-        let (records, broken) = salvage::records(text);
-        let records = records.into_iter().filter(|record| is_timeline || R::is_candidate(record.as_bytes()));
-        broken + records.map(|record| take(&json::parse(record))).sum::<u64>()
+        let (records, mut skipped) = salvage::records(text);
+        for record in records {
+            if batch.timeline.is_some() || R::is_candidate(record.as_bytes()) {
+                let taken = json::parse(record).and_then(|line| self.rule.take(&line, self.path, batch));
+                skipped += u64::from(taken.is_err());
+            }
+        }
+        skipped
     }
 }
 
@@ -309,15 +315,25 @@ fn read_before(stream: &mut Stream, offset: u64) -> Result<Vec<u8>> {
 
 /// Visits the lines worth parsing, and returns how many of the others are visibly damaged.
 fn candidates<'a>(block: &'a [u8], is_wanted: impl Fn(&[u8]) -> bool, mut visit: impl FnMut(Cow<'a, str>)) -> u64 {
-    let (mut start, mut torn) = (0, 0);
-    // A crash leaves NUL bytes where lines should be, and what lies on their two sides does not belong together.
-    for end in memchr2_iter(b'\n', 0, block).chain([block.len()]) {
+    let mut start = 0;
+    let mut torn = 0;
+    let mut count_tears = |line: &[u8]| {
+        if !matches!(line, [] | [b'{', .., b'}']) {
+            torn += salvage::records(&files::as_text(line)).1;
+        }
+    };
+    for end in memchr_iter(b'\n', block).chain([block.len()]) {
         let line = block[start..end].trim_ascii();
         start = end + 1;
-        if is_wanted(line) {
+        if !is_wanted(line) {
+            count_tears(line);
+        } else if memchr(0, line).is_none() {
             visit(files::as_text(line));
-        } else if !matches!(line, [] | [b'{', .., b'}']) {
-            torn += salvage::records(&files::as_text(line)).1;
+        } else {
+            // A crash leaves NUL bytes where lines should be, and what lies on their two sides does not belong together.
+            for part in line.split(|&byte| byte == 0).map(<[u8]>::trim_ascii) {
+                if is_wanted(part) { visit(files::as_text(part)) } else { count_tears(part) }
+            }
         }
     }
     torn

@@ -87,7 +87,17 @@ pub fn items(json: &[u8], at: usize, closing: u8, mut item: impl FnMut(usize) ->
 }
 
 /// The end of a number, or of a word such as `null`.
+#[inline(always)]
 fn word(json: &[u8], at: usize) -> usize {
+    match json[at..] {
+        [b'0', b',' | b'}', ..] => at + 1,
+        [b'n', b'u', b'l', b'l', b',', ..] => at + 4,
+        [b'f', b'a', b'l', b's', b'e', b',', ..] => at + 5,
+        _ => any_word(json, at),
+    }
+}
+
+fn any_word(json: &[u8], at: usize) -> usize {
     let length = json[at..].iter().position(|&byte| ends_a_value(byte) || matches!(byte, b'{' | b'"'));
     length.map_or(json.len(), |length| at + length)
 }
@@ -159,7 +169,10 @@ fn long_string(json: &[u8], at: usize) -> End {
 #[inline(always)]
 pub fn has_escapes(text: &[u8]) -> bool {
     match text.last_chunk::<16>() {
-        Some(last) => text.as_chunks().0.iter().chain([last]).any(|stretch| places_of(b'\\', stretch) != 0),
+        Some(last) => {
+            let has_one = |stretch: &[u8; 16]| places_of(b'\\', stretch) != 0;
+            has_one(last) || text.as_chunks().0.iter().any(has_one)
+        }
         None => text.contains(&b'\\'),
     }
 }

@@ -24,7 +24,7 @@ use crate::model::thread::Trust;
 use crate::model::timeline::Happening;
 
 /// A reply's usage follows its content, and so lies this near the end of its line.
-const AFTER_CONTENT_BYTES: usize = 3072;
+const AFTER_CONTENT_BYTES: usize = 2048;
 
 records! {
     Worktree<'a> {
