@@ -1,11 +1,15 @@
 //! OpenClaw keeps Pi's entries in SQLite, in JSON Lines and in archives. Forks copy them with their ids.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use super::shared::entries::{Client, Entry, Reading, Session};
+use super::shared::sessions::select;
+use super::shared::titles::repeats_prompt;
 use super::{codex, gemini};
 use crate::ingest::lines::{self, LineRule};
 use crate::ingest::sqlite::{self, Database, DatabaseRule, RowState, Table};
@@ -102,7 +106,10 @@ impl LineRule for Transcript {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Store;
+struct Store {
+    /// For each session, the title that has been compared with its first prompt.
+    judged_titles: BTreeMap<Key, Key>,
+}
 
 const EVENTS: Table = Table {
     name: "transcript_events",
@@ -115,12 +122,15 @@ const EVENTS: Table = Table {
 impl DatabaseRule for Store {
     fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
         database.require_any(&[EVENTS.name])?;
-        describe_sessions(database, batch)?;
         let mut unpacker = Unpacker::new()?;
+        if batch.timeline.is_none() {
+            link_subagents(database, batch)?;
+            self.read_titles(database, &mut unpacker, batch)?;
+        }
         let mut session = Session::default();
         let mut reading = Reading { client: Client::OpenClaw, batch, add: Batch::add_row };
         database.follow(&EVENTS, |row| {
-            let entry = if row.bytes(1).is_empty() { unpacker.unpack(row.bytes(2))? } else { row.bytes(1) };
+            let entry = stored_entry(row.bytes(1), row.bytes(2), &mut unpacker)?;
             if session.id.as_bytes() != row.bytes(0) {
                 session = Session::new(&row.text(0));
             }
@@ -132,15 +142,52 @@ impl DatabaseRule for Store {
     }
 }
 
-/// A subagent names its parent by a key, which passes to a new session at each reset. The latest before it is meant.
-fn describe_sessions(database: &Database, batch: &mut Batch) -> Result<()> {
-    let mut sessions_by_key = foldhash::HashMap::default();
-    database.each_row("session_windows", &["session_id", "display_name", "session_key", "spawned_by"], |row| {
-        let thread = batch.thread(&row.text(0));
-        thread.set_title(Trust::Usual, &row.text(1));
-        if let Some(parent) = sessions_by_key.get(&Key::of(row.bytes(3))).filter(|_| !row.bytes(3).is_empty()) {
-            thread.set_parent(String::as_str(parent));
+impl Store {
+    /// A session that nobody has named is called by words of its first prompt, which must not reach history.
+    fn read_titles(&mut self, database: &Database, unpacker: &mut Unpacker, batch: &mut Batch) -> Result<()> {
+        let mut new_titles = Vec::new();
+        database.each_row("session_windows", &["session_id", "display_name"], |row| {
+            let is_judged = self.judged_titles.get(&Key::of(row.bytes(0))) == Some(&Key::of(row.bytes(1)));
+            if !row.bytes(1).is_empty() && !is_judged {
+                new_titles.push((row.text(0).into_owned(), row.text(1).into_owned()));
+            }
+        })?;
+        for (session, title) in new_titles {
+            let Some(prompt) = first_prompt(&database.connection, &session, unpacker)? else { continue };
+            self.judged_titles.insert(Key::of(&session), Key::of(&title));
+            // A prompt from a chat channel begins with its sender, which the title leaves out.
+            let is_quoted = title.contains(' ') && prompt.contains(title.trim_end_matches(['.', '…']));
+            if !is_quoted && !repeats_prompt(&title, &prompt) {
+                batch.thread(&session).set_title(Trust::Usual, &title);
+            }
         }
-        sessions_by_key.insert(Key::of(row.bytes(2)), row.text(0).into_owned());
+        Ok(())
+    }
+}
+
+fn first_prompt(connection: &Connection, session: &str, unpacker: &mut Unpacker) -> Result<Option<String>> {
+    let columns = select(connection, EVENTS.name, &["event_json", "event_zstd"])?;
+    let mut query = connection.prepare_cached(&format!("{columns} WHERE session_id = ? ORDER BY seq"))?;
+    let mut prompts = query.query_map([session], |row| {
+        let bytes = |column| row.get_ref_unwrap(column).as_bytes().unwrap_or_default();
+        let entry = stored_entry(bytes(0), bytes(1), unpacker).unwrap_or_default();
+        Ok(json::parse::<Entry>(&files::as_text(entry)).ok().and_then(|entry| entry.prompt()))
+    })?;
+    Ok(prompts.find_map(Result::transpose).transpose()?)
+}
+
+/// A large entry is stored compressed instead.
+fn stored_entry<'a>(plain: &'a [u8], packed: &[u8], unpacker: &'a mut Unpacker) -> Result<&'a [u8], Damaged> {
+    if plain.is_empty() { unpacker.unpack(packed) } else { Ok(plain) }
+}
+
+/// A subagent names its parent by a key, which passes to a new session at each reset. The latest before it is meant.
+fn link_subagents(database: &Database, batch: &mut Batch) -> Result<()> {
+    let mut sessions_by_key: foldhash::HashMap<Key, String> = foldhash::HashMap::default();
+    database.each_row("session_windows", &["session_id", "session_key", "spawned_by"], |row| {
+        if let Some(parent) = sessions_by_key.get(&Key::of(row.bytes(2))).filter(|_| !row.bytes(2).is_empty()) {
+            batch.thread(&row.text(0)).set_parent(parent);
+        }
+        sessions_by_key.insert(Key::of(row.bytes(1)), row.text(0).into_owned());
     })
 }

@@ -47,6 +47,10 @@ pub(super) fn by_session(connection: &Connection) -> Result<HashMap<String, Vec<
     while let Some(row) = rows.next()? {
         counters.entry(text(row, 12)).or_default().extend(Counter::of(row).filter(|one| one.tokens.total() > 0));
     }
+    // Where a session went back to an earlier route, the route in between claims its replies first.
+    for counters in counters.values_mut() {
+        counters.sort_by_key(|counter| counter.last_seen.map(|last| last.millis_since(counter.first_seen)));
+    }
     Ok(counters)
 }
 
@@ -98,26 +102,18 @@ impl Counter {
         }
         let key = self.key(session);
         let last_seen = self.last_seen.or(steps.iter().map(|step| step.at).max()).unwrap_or(self.first_seen);
-        let span = self.first_seen..=last_seen.plus(SECOND_MS);
-        let is_covered = |step: &Step| is_own && step.role == Role::Assistant && span.contains(&step.at);
-        let replies: Vec<usize> = (0..steps.len()).filter(|&index| is_covered(&steps[index])).collect();
-        // The counter moves before the reply is stored. After an upgrade `last_seen` is the session's end instead.
-        let is_ahead =
-            |&last: &usize| steps[last].at.plus(SECOND_MS) < last_seen && Some(last_seen) != session.ended_at;
-        let places = spread(self.calls, &replies, replies.last().is_none_or(is_ahead));
-
-        for (call, place) in places.iter().enumerate() {
-            if let Some(index) = *place {
+        let replies = if is_own { self.replies(last_seen, session, steps) } else { vec![None; self.calls] };
+        for (call, reply) in replies.iter().enumerate() {
+            if let Some(index) = *reply {
                 steps[index].message.get_or_insert(call_key(key, call));
             }
         }
         if batch.timeline.is_some() {
             return;
         }
-        let thread =
-            if is_own { session.id.clone() } else { subagent_thread(batch, &session.id, &self.task, &self.task) };
+        let thread = if is_own { &session.id } else { &subagent_thread(batch, &session.id, &self.task, &self.task) };
         let place = Place {
-            thread: &thread,
+            thread,
             model: &self.model,
             provider: self.provider(),
             branch: &session.branch,
@@ -128,18 +124,26 @@ impl Counter {
             let tools = reply.filter(|step| step.message == Some(call_key(key, call))).map(Step::tool_names);
             Call { place, at: reply.map_or(last_seen, |step| step.at), tools: tools.unwrap_or_default() }
         };
-        let calls: Vec<Call> = places.iter().enumerate().map(call).collect();
+        let calls: Vec<Call> = replies.iter().enumerate().map(call).collect();
         // A total too large to be true is left out, and costs the other sessions nothing.
         let _ = batch.add_running_total(key, self.tokens, &calls, last_seen);
     }
-}
 
-/// The reply that dates each call. Their numbers differ where replies were copied, deleted or made on another route.
-/// With `is_ahead`, the calls beyond the last reply have none yet.
-fn spread(calls: usize, replies: &[usize], is_ahead: bool) -> Vec<Option<usize>> {
-    let position = |call: usize| match is_ahead && replies.len() < calls {
-        true => call,
-        false => ((call + 1) * replies.len() - 1) / calls,
-    };
-    (0..calls).map(|call| replies.get(position(call)).copied()).collect()
+    /// For each call, the index of the reply that dates it. Their numbers differ where replies were copied or deleted.
+    fn replies(&self, last_seen: Timestamp, session: &Session, steps: &[Step]) -> Vec<Option<usize>> {
+        let span = self.first_seen..=last_seen.plus(SECOND_MS);
+        let is_free = |step: &Step| step.role == Role::Assistant && step.message.is_none() && span.contains(&step.at);
+        let replies: Vec<usize> = (0..steps.len()).filter(|&index| is_free(&steps[index])).collect();
+
+        // A counter moves before its reply is stored, and that new call must not land on an earlier day.
+        let is_behind = replies.last().is_none_or(|&last| steps[last].at.plus(SECOND_MS) < last_seen);
+        let with_reply = match self.last_seen {
+            _ if !is_behind => self.calls,
+            // An upgrade puts the session's end there, and an old client nothing. Only the numbers tell then.
+            time if time.is_none() || time == session.ended_at => replies.len().min(self.calls),
+            _ => replies.len().min(self.calls - 1),
+        };
+        let reply = |call: usize| (call < with_reply).then(|| replies[((call + 1) * replies.len() - 1) / with_reply]);
+        (0..self.calls).map(reply).collect()
+    }
 }

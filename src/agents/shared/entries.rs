@@ -110,6 +110,11 @@ impl<'a> Entry<'a> {
         if self.0.kind.is("session") { self.0.id } else { self.0.archived_session }
     }
 
+    /// What the user typed, if this is a prompt.
+    pub fn prompt(&self) -> Option<String> {
+        self.0.message.as_ref().filter(|said| said.role.is("user")).map(|said| said.content.words())
+    }
+
     /// OpenClaw's cold storage wraps each entry in a string.
     pub fn archived(&self) -> Raw<'a> {
         self.0.row.as_ref().map_or_else(Raw::default, |row| row.event)
