@@ -20,7 +20,12 @@ pub fn lines(app: &App, room: usize) -> Vec<Line> {
     let by_agent: Vec<&[Allowance]> = all.chunk_by(|one, next| one.agent == next.agent).collect();
     let must_name_agent = by_agent.len() > 1 || all.iter().any(|allowance| allowance.agent != "claude");
     let name_rank = if must_name_agent { 0 } else { 4 };
-    let mut topics: Vec<Topic> = by_agent.iter().map(|own| limits(app, own, name_rank, room)).collect();
+    let name_width = all.iter().map(|allowance| allowance.agent.len()).max().unwrap_or(0);
+    let topic = |own: &&[Allowance]| {
+        let name = (name_rank, vec![Tone::Plain.of(format!("{:name_width$}", own[0].agent))]);
+        [vec![name], limits(app, own, room)].concat()
+    };
+    let mut topics: Vec<Topic> = by_agent.iter().map(topic).collect();
     if header::has_tabs(app) || app.opened.is_empty() && (app.height >= 12 || topics.is_empty()) {
         topics.push(spending(app, &all, room));
     }
@@ -50,10 +55,10 @@ fn apart(piece: Line, room: usize) -> Line {
     [vec![Tone::Plain.of(if room < 56 { " " } else { "  " })], piece].concat()
 }
 
-fn limits(app: &App, allowances: &[Allowance], name_rank: u8, room: usize) -> Topic {
+fn limits(app: &App, allowances: &[Allowance], room: usize) -> Topic {
     let zone = &app.setup.zone;
     let is_narrow = room < 56;
-    let mut pieces = vec![(name_rank, vec![Tone::Plain.of(allowances[0].agent)])];
+    let mut pieces = Topic::new();
     for (index, allowance) in allowances.iter().enumerate() {
         let limit = &allowance.latest;
         let percent = if is_narrow { format!("{}%", limit.used_percent.floor()) } else { allowances::percent(limit) };
