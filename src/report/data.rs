@@ -151,10 +151,13 @@ pub fn write_csv<R: Serialize>(
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(order.iter().map(|&column| &names[column])).map_err(plain_error)?;
     let frame = Cells::of(&frame)?;
+    let frame: Vec<Value> = frame.values().collect();
     let mut cells = Cells::default();
     for row in rows {
         cells.fill(&row, Names::Dropped)?;
-        let values: Vec<Value> = cells.values().chain(frame.values()).collect();
+        let mut values = Vec::with_capacity(names.len());
+        values.extend(cells.values());
+        values.extend(&frame);
         for &column in &order {
             match values[column] {
                 // A spreadsheet would run text that starts like a formula.

@@ -70,7 +70,12 @@ impl<'a> Row<'a> {
 /// Oldest first, or only so many of the dearest.
 pub fn write(report: Report, dearest: Option<usize>, out: &mut dyn Write) -> Result<()> {
     let Report { snapshot, filter, options, .. } = report;
-    let bundles = filter.select(snapshot);
+    let mut bundles = filter.select(snapshot);
+    if dearest.is_none() && options.order.last.is_some() {
+        // So many of the latest messages lie in as many of the latest bundles, and the others need not be loaded.
+        bundles.retain(|&id| !snapshot.bundle(id).is_unlogged());
+        options.order.keep_latest(&mut bundles, |&id| snapshot.bundle(id).sum.last_at);
+    }
     let mut ids = match dearest {
         Some(count) => item::dearest(snapshot, &bundles, count, |_| true),
         None => item::list(snapshot, &bundles, |_| true),
