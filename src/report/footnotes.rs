@@ -37,7 +37,7 @@ impl Report<'_> {
             notes.push("some of history is missing from this; see `tallytop doctor`".into());
         }
         let doubts = [
-            (totals.unfinished_messages, "never got a final count, so output marked ≥ is a lower bound"),
+            (totals.unfinished_messages, "never got a final count, so the output is a lower bound"),
             (
                 totals.estimated_messages,
                 "came from an agent's running total, whose split by day or model is an estimate",

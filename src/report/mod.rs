@@ -8,7 +8,6 @@ pub mod audit;
 pub mod bill;
 mod data;
 pub mod doctor;
-mod fields;
 mod footnotes;
 pub mod groups;
 mod markdown;
@@ -25,7 +24,6 @@ use serde::Serialize;
 
 use self::data::Shown;
 use self::order::Order;
-use self::table::write_lines;
 use crate::model::calendar::{Day, SECOND_MS, Timestamp};
 use crate::prices::Model;
 use crate::tally::By;
@@ -139,20 +137,5 @@ impl Report<'_> {
             own: head,
         };
         data::write_json(out, head, rows)
-    }
-
-    fn write_data<'a>(
-        &self,
-        out: &mut dyn Write,
-        head: fields::Fields,
-        sample: &fields::Fields<'a>,
-        rows: impl Iterator<Item = fields::Fields<'a>>,
-    ) -> io::Result<()> {
-        self.write_rows(
-            out,
-            fields::Value::Object(head),
-            &fields::Value::Object(sample.clone()),
-            rows.map(fields::Value::Object),
-        )
     }
 }

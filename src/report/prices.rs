@@ -5,19 +5,22 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use serde::Serialize;
 
-use super::fields::{Fields, fields, shown};
-use super::{Format, Report, write_lines};
+use super::Report;
+use super::data::Dollars;
+use super::table::OwnColumn;
 use crate::cli::settings::Misuse;
 use crate::model::calendar::Timestamp;
 use crate::model::message::Marks;
 use crate::model::text;
 use crate::present::detail::per_million;
 use crate::present::spell;
-use crate::present::{self, Cell, Tone, layout};
+use crate::present::{self, Cell, Tone};
 use crate::prices::names::{self, MAKERS, Route};
 use crate::prices::rates::{Rates, charge};
 use crate::prices::{Model, Prices};
+use crate::tally::reprice;
 use crate::tally::sum::Pricing;
 
 struct Line<'a> {
@@ -37,9 +40,9 @@ pub fn write(report: Report, prices: &Prices, name: Option<&str>, out: &mut dyn 
     let lines: Vec<Line> =
         models.iter().flat_map(|model| lines(model, now, name.is_some() && models.len() == 1)).collect();
     let header = prices.header();
-    if !matches!(report.format, Format::Table(_)) {
-        let head = fields! { source: &*header.source, date: &*header.date };
-        return Ok(report.write_data(out, head, &row(None), lines.iter().map(|line| row(Some(line))))?);
+    if !report.is_table() {
+        let head = Head { source: &header.source, date: &header.date };
+        return Ok(report.write_rows(out, head, &Row::default(), lines.iter().map(Row::of))?);
     }
     report.write_sentence(
         out,
@@ -56,10 +59,8 @@ fn in_use(Report { snapshot, filter, .. }: Report) -> Vec<Arc<Model>> {
 
 fn named(prices: &Prices, name: &str) -> Result<Vec<Arc<Model>>> {
     let model = |id: &str| Arc::new(prices.model(&"".into(), &text::name(id)));
-    let whole =
-        [name, &names::canonical(name)].map(model).into_iter().find(|model| pricing(model) != Pricing::Unpriced);
-    if let Some(model) = whole {
-        return Ok(vec![model]);
+    if let Some(whole) = reprice::model_named(prices, name) {
+        return Ok(vec![Arc::new(whole)]);
     }
     let part = names::normal(name);
     let mut ids: Vec<_> = prices
@@ -109,32 +110,60 @@ fn kinds(rates: Rates) -> [u64; 5] {
     [rates.tokens.input, rates.tokens.output, rates.tokens.cache_read, rates.tokens.cache_write, rates.cache_write_1h]
 }
 
-/// Without a line, the names alone.
-fn row<'a>(line: Option<&'a Line>) -> Fields<'a> {
-    let (rates, listed) = (line.and_then(|line| line.rates), line.and_then(|line| line.model.listed.as_ref()));
-    let [input, output, cache_read, cache_write, cache_write_1h] =
-        [0, 1, 2, 3, 4].map(|kind| rates.map(|rates| charge(1_000_000, kinds(rates)[kind])));
-    fields! {
-        key: line.map(|line| &*line.model.id),
-        pricing: line.map(|line| pricing(line.model).name()),
-        when: shown(line.and_then(|line| line.condition.as_ref())),
-        input: input,
-        output: output,
-        cache_read: cache_read,
-        cache_write: cache_write,
-        cache_write_1h: cache_write_1h,
-        web_search: rates.map(|rates| charge(1, rates.search)),
-        listed_as: listed.map(|listed| &*listed.name),
-        source: listed.map(|listed| &*listed.source),
+#[derive(Serialize)]
+struct Head<'a> {
+    source: &'a str,
+    date: &'a str,
+}
+
+/// Dollars for a million tokens, or for one search.
+#[derive(Default, Serialize)]
+struct Row<'a> {
+    key: &'a str,
+    pricing: &'static str,
+    when: Option<&'a str>,
+    input: Option<Dollars>,
+    output: Option<Dollars>,
+    cache_read: Option<Dollars>,
+    cache_write: Option<Dollars>,
+    cache_write_1h: Option<Dollars>,
+    web_search: Option<Dollars>,
+    listed_as: Option<&'a str>,
+    source: Option<&'a str>,
+}
+
+impl<'a> Row<'a> {
+    fn of(Line { model, condition, rates }: &'a Line) -> Self {
+        let [input, output, cache_read, cache_write, cache_write_1h] =
+            rates.map_or([None; 5], |rates| kinds(rates).map(|rate| Some(Dollars(charge(1_000_000, rate)))));
+        Self {
+            key: &model.id,
+            pricing: pricing(model).name(),
+            when: condition.as_deref(),
+            input,
+            output,
+            cache_read,
+            cache_write,
+            cache_write_1h,
+            web_search: rates.map(|rates| Dollars(charge(1, rates.search))),
+            listed_as: model.listed.as_ref().map(|listed| &*listed.name),
+            source: model.listed.as_ref().map(|listed| &*listed.source),
+        }
     }
 }
 
+const COLUMNS: [OwnColumn; 7] = [
+    OwnColumn::text("MODEL", 0),
+    OwnColumn::number("INPUT", 0),
+    OwnColumn::number("OUTPUT", 0),
+    OwnColumn::number("C.READ", 1),
+    OwnColumn::number("C.WRITE", 2),
+    OwnColumn::number("C.WRITE 1H", 3),
+    OwnColumn::text("SOURCE", 4),
+];
+
 fn write_table(report: Report, lines: &[Line], out: &mut dyn Write) -> io::Result<()> {
-    let mut rows: Vec<Vec<Cell>> = vec![
-        ["MODEL", "INPUT", "OUTPUT", "C.READ", "C.WRITE", "C.WRITE 1H", "SOURCE"]
-            .map(|head| Tone::Plain.of(head))
-            .into(),
-    ];
+    let mut rows: Vec<Vec<Cell>> = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         let is_first = index == 0 || !std::ptr::eq(lines[index - 1].model, line.model);
         let name = [if is_first { &line.model.id } else { " " }]
@@ -149,12 +178,5 @@ fn write_table(report: Report, lines: &[Line], out: &mut dyn Write) -> io::Resul
         rows.push([name].into_iter().chain(rates).chain(source).map(|text| Tone::Plain.of(text)).collect());
     }
     writeln!(out)?;
-    write_lines(
-        out,
-        layout::grid(
-            &[(0, false), (0, true), (0, true), (1, true), (2, true), (3, true), (4, false)],
-            &rows,
-            report.width(),
-        ),
-    )
+    report.write_grid(out, &COLUMNS, rows)
 }

@@ -1,16 +1,19 @@
 //! The logs beside a provider's export, by UTC day and model.
 
+mod rows;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
+use self::rows::{Amounts, Head, Row};
+use super::Report;
 use super::bill::{Bill, Charge, Issuer, Unit, WEB_SEARCH};
-use super::fields::{Fields, Value, fields, priced, shown};
-use super::{Format, Report, write_lines};
+use super::table::OwnColumn;
 use crate::model::calendar::{Day, Window};
 use crate::model::message::Marks;
 use crate::model::money::Usd;
 use crate::present::spell;
-use crate::present::{self, Cell, Tone, layout};
+use crate::present::{self, Cell, Tone};
 use crate::prices::{Model, names, spellings};
 use crate::tally::bundle::Bundle;
 use crate::tally::sum::{Pricing, Sum};
@@ -138,17 +141,21 @@ pub fn write(report: Report, bill: &Bill, out: &mut dyn Write) -> io::Result<()>
         logs_only: total_of(Side::LogsOnly),
         bill_only: total_of(Side::BillOnly),
     };
-    if matches!(report.format, Format::Table(_)) {
+    if report.is_table() {
         return write_table(report, bill, &pairs, &totals, out);
     }
-    let head = fields! {
+    let head = Head {
         note: CAVEAT,
-        totals: Value::Object(amounts(&totals.all, bill.unit)),
-        logs_only: Value::Object(amounts(&totals.logs_only, bill.unit)),
-        bill_only: Value::Object(amounts(&totals.bill_only, bill.unit)),
+        totals: Amounts::of(&totals.all, bill.unit),
+        logs_only: Amounts::of(&totals.logs_only, bill.unit),
+        bill_only: Amounts::of(&totals.bill_only, bill.unit),
     };
-    let rows = pairs.iter().map(|((day, _), pair)| row(Some(*day), pair, bill.unit));
-    report.write_data(out, head, &row(None, &Pair::default(), bill.unit), rows)
+    report.write_rows(
+        out,
+        head,
+        &Row::blank(bill.unit),
+        pairs.iter().map(|((day, _), pair)| Row::of(*day, pair, bill.unit)),
+    )
 }
 
 /// The names that a bill has for what it charges. There are none if it has only a total for each day.
@@ -224,47 +231,6 @@ fn add_charges(pairs: &mut Pairs, Report { filter, .. }: Report, bill: &Bill, na
     }
 }
 
-fn amounts<'a>(pair: &Pair, unit: Unit) -> Fields<'a> {
-    let (logged, billed) = pair.sides();
-    let own = match unit {
-        Unit::Dollars => fields! {
-            logged_usd: priced(&logged, logged.usd()),
-            billed_usd: billed.dollars,
-            difference_usd: priced(&logged, pair.dollar_gap()),
-        },
-        Unit::Tokens => fields! {
-            logged_tokens: logged.tokens.total(),
-            billed_tokens: billed.tokens.total(),
-            difference_tokens: Value::Integer(pair.token_gap()),
-            logged_input: logged.tokens.input,
-            billed_input: billed.tokens.input,
-            logged_output: logged.tokens.output,
-            billed_output: billed.tokens.output,
-            logged_cache_read: logged.tokens.cache_read,
-            billed_cache_read: billed.tokens.cache_read,
-            logged_cache_write: logged.tokens.cache_write,
-            billed_cache_write: billed.tokens.cache_write,
-        },
-    };
-    let common = fields! {
-        messages: logged.messages,
-        unpriced_messages: logged.unpriced.messages,
-        unlogged_tokens: pair.known.unlogged.known_tokens(),
-        unlogged_usd: pair.known.unlogged.known_cost(),
-    };
-    let unexplained = match unit {
-        Unit::Dollars => fields! { unexplained_usd: priced(&logged, pair.unexplained_dollars()) },
-        Unit::Tokens => fields! { unexplained_tokens: Value::Integer(pair.unexplained_tokens()) },
-    };
-    [own, common, unexplained].concat()
-}
-
-fn row<'a>(day: Option<Day>, pair: &'a Pair, unit: Unit) -> Fields<'a> {
-    let key = day.iter().map(Day::to_string).chain(pair.model.clone()).collect::<Vec<_>>().join(" ");
-    let labels = fields! { key: key, date: shown(day), model: pair.model.as_deref(), side: pair.side().name() };
-    [labels, amounts(pair, unit)].concat()
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Amount {
     Logged,
@@ -327,8 +293,7 @@ fn write_table(report: Report, bill: &Bill, pairs: &Pairs, totals: &Totals, out:
         labels.into_iter().chain(texts).chain([remark.into()]).map(|text| Tone::Plain.of(text)).collect()
     };
 
-    let heads = ["DAY", "MODEL"].into_iter().chain(amounts.iter().map(|amount| amount.head()));
-    let mut rows = vec![heads.map(|head| Tone::Plain.of(head)).collect()];
+    let mut rows = Vec::new();
     rows.extend(pairs.iter().map(|((day, _), pair)| cells(&day.to_string(), pair, pair.side().remark())));
     rows.extend([Vec::new(), cells("Total", &totals.all, "")]);
     for (name, side, total) in
@@ -337,14 +302,16 @@ fn write_table(report: Report, bill: &Bill, pairs: &Pairs, totals: &Totals, out:
         rows.extend(pairs.values().any(|pair| pair.side() == side).then(|| cells(name, total, "")));
     }
 
-    let mut columns = vec![(0, false), (0, false)];
-    columns.extend(amounts.iter().map(|amount| (amount.rank(), true)));
-    columns.push((3, false));
+    let mut columns = vec![OwnColumn::text("DAY", 0), OwnColumn::text("MODEL", 0)];
+    columns.extend(amounts.iter().map(|amount| OwnColumn::number(amount.head(), amount.rank())));
+    columns.push(OwnColumn::text("", 3));
     report.write_heading(out, &format!("{} against the bill, in {unit_name}", bill.issuer.scope()))?;
-    write_lines(out, layout::grid(&columns, &rows, report.width()))?;
+    report.write_grid(out, &columns, rows)?;
     writeln!(out)?;
     report.write_sentence(out, CAVEAT)?;
-    report.write_footnotes(out, &totals.all.sides().0, has_unlogged.then(|| UNLOGGED_NOTE.into()))
+    // Unlogged usage has a column here, and a note of its own.
+    let logged = Sum { unlogged: Default::default(), ..totals.all.sides().0 };
+    report.write_footnotes(out, &logged, has_unlogged.then(|| UNLOGGED_NOTE.into()))
 }
 
 /// To a millionth, so that the noise of binary fractions gets no sign.
