@@ -42,6 +42,9 @@ pub struct Shaping {
     /// Only the last so many rows; the latest, where rows have a time
     #[arg(long, global = true, value_name = "COUNT")]
     pub last: Option<usize>,
+    /// Read how prompts begin from the logs, and give untitled sessions their first as a title
+    #[arg(long, global = true)]
+    pub text: bool,
     /// Set each row against the period of the same length before
     #[arg(long, global = true)]
     pub compare: bool,
@@ -58,6 +61,8 @@ pub enum Grouping {
     Branch,
     Agent,
     Machine,
+    Skill,
+    Subagent,
     Day,
     Week,
     Month,
@@ -72,6 +77,8 @@ impl From<Grouping> for By {
             Grouping::Branch => Self::Branch,
             Grouping::Agent => Self::Agent,
             Grouping::Machine => Self::Machine,
+            Grouping::Skill => Self::Skill,
+            Grouping::Subagent => Self::Subagent,
             Grouping::Day => Self::Period(Period::Day),
             Grouping::Week => Self::Period(Period::Week),
             Grouping::Month => Self::Period(Period::Month),
@@ -108,8 +115,8 @@ impl Kind {
             | Command::Weekly
             | Command::Monthly => Self::Groups,
             Command::Blocks { .. } => Self::Blocks,
-            Command::Messages { .. } => Self::List,
-            Command::Audit => Self::Sortable,
+            Command::Messages { .. } | Command::Prompts { .. } => Self::List,
+            Command::Audit | Command::Profile { .. } => Self::Sortable,
             Command::Reconcile { .. } | Command::Prices { .. } => Self::Table,
             Command::Export { .. } | Command::Status(_) | Command::Statusline(_) => Self::Json,
             Command::Import { .. } | Command::Forget { .. } | Command::Doctor | Command::Completions { .. } => {
@@ -135,6 +142,7 @@ impl Shaping {
             (self.sort.is_some(), "--sort", Kind::Sortable, "sessions --sort cost"),
             (self.reverse, "--reverse", Kind::Sortable, "daily --reverse"),
             (self.last.is_some(), "--last", Kind::List, "daily --last 7"),
+            (self.text, "--text", Kind::List, "prompts --text"),
             (self.by.is_some(), "--by", Kind::Blocks, "daily --by project"),
             (self.price_as.is_some(), "--price-as", Kind::List, "models --price-as claude-haiku-4-5"),
             (self.compare, "--compare", Kind::Groups, "projects --since this-week --compare"),
@@ -150,7 +158,9 @@ impl Shaping {
 
     /// Refuses a flag that the command would have to ignore.
     pub fn check(&self, command: &Command) -> Result<()> {
-        let kind = Kind::of(command);
+        // With a grouping, the profile's rows are those groups.
+        let is_grouped = matches!(command, Command::Profile { .. }) && self.by.is_some();
+        let kind = if is_grouped { Kind::Groups } else { Kind::of(command) };
         let Some(Given { flag, example, .. }) = self.given().find(|given| given.needs > kind) else { return Ok(()) };
         bail!(Misuse(format!(
             "{flag} has no meaning for this command; it belongs to reports such as `tallytop {example}`"
@@ -184,6 +194,7 @@ impl Shaping {
     pub fn options(&self, prices: &Prices, comparison: Option<Comparison>) -> Result<Options> {
         Ok(Options {
             comparison,
+            shows_words: self.text,
             price_as: self.price_as.as_deref().map(|name| model_to_price_as(prices, name)).transpose()?,
             order: Order { field: self.sort.clone(), is_reversed: self.reverse, last: self.last },
             split: self.by.map(By::from).or(self.breakdown.then_some(By::Model)),

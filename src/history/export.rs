@@ -262,7 +262,7 @@ impl Line<'_> {
             key: key(&self.id)?,
             alias: self.alias.as_deref().map_or(Ok(Key::NONE), key)?,
             at: time(&self.time)?,
-            marks,
+            marks: marks | Marks::TOOLS_UNKNOWN.when(self.version == 1),
             tokens: Tokens { input, output, cache_read, cache_write },
             cache_write_1h: self.cache_write_1h,
             web_searches: self.web_searches,

@@ -36,7 +36,6 @@ pub(super) static THREADS: Table = Table::new(
     ],
 );
 
-/// `Trust::Prompt` is not among them, as such a title is never stored.
 const TRUSTS: [(Trust, &str); 3] = [(Trust::Weak, "weak"), (Trust::Usual, "usual"), (Trust::Strong, "strong")];
 
 #[derive(Clone, Debug, PartialEq)]

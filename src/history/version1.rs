@@ -203,6 +203,9 @@ fn read_records(source: &Store, log: i64, head: &Head) -> Vec<Record> {
             message.first_line = tokens(rest.first_line);
             message.every_line = tokens(rest.every_line);
         }
+        for record in &mut records {
+            record.message.marks |= Marks::INTERLEAVED.when(record.origin.thread.ends_with("/sidechain"));
+        }
         Some(records)
     };
     let page_count = head.record_count.div_ceil(RECORDS_PER_PAGE).min(1 << PAGE_BITS);
@@ -218,7 +221,7 @@ fn read_message(bytes: &[u8; RECORD_BYTES]) -> (usize, Message) {
         key: Key(double_word(0)),
         alias: Key(double_word(2)),
         at: instant(double_word(4).cast_signed()),
-        marks: Marks::from_bits_retain(word(7)),
+        marks: Marks::from_bits_retain(word(7)) | Marks::TOOLS_UNKNOWN,
         tokens: counts,
         cache_write_1h: word(12),
         web_searches: 0,

@@ -94,7 +94,9 @@ impl<'a> Walk<'a> {
             Ok(entries) => {
                 for entry in entries.flatten() {
                     let Ok(kind) = entry.file_type() else { continue };
-                    children.extend(self.visit(entry.path(), kind, || entry.metadata(), position, &mut found));
+                    // Windows answers from the folder's own record, which lags behind a file that is still open.
+                    let metadata = || if cfg!(windows) { entry.path().metadata() } else { entry.metadata() };
+                    children.extend(self.visit(entry.path(), kind, metadata, position, &mut found));
                 }
                 found.folders.push((path, position));
             }

@@ -1,28 +1,38 @@
-//! Finds the folder that a session was started in. History knows only the repository, but an agent resumes a session
-//! from the very subfolder or worktree.
+//! Leads from history back to the logs, for what history does not keep.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use super::{Agent, Medium};
+use super::{Agent, Medium, Source, stamp};
 use crate::history::Store;
 use crate::model::batch::Batch;
-use crate::model::log::Cursor;
+use crate::model::log::{Cursor, LogId};
 use crate::model::text::Name;
 use crate::model::timeline::{Reach, Timeline};
+use crate::system::files;
 
-/// From the start of the session's log, if that is still there.
-pub fn working_folder(store: &Store, agent: &Agent, session: &str) -> Option<Name> {
+/// A stored log's file, if that is still there.
+pub fn source(store: &Store, log: LogId, agents: &[&'static Agent]) -> Option<Source> {
+    let log = store.log(log).ok()??;
+    let agent = *agents.iter().find(|agent| agent.name == &*log.reader.agent)?;
+    let format = agent.formats.iter().find(|format| format.name == &*log.reader.format)?;
+    let plain = PathBuf::from(&*log.name);
+    let compressed = files::sidecar(&plain, ".zst");
+    [plain, compressed].into_iter().find_map(|path| {
+        let file = path.metadata().ok().filter(|file| file.is_file())?;
+        Some(Source { stamp: stamp(&path, &file, format.medium), path, agent, format })
+    })
+}
+
+/// The folder that a session was started in. History knows only the repository, but an agent resumes a session from the
+/// very subfolder or worktree.
+pub fn working_folder(store: &Store, agent: &'static Agent, session: &str) -> Option<Name> {
     let notes = store.notes_on(agent.name, session).ok()?;
     notes.iter().filter(|note| note.has_records && !note.is_imported).find_map(|note| {
-        let log = store.log(note.log).ok()??;
-        let path = Path::new(&*log.name);
-        let (name, folder) = (path.file_name()?.to_str()?, path.parent()?);
         // A database has no start that is quick to read.
-        let format =
-            agent.formats.iter().find(|format| format.medium == Medium::Lines && (format.is_named)(name, folder))?;
+        let source = source(store, note.log, &[agent]).filter(|source| source.format.medium == Medium::Lines)?;
         let mut batch = Batch::default();
         batch.timeline = Some(Timeline { reach: Reach::Start, events: Vec::new() });
-        (format.read)(path, &mut Cursor::default(), &mut batch).ok()?;
+        (source.format.read)(&source.path, &mut Cursor::default(), &mut batch).ok()?;
         Some(batch.thread(session).folder.take()?.text)
     })
 }

@@ -11,7 +11,7 @@ use crate::model::batch::Batch;
 use crate::model::log::Log;
 use crate::model::message::Marks;
 use crate::model::text::Name;
-use crate::model::thread::{Thread, Trust};
+use crate::model::thread::Thread;
 
 const FEW_THREADS: usize = 16;
 
@@ -41,7 +41,6 @@ impl Ledger<'_> {
         for mut found in std::mem::take(&mut batch.threads) {
             let old = stored.remove(&found.id).filter(|old| old.agent == log.reader.agent);
             let has_records = with_records.contains(&found.id);
-            found.title.take_if(|title| title.trust == Trust::Prompt);
             if self.has_forgotten_any && log.machine.is_none() {
                 // A database lists its sessions at every reading, the forgotten ones too.
                 let is_in_use = has_records || old.as_ref().is_some_and(|old| old.thread.folder.is_some());

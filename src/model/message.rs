@@ -133,11 +133,18 @@ bitflags! {
         const MODEL_CHANGED = 1 << 23;
         /// The provider no longer had the previous message in its cache.
         const CACHE_NOT_FOUND = 1 << 24;
+        /// Nothing says which tools it called: its log does not, or it was stored before tools were kept.
+        const TOOLS_UNKNOWN = 1 << 25;
+        /// Its log does not tell parallel subagents apart, so the message before it may be another's.
+        const INTERLEAVED = 1 << 26;
     }
 }
 
 impl Marks {
-    pub const SERVICES: Self = Self::FAST.union(Self::ULTRAFAST).union(Self::FLEX).union(Self::BATCH);
+    /// The services that charge more for speed.
+    pub const HASTE: Self = Self::FAST.union(Self::ULTRAFAST);
+
+    pub const SERVICES: Self = Self::HASTE.union(Self::FLEX).union(Self::BATCH);
 
     /// Every mark that can change a price.
     pub const PRICED: Self = Self::SERVICES.union(Self::US_ONLY).union(Self::REGIONAL).union(Self::FREE);
@@ -150,6 +157,7 @@ impl Marks {
         .union(Self::ESTIMATED_PROMPT)
         .union(Self::APPROXIMATE_TIME)
         .union(Self::INFERRED_MODEL)
+        .union(Self::TOOLS_UNKNOWN)
         .union(Self::COPY);
 
     pub fn when(self, condition: bool) -> Self {
@@ -216,6 +224,11 @@ impl Message {
     pub fn keys(&self) -> impl Iterator<Item = Key> + use<> {
         let alias = (self.alias != Key::NONE && self.alias != self.key).then_some(self.alias);
         [Some(self.key), alias].into_iter().flatten()
+    }
+
+    /// Whether its counts are those of a single call, and so say how large its context was.
+    pub fn is_one_call(&self) -> bool {
+        self.calls == 1 && !self.has(Marks::SUBTOTAL | Marks::ESTIMATED_SHARE)
     }
 
     /// For a subtotal, the mean.

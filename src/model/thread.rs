@@ -40,8 +40,6 @@ pub struct Label {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Trust {
-    /// The words of a prompt. They are shown, but never stored or exported.
-    Prompt,
     Weak,
     Usual,
     Strong,

@@ -10,7 +10,11 @@ const TITLE_WIDTH: usize = 60;
 
 /// It starts with words of our own, so that no command can take a session's title for an option.
 pub fn message(alert: &Alert, zone: &Zone, now: Timestamp) -> String {
-    let name = |session: &Session| format!("{} ({})", spell::shorten(session.label(), TITLE_WIDTH), session.project());
+    // An alert leaves the screen, so it never names a session by its first prompt.
+    let name = |session: &Session| {
+        let title = session.title().unwrap_or(session.short_id());
+        format!("{} ({})", spell::shorten(title, TITLE_WIDTH), session.project())
+    };
     match alert {
         Alert::Budget(budget) => {
             format!("The {}'s budget is spent: {}", allowances::scope_name(budget.scope), allowances::spent_of(budget))

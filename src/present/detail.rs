@@ -1,6 +1,6 @@
 //! One message with its cost worked out.
 
-use super::{Cell, Line, Tone, amount, layout, wrap};
+use super::{Cell, Line, Tone, amount, layout, messages, wrap};
 use crate::model::message::{Marks, Message};
 use crate::model::money::Usd;
 use crate::present::spell;
@@ -11,16 +11,18 @@ use crate::tally::item::Item;
 
 pub fn lines(item: Item, width: usize) -> Vec<Line> {
     let mut lines = Vec::new();
-    for cause in causes(item) {
+    let causes = causes(item);
+    for cause in &causes {
         let (cost, otherwise) = (spell::small_dollars(item.cost()), spell::small_dollars(cause.otherwise));
         lines.extend(wrap(&format!("Likely cause: {}", cause.reason), Tone::Warning, 0, width));
         let comparison =
             format!("{cost} instead of {otherwise} {} (inferred from the counts)", cause.reason.alternative());
         lines.extend(wrap(&comparison, Tone::Plain, 2, width));
     }
-    lines.extend((!lines.is_empty()).then(Vec::new));
+    lines.extend((!causes.is_empty()).then(Vec::new));
     lines.extend(working(item, width));
     lines.push(Vec::new());
+    lines.extend(messages::calls(item).flat_map(|call| wrap(&format!("→ {call}"), Tone::Plain, 0, width)));
     lines.extend(remarks(item).into_iter().flat_map(|(tone, remark)| wrap(&remark, tone, 0, width)));
     lines
 }

@@ -32,10 +32,27 @@ pub fn cell(item: Item, column: Column, style: Style) -> Cell {
             Tone::Undercount.of(format!("{first} → {last}"))
         }
         Column::Cost => amount(&item.sum(), item.cost(), spell::small_dollars),
+        Column::Did => Tone::Plain.of(did(item)),
         Column::Why if message.has(Marks::SUBTOTAL) => {
             Tone::Quiet.of(format!("total of {}", spell::counted(message.calls.into(), "call")))
         }
         Column::Why => causes(item).first().map(|cause| Tone::Warning.of(cause.reason.to_string())).unwrap_or_default(),
         column => column.sum_cell(&item.sum(), style.number).unwrap_or_default(),
+    }
+}
+
+/// `Edit cart.py` for each tool that a message called, or the tool's name alone until its log has been read.
+pub fn calls(item: Item<'_>) -> impl Iterator<Item = String> {
+    item.record().tools.names().enumerate().map(move |(call, name)| {
+        let subject = item.session().words().subject(item.record(), call);
+        subject.map_or_else(|| spell::tool(name).into(), |subject| format!("{} {subject}", spell::tool(name)))
+    })
+}
+
+/// The first call, and how many follow it. Empty for a message that called no tool.
+pub fn did(item: Item) -> String {
+    match (calls(item).next(), item.record().tools.names().count()) {
+        (Some(first), count @ 2..) => format!("{first} +{}", count - 1),
+        (first, _) => first.unwrap_or_default(),
     }
 }

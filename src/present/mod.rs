@@ -12,6 +12,8 @@ pub mod kinds;
 pub mod layout;
 pub mod messages;
 pub mod palette;
+pub mod profile;
+pub mod prompts;
 pub mod spell;
 pub mod standing;
 pub mod states;
@@ -102,6 +104,15 @@ pub enum Column {
     /// A cost bar that is split by kind of token.
     KindBar,
     Why,
+    /// The tools that a message called.
+    Did,
+    Added,
+    Billed,
+    Share,
+    /// Through how many messages.
+    Carried,
+    Duration,
+    Subagents,
     Fee,
     Machine,
     Previous,
@@ -113,6 +124,9 @@ pub enum Column {
 pub enum Heading {
     Group(By),
     Block,
+    Source,
+    Addition,
+    Prompt,
 }
 
 impl Column {
@@ -130,7 +144,12 @@ impl Column {
             Self::Name(Heading::Group(By::Period(Period::Day))) => "DAY",
             Self::Name(Heading::Group(By::Period(Period::Week))) => "WEEK",
             Self::Name(Heading::Group(By::Period(Period::Month))) => "MONTH",
+            Self::Name(Heading::Group(By::Skill)) => "SKILL",
+            Self::Name(Heading::Group(By::Subagent)) => "SUBAGENT",
             Self::Name(Heading::Block) => "BLOCK",
+            Self::Name(Heading::Source) => "WHERE IT WENT",
+            Self::Name(Heading::Addition) => "WHAT WAS ADDED",
+            Self::Name(Heading::Prompt) => "PROMPT",
             Self::Id => "ID",
             Self::Agent => "AGENT",
             Self::Project => "PROJECT",
@@ -160,6 +179,13 @@ impl Column {
             Self::Cost => "COST",
             Self::Bar | Self::KindBar => "",
             Self::Why => "WHY",
+            Self::Did => "DID",
+            Self::Added => "ADDED",
+            Self::Billed => "BILLED",
+            Self::Share => "SHARE",
+            Self::Carried => "CARRIED",
+            Self::Duration => "TOOK",
+            Self::Subagents => "SUBAGENTS",
             Self::Fee => "SUBSCRIPTION",
             Self::Previous => "BEFORE",
             Self::Change => "CHANGE",
@@ -189,7 +215,9 @@ impl Column {
             // Their content changes by the second, and the columns after them should not move with it.
             Self::State => Shape::rigid(rank, natural.max("REPEATING".len()), false),
             Self::Doing => Shape::rigid(rank, natural.max("permission 2m".len()), false),
+            Self::Name(Heading::Addition | Heading::Prompt) => name(NAME_WIDTH, 48),
             Self::Name(_) => name(NAME_WIDTH, 26),
+            Self::Did => Shape { most: natural.min(48), ..name(14, 26) },
             Self::Project | Self::Model | Self::Author | Self::Machine => name(11, 13),
             Self::Session => name(12, 22),
             Self::Why => name(20, 28),

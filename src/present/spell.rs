@@ -92,6 +92,21 @@ pub fn share(part: u64, whole: u64) -> String {
     }
 }
 
+pub fn share_of_cost(part: Usd, whole: Usd) -> String {
+    let millionths = |amount: Usd| (amount.dollars() * 1e6) as u64;
+    share(millionths(part), millionths(whole))
+}
+
+/// `mcp__docs__search` as `docs:search`.
+pub fn tool(name: &str) -> Cow<'_, str> {
+    name.strip_prefix("mcp__").map_or(name.into(), |rest| rest.replacen("__", ":", 1).into())
+}
+
+/// Like `duration`, in seconds below two minutes.
+pub fn short_duration(millis: i64) -> String {
+    if millis < 2 * MINUTE_MS { format!("{}s", millis / 1000) } else { duration(millis) }
+}
+
 /// `now`, `5m`, `2h`, `12d`
 pub fn age(millis: i64) -> String {
     match millis {

@@ -114,8 +114,13 @@ impl Model {
     }
 
     /// Zero unless the message has a list price.
+    #[inline]
+    pub fn rates(&self, message: &Message) -> Rates {
+        if let Price::Listed(rates) = self.price(message) { rates } else { Rates::default() }
+    }
+
     pub fn cost(&self, message: &Message) -> Usd {
-        if let Price::Listed(rates) = self.price(message) { rates.cost(message).total() } else { Usd::ZERO }
+        self.rates(message).cost(message).total()
     }
 
     /// Whether it has rates, and they are not the user's own.

@@ -33,9 +33,17 @@ pub struct Amounts {
 
 /// The cost in the user's own currency.
 #[derive(Serialize)]
-struct Converted {
+pub struct Converted {
     cost: Option<Dollars>,
     currency: &'static str,
+}
+
+impl Converted {
+    /// Of an amount that stems from a sum. `None` unless the config names a currency.
+    pub fn of(sum: &Sum, amount: Usd) -> Option<Self> {
+        currency::chosen()
+            .map(|currency| Self { cost: priced(sum, currency.convert(amount)), currency: &currency.code })
+    }
 }
 
 impl Amounts {
@@ -56,8 +64,7 @@ impl Amounts {
             unlogged_tokens: sum.unlogged.known_tokens(),
             unlogged_usd: sum.unlogged.known_cost().map(Dollars),
             estimated_messages: sum.estimated_messages,
-            converted: currency::chosen()
-                .map(|currency| Converted { cost: priced(sum, currency.convert(sum.usd())), currency: &currency.code }),
+            converted: Converted::of(sum, sum.usd()),
             cost_as_usd: None,
         }
     }

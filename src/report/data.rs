@@ -22,6 +22,8 @@ const LATER_COLUMNS: &[&str] = &[
     "state",
     "doing",
     "state_since",
+    "tools",
+    "prompt_time",
     "cost",
     "currency",
 ];

@@ -12,6 +12,7 @@ use super::table::totals_cell;
 use crate::model::calendar::Timestamp;
 use crate::model::message::Marks;
 use crate::model::money::Usd;
+use crate::model::record::Tools;
 use crate::present::messages::{self, Style};
 use crate::present::{Column, Tone, spell};
 use crate::tally::causes::causes;
@@ -38,6 +39,9 @@ struct Row<'a> {
     approximate_time: bool,
     why: Option<String>,
     otherwise_usd: Option<Dollars>,
+    /// Their names, with spaces between them.
+    tools: String,
+    prompt_time: Option<Shown<Timestamp>>,
 }
 
 impl<'a> Row<'a> {
@@ -63,6 +67,8 @@ impl<'a> Row<'a> {
             approximate_time: message.has(Marks::APPROXIMATE_TIME),
             why: cause.as_ref().map(|cause| cause.reason.to_string()),
             otherwise_usd: cause.map(|cause| Dollars(cause.otherwise)),
+            tools: item.record().tools.joined().replace(Tools::SEPARATOR, " "),
+            prompt_time: message.prompt_at.map(Shown),
         }
     }
 }
@@ -102,17 +108,18 @@ pub fn write(report: Report, dearest: Option<usize>, out: &mut dyn Write) -> Res
 }
 
 /// `None` without `--price-as`.
-fn cost_as(report: Report, ids: &[ItemId]) -> Option<Usd> {
+pub(super) fn cost_as(report: Report, ids: &[ItemId]) -> Option<Usd> {
     let model = report.options.price_as.as_ref()?;
     Some(ids.iter().map(|&id| reprice::message_as(&Item::new(report.snapshot, id).message, model)).sum())
 }
 
 /// Whose message it was, and why it was dear, outlast the counts in a narrow terminal.
-const COLUMNS: [(Column, u8); 13] = [
+const COLUMNS: [(Column, u8); 14] = [
     (Column::Time, 0),
     (Column::Session, 1),
     (Column::Author, 5),
     (Column::Model, 3),
+    (Column::Did, 6),
     (Column::Lines, 8),
     (Column::Input, 7),
     (Column::Output, 4),
@@ -125,6 +132,7 @@ const COLUMNS: [(Column, u8); 13] = [
 ];
 
 fn write_table(report: Report, ids: &[ItemId], totals: &Sum, out: &mut dyn Write) -> io::Result<()> {
+    report.recall_labels(ids.iter().map(|id| id.bundle));
     report.write_heading(out, "Messages")?;
     let mut columns = COLUMNS.to_vec();
     columns.retain(|&(column, _)| column != Column::CostAs || report.options.price_as.is_some());

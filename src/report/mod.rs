@@ -14,6 +14,8 @@ mod markdown;
 pub mod messages;
 pub mod order;
 pub mod prices;
+pub mod profile;
+pub mod prompts;
 pub mod reconcile;
 pub mod status;
 mod table;
@@ -29,7 +31,8 @@ use crate::prices::Model;
 use crate::tally::By;
 use crate::tally::compare::Comparison;
 use crate::tally::filter::Filter;
-use crate::tally::snapshot::Snapshot;
+use crate::tally::snapshot::{BundleId, Snapshot};
+use crate::tally::words::{self, Wanted};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -57,6 +60,8 @@ pub struct Options {
     pub split: Option<By>,
     pub comparison: Option<Comparison>,
     pub price_as: Option<Model>,
+    /// Whether words from the logs were asked for.
+    pub shows_words: bool,
 }
 
 /// What every report is made from.
@@ -104,6 +109,18 @@ struct Previous {
 impl Report<'_> {
     fn is_table(&self) -> bool {
         matches!(self.format, Format::Table(_))
+    }
+
+    /// Whether it is for the user's own eyes. Anything else is kept or passed on, and has words only if they are asked for.
+    fn is_private(&self) -> bool {
+        self.is_table() && !self.is_markdown()
+    }
+
+    /// Reads the first prompts that the bundles' untitled sessions go by.
+    fn recall_labels(&self, bundles: impl Iterator<Item = BundleId>) {
+        if self.is_private() || self.options.shows_words {
+            words::recall(bundles.map(|id| &**self.snapshot.session_of(id)), Wanted::FirstPrompt);
+        }
     }
 
     /// Writes JSON or CSV. Only JSON has the fields of `head`. CSV takes its header from `blank`, as it may have no rows.

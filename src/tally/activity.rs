@@ -1,7 +1,8 @@
 //! What is happening now: the rate of spending, and the state of a session's context and cache.
 
 use super::Row;
-use super::item::{self, Item};
+use super::cache::uses_cache;
+use super::item;
 use super::snapshot::{BundleId, Session, Snapshot};
 use super::sum::Sum;
 use crate::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
@@ -71,17 +72,6 @@ fn time_taken_ms(recent: &Sum, now: Timestamp) -> i64 {
     (between_ms + usual_gap_ms).max(now.millis_since(recent.first_at)).max(SHORTEST_RATE_MS)
 }
 
-/// How long the cache lasts after a message: an hour if the latest write asked for that, else five minutes.
-pub fn cache_lifetime_ms(item: Item) -> i64 {
-    let mut writes =
-        [item.message].into_iter().chain(item.earlier_nearby()).filter(|message| message.tokens.cache_write > 0);
-    if writes.next().is_some_and(|write| write.cache_write_1h > 0) { HOUR_MS } else { 5 * MINUTE_MS }
-}
-
-pub fn uses_cache(message: &Message) -> bool {
-    message.tokens.cache_read > 0 || message.tokens.cache_write > 0
-}
-
 pub struct Context {
     /// What the next message will send at the least.
     pub tokens: u64,
@@ -105,7 +95,7 @@ pub fn context(snapshot: &Snapshot, session: &Session, now: Timestamp) -> Option
     if last.message.has(Marks::SUBTOTAL | Marks::COMPACTION) {
         return None;
     }
-    let (tokens, lifetime_ms) = (last.message.tokens.total(), cache_lifetime_ms(last));
+    let (tokens, lifetime_ms) = (last.message.tokens.total(), last.cache_lifetime_ms());
     let cache = uses_cache(&last.message).then(|| match lifetime_ms - now.millis_since(last.message.at).max(0) {
         for_ms @ 1.. => Cache::Warm { for_ms },
         _ => {

@@ -2,8 +2,9 @@
 //!
 //! A bundle's messages stay in history until something asks for them.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
@@ -43,9 +44,12 @@ pub struct Labels {
 pub struct Shelf {
     store: Store,
     pub(super) paid_models: PaidModels,
-    /// The bundles of one page are usually asked for one after another.
-    last: Mutex<Option<(u32, Arc<Page>)>>,
+    open: Mutex<OpenPage>,
 }
+
+/// The page that was loaded last, with its edition. The bundles of one page are usually asked for one after another.
+#[derive(Clone, Debug, Default)]
+pub struct OpenPage(Option<(u32, Arc<Page>)>);
 
 #[derive(Debug)]
 pub struct Bundle {
@@ -111,21 +115,30 @@ impl Point {
 
 impl Shelf {
     pub fn new(store: Store, paid_models: PaidModels) -> Self {
-        Self { store, paid_models, last: Mutex::default() }
+        Self { store, paid_models, open: Mutex::default() }
     }
 
     pub fn store(&self) -> &Store {
         &self.store
     }
 
-    fn page(&self, id: PageId, edition: u32) -> Result<Arc<Page>> {
-        let last = || self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, page)) = last().as_ref().filter(|(known, page)| (*known, page.id) == (edition, id)) {
-            return Ok(page.clone());
-        }
-        let page = Arc::new(self.store.page(id)?.unwrap_or_default());
-        *last() = Some((edition, page.clone()));
-        Ok(page)
+    /// The lock is not held meanwhile, so that several threads can load at once.
+    fn using_open_page<T>(&self, work: impl FnOnce(&mut OpenPage) -> T) -> T {
+        let shared = || self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut page = shared().clone();
+        let result = work(&mut page);
+        *shared() = page;
+        result
+    }
+}
+
+impl OpenPage {
+    fn turn_to(&mut self, id: PageId, edition: u32, store: &Store) -> Result<&Page> {
+        let page = match self.0.take() {
+            Some((known, page)) if (known, page.id) == (edition, id) => page,
+            _ => Arc::new(store.page(id)?.unwrap_or_default()),
+        };
+        Ok(&self.0.insert((edition, page)).1)
     }
 }
 
@@ -163,7 +176,9 @@ impl Bundle {
         }
         let mut by_day = BTreeMap::<Day, Vec<Message>>::new();
         let mut day_of = zone.day_finder();
-        for record in whereabouts.fetch(&labels, counts.first_at, counts.last_at)? {
+        for record in
+            labels.shelf.using_open_page(|page| whereabouts.fetch(&labels, counts.first_at..=counts.last_at, page))?
+        {
             by_day.entry(day_of(record.message.at)).or_default().push(record.message);
         }
         for (day, messages) in by_day {
@@ -202,7 +217,7 @@ impl Bundle {
 
     fn loaded(&self) -> &Loaded {
         self.loaded.get_or_init(|| {
-            let records = self.fetch();
+            let records = self.labels.shelf.using_open_page(|page| self.fetch(page));
             let point = |Record { message, .. }: &Record| Point {
                 at: message.at,
                 dollars: self.labels.model.cost(message).dollars() as f32,
@@ -212,9 +227,9 @@ impl Bundle {
     }
 
     /// If history has changed since the snapshot, or is damaged, these can be fewer than the sum says.
-    fn fetch(&self) -> Vec<Record> {
+    fn fetch(&self, page: &mut OpenPage) -> Vec<Record> {
         let Some(whereabouts) = &self.whereabouts else { return Vec::new() };
-        let records = whereabouts.fetch(&self.labels, self.sum.first_at, self.sum.last_at);
+        let records = whereabouts.fetch(&self.labels, self.sum.first_at..=self.sum.last_at, page);
         records.inspect_err(|error| self.labels.shelf.store.note_failure(error)).unwrap_or_default()
     }
 
@@ -224,11 +239,13 @@ impl Bundle {
     }
 
     /// For one pass over much of history, which must not keep it all in memory.
+    pub fn passing_records(&self, page: &mut OpenPage) -> Cow<'_, [Record]> {
+        self.loaded.get().map_or_else(|| self.fetch(page).into(), |loaded| loaded.records.as_slice().into())
+    }
+
+    /// The same for a caller that keeps no page open.
     pub fn with_records<T>(&self, work: impl FnOnce(&[Record]) -> T) -> T {
-        match self.loaded.get() {
-            Some(loaded) => work(&loaded.records),
-            None => work(&self.fetch()),
-        }
+        work(&self.labels.shelf.using_open_page(|page| self.passing_records(page)))
     }
 
     pub fn points(&self) -> &[Point] {
@@ -281,8 +298,8 @@ impl Bundle {
 }
 
 impl Whereabouts {
-    fn fetch(&self, labels: &Labels, first_at: Timestamp, last_at: Timestamp) -> Result<Vec<Record>> {
-        let page = labels.shelf.page(self.page, self.edition)?;
+    fn fetch(&self, labels: &Labels, times: RangeInclusive<Timestamp>, page: &mut OpenPage) -> Result<Vec<Record>> {
+        let page = page.turn_to(self.page, self.edition, &labels.shelf.store)?;
         let is_own_origin = |origin: &Origin| {
             (&origin.model, &origin.provider) == (&labels.model.logged_id, &labels.model.provider)
                 && (&origin.branch, &origin.skill, &origin.mcp_server)
@@ -298,7 +315,7 @@ impl Whereabouts {
                 _ => previous.insert((&record.origin, is_own_origin(&record.origin))).1,
             };
             if is_own
-                && (first_at..=last_at).contains(&message.at)
+                && times.contains(&message.at)
                 && message.marks & Marks::PRICED == self.marks
                 && (self.least_context..=self.most_context).contains(&message.prompt_per_call())
             {

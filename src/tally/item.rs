@@ -7,6 +7,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::bundle::Bundle;
+use super::cache::{self, Call};
 use super::snapshot::{BundleId, Session, Snapshot};
 use super::sum::Sum;
 use crate::model::calendar::Timestamp;
@@ -16,10 +17,11 @@ use crate::model::record::Record;
 use crate::prices::Price;
 
 /// Where a message is. It is valid only for the snapshot that it came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ItemId {
     pub bundle: BundleId,
-    rank: u32,
+    /// Its place among the bundle's messages.
+    pub(super) rank: u32,
 }
 
 /// A message with everything around it.
@@ -137,8 +139,12 @@ impl<'a> Item<'a> {
         last_before(self.snapshot, self.snapshot.bundles_of(self.session(), self.bundle.labels.thread), self.message.at)
     }
 
-    /// The messages before this one in its bundle, nearest first.
-    pub fn earlier_nearby(self) -> impl Iterator<Item = Message> {
-        self.bundle.records()[..self.id.rank as usize].iter().rev().map(|record| record.message)
+    pub fn call(self) -> Call<'a> {
+        Call { message: &self.record().message, model: &self.bundle.labels.model }
+    }
+
+    /// How long the cache lasts after this message.
+    pub fn cache_lifetime_ms(self) -> i64 {
+        cache::lifetime_ms(self.bundle.records()[..=self.id.rank as usize].iter().rev().map(|record| record.message))
     }
 }

@@ -1,24 +1,34 @@
 //! Messages filtered, grouped and summed. Every screen and report shows a tally, so they cannot disagree.
 
 pub mod activity;
+pub mod additions;
 pub mod alerts;
 pub mod audit;
+pub mod avoidable;
 pub mod blocks;
 pub mod bundle;
+pub mod cache;
 pub mod causes;
 pub mod compare;
+pub mod filling;
 pub mod filter;
 pub mod item;
+mod layers;
 pub mod limits;
 pub mod meter;
 pub mod pricer;
+pub mod profile;
+pub mod prompts;
 pub mod reprice;
 pub mod series;
 pub mod session;
 pub mod snapshot;
+pub mod sources;
 pub mod states;
 pub mod subscriptions;
 pub mod sum;
+mod walk;
+pub mod words;
 
 use std::cmp::Reverse;
 use std::fmt;
@@ -39,6 +49,9 @@ pub enum By {
     Branch,
     Agent,
     Machine,
+    Skill,
+    /// A subagent's type, or the main thread.
+    Subagent,
     Period(Period),
 }
 
@@ -57,6 +70,8 @@ pub enum GroupKey<S = Name> {
     },
     Agent(S),
     Machine(S),
+    Skill(S),
+    Subagent(S),
     /// With its first day.
     Period(Period, Day),
     Block(Timestamp),
@@ -72,6 +87,8 @@ impl By {
             Self::Branch => "branch",
             Self::Agent => "agent",
             Self::Machine => "machine",
+            Self::Skill => "skill",
+            Self::Subagent => "subagent",
             Self::Period(Period::Day) => "day",
             Self::Period(Period::Week) => "week",
             Self::Period(Period::Month) => "month",
@@ -87,6 +104,9 @@ impl By {
             Self::Branch => GroupKey::Branch { project: session.project(), branch: &bundle.labels.branch },
             Self::Agent => GroupKey::Agent(&session.agent),
             Self::Machine => GroupKey::Machine(&bundle.labels.machine),
+            Self::Skill if bundle.labels.skill.is_empty() => GroupKey::Skill("(none)"),
+            Self::Skill => GroupKey::Skill(&bundle.labels.skill),
+            Self::Subagent => GroupKey::Subagent(snapshot.author(id)),
             Self::Period(period) => GroupKey::Period(period, period.first_day(snapshot.day_of(id))),
         }
     }
@@ -101,6 +121,8 @@ impl<S> GroupKey<S> {
             Self::Branch { project, branch } => GroupKey::Branch { project: convert(project), branch: convert(branch) },
             Self::Agent(agent) => GroupKey::Agent(convert(agent)),
             Self::Machine(machine) => GroupKey::Machine(convert(machine)),
+            Self::Skill(skill) => GroupKey::Skill(convert(skill)),
+            Self::Subagent(role) => GroupKey::Subagent(convert(role)),
             Self::Period(period, day) => GroupKey::Period(*period, *day),
             Self::Block(start) => GroupKey::Block(*start),
         }
@@ -116,6 +138,8 @@ impl GroupKey {
             Self::Branch { .. } => By::Branch,
             Self::Agent(_) => By::Agent,
             Self::Machine(_) => By::Machine,
+            Self::Skill(_) => By::Skill,
+            Self::Subagent(_) => By::Subagent,
             Self::Period(period, _) => By::Period(*period),
             Self::Block(_) => return true,
         };
@@ -131,6 +155,8 @@ impl fmt::Display for GroupKey {
             | Self::Model(name)
             | Self::Project(name)
             | Self::Agent(name)
+            | Self::Skill(name)
+            | Self::Subagent(name)
             | Self::Machine(name) => name.fmt(out),
             Self::Branch { project, branch } if branch.is_empty() => project.fmt(out),
             Self::Branch { project, branch } => write!(out, "{project}@{branch}"),

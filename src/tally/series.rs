@@ -10,8 +10,6 @@ const LONG_STEP_MS: i64 = 4 * HOUR_MS;
 pub enum Measure {
     Cost,
     Tokens,
-    /// The largest prompt, which stays until the next message.
-    Context,
 }
 
 impl Measure {
@@ -47,14 +45,7 @@ pub fn series(
             (Measure::Tokens, None) => {
                 bundle.messages().for_each(|message| values[step(message.at)] += message.tokens.total() as f64)
             }
-            (Measure::Context, _) => bundle.messages().for_each(|message| {
-                let value = &mut values[step(message.at)];
-                *value = value.max(message.prompt_per_call() as f64);
-            }),
         }
-    }
-    if measure == Measure::Context {
-        (1..steps).for_each(|step| values[step] = if values[step] == 0.0 { values[step - 1] } else { values[step] });
     }
     values
 }

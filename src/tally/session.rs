@@ -1,7 +1,8 @@
 //! One session, priced, from its stored summary.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -9,8 +10,10 @@ use foldhash::HashMap;
 use super::bundle::{Bundle, Labels, Shelf, ThreadId};
 use super::pricer::Pricer;
 use super::sum::Sum;
+use super::words::{Wanted, Words};
+use crate::history::Store;
 use crate::model::calendar::Timestamp;
-use crate::model::message::Key;
+use crate::model::message::{Key, Marks};
 use crate::model::money::Usd;
 use crate::model::record::Place;
 use crate::model::sums::{PageSum, Summary, Unlogged, UnloggedAmount};
@@ -38,6 +41,10 @@ pub struct PricedSession {
     pub is_gone: bool,
     /// Sorted by thread, then time.
     pub(super) own_bundles: Vec<Bundle>,
+    /// Shared with the same session in earlier snapshots. Most sessions never need any.
+    words: OnceLock<Arc<Words>>,
+    /// The most that was asked of its logs since it last changed: a `Wanted`, or zero.
+    asked: AtomicU8,
 }
 
 impl PricedSession {
@@ -47,6 +54,35 @@ impl PricedSession {
 
     pub fn title(&self) -> Option<&str> {
         self.title.as_deref()
+    }
+
+    /// Empty until `words::recall` has filled them in.
+    pub fn words(&self) -> &Words {
+        self.words.get_or_init(Arc::default)
+    }
+
+    pub fn first_prompt(&self) -> Option<&str> {
+        self.words.get()?.first_prompt()
+    }
+
+    /// Whether its logs may have such words that are not known yet. The caller is to recall them.
+    pub fn ask_for(&self, wanted: Wanted) -> bool {
+        let is_known = wanted == Wanted::FirstPrompt && self.known_label().is_some();
+        !self.is_gone && !is_known && self.asked.fetch_max(wanted as u8, Ordering::Relaxed) < wanted as u8
+    }
+
+    /// Its title, or else its first prompt if that has been read.
+    pub fn known_label(&self) -> Option<&str> {
+        self.title().or(self.first_prompt())
+    }
+
+    /// What people know it by.
+    pub fn label(&self) -> &str {
+        self.known_label().unwrap_or(self.short_id())
+    }
+
+    pub(super) fn store(&self) -> Option<&Store> {
+        self.own_bundles.first().map(|bundle| bundle.labels.shelf.store())
     }
 
     pub fn short_id(&self) -> &str {
@@ -101,6 +137,8 @@ impl<'a> SessionPricer<'a> {
             folder: summary.folder.map(|folder| self.name(folder)),
             is_gone: summary.is_gone,
             own_bundles: bundles,
+            asked: AtomicU8::default(),
+            words: earlier.map_or_else(OnceLock::new, |earlier| earlier.words.get_or_init(Arc::default).clone().into()),
         })
     }
 
@@ -144,7 +182,7 @@ impl<'a> SessionPricer<'a> {
         let (tokens, cost) = match unlogged.amount {
             UnloggedAmount::ByKind(counts) => {
                 // The size of each call is unknown, so none takes a long prompt's rate.
-                let marks = like.extent.marks - crate::model::message::Marks::SERVICES;
+                let marks = like.extent.marks - Marks::SERVICES;
                 let cost = match labels.model.price_throughout(at..=at, 0..=0, marks) {
                     Some(Price::Listed(rates)) => Some(rates.charge(counts).total()),
                     Some(Price::Free | Price::Local) => Some(Usd::ZERO),

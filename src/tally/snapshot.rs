@@ -70,8 +70,8 @@ impl Deref for Session {
 }
 
 impl Session {
-    pub fn label(&self) -> &str {
-        self.title().unwrap_or(self.short_id())
+    pub fn priced(&self) -> &Arc<PricedSession> {
+        &self.priced
     }
 
     pub fn project(&self) -> &str {

@@ -2,24 +2,20 @@
 
 use std::path::Path;
 
-use super::page::Subject;
 use super::state::App;
 use super::update::Effect;
 use crate::ingest::{Agent, origin};
 use crate::model::text::Name;
 use crate::model::turn::Evidence;
-use crate::tally::By;
 use crate::tally::snapshot::Session;
 
 /// Why a key has nothing to do.
 pub type Refusal = &'static str;
 
-/// The session under the cursor, or that of the message under it.
+/// The session under the cursor, or that of the row under it.
 pub fn selected(app: &App) -> Result<&Session, Refusal> {
     let page = app.page();
-    let row = page.group(page.index).filter(|_| page.subject == Subject::Groups(By::Session));
-    let of_row = row.map(|row| app.snapshot.session_of(row.bundles[0]));
-    of_row.or_else(|| Some(page.item(&app.snapshot, page.index)?.session())).ok_or("select a session first")
+    page.entry(page.index).and_then(|entry| entry.session(&app.snapshot)).ok_or("select a session first")
 }
 
 pub fn copy_id(app: &App) -> Result<Effect, Refusal> {
@@ -47,7 +43,7 @@ pub fn copy_resume_command(app: &App) -> Result<Effect, Refusal> {
     }))
 }
 
-fn folder(app: &App, agent: &Agent, session: &Session) -> Option<Name> {
+fn folder(app: &App, agent: &'static Agent, session: &Session) -> Option<Name> {
     let of_client = session.evidence.as_ref().and_then(|evidence| evidence.client.as_ref()?.0.folder.clone());
     let store = app.snapshot.bundle(session.bundles.start).labels.shelf.store();
     let of_log = || origin::working_folder(store, agent, &session.thread.id);

@@ -15,6 +15,9 @@ pub enum Action {
     Back,
     Dearest,
     Messages,
+    Profile,
+    NextProfile,
+    Prompts,
     View(usize),
     NextView(isize),
     Undercount,
@@ -34,6 +37,17 @@ pub enum Action {
     Quit,
     Suspend,
     Repaint,
+}
+
+impl Action {
+    /// Whether what it does depends on the rows.
+    pub fn needs_rows(self) -> bool {
+        use Action::*;
+        matches!(
+            self,
+            Move(_) | MovePages(_) | First | Last | Open | Dearest | NextUndercount(_) | CopyId | CopyResume | GoToPane
+        )
+    }
 }
 
 pub struct Binding {
@@ -76,9 +90,12 @@ pub const BINDINGS: &[Binding] = &[
     .hinted(2, "esc", "back"),
     binding("o", "go to its tmux pane", &[(Char('o'), Action::GoToPane)]).hinted(2, "o", "pane"),
     binding("d", "go to the dearest row", &[(Char('d'), Action::Dearest)]).hinted(2, "d", "dearest"),
+    binding("w", "where its money went", &[(Char('w'), Action::Profile)]).hinted(2, "w", "why"),
+    binding("v", "…by server, skill, subagent", &[(Char('v'), Action::NextProfile)]).hinted(2, "v", "group"),
+    binding("t", "its prompts, with costs", &[(Char('t'), Action::Prompts)]).hinted(3, "t", "prompts"),
     binding("m", "list the dearest messages", &[(Char('m'), Action::Messages)]).hinted(9, "m", "top msgs"),
     binding(
-        "1-5 Tab",
+        "1-6 Tab",
         "switch views",
         &[
             (Char('1'), Action::View(0)),
@@ -86,6 +103,7 @@ pub const BINDINGS: &[Binding] = &[
             (Char('3'), Action::View(2)),
             (Char('4'), Action::View(3)),
             (Char('5'), Action::View(4)),
+            (Char('6'), Action::View(5)),
             (Tab, Action::NextView(1)),
             (BackTab, Action::NextView(-1)),
         ],

@@ -1,12 +1,15 @@
 //! The live view. One channel carries keys, snapshots and signals; the loop drains it, then draws once.
 
 pub mod alarm;
+pub mod background;
+mod drill;
 mod handover;
 pub mod keymap;
 pub mod page;
 pub mod setup;
 pub mod state;
 pub mod steps;
+pub mod study;
 mod terminal;
 mod theme;
 pub mod update;
@@ -21,6 +24,7 @@ use anyhow::{Context, Result};
 use crossterm::event::Event as Input;
 
 use self::alarm::Alarm;
+use self::background::{Background, Job};
 use self::setup::Setup;
 use self::state::App;
 use self::terminal::Screen;
@@ -33,6 +37,9 @@ use crate::tally::snapshot::Snapshot;
 
 /// How often ages and rates move on while nothing happens.
 const TICK: Duration = Duration::from_secs(4);
+
+/// How long a frame waits for its rows, so that those which come quickly never flicker.
+const PATIENCE: Duration = Duration::from_millis(6);
 
 enum Waking {
     Event(Event),
@@ -72,7 +79,9 @@ pub fn run(setup: Setup, follow: impl FnOnce(Publish) -> Result<Live>) -> Result
         forward_input(send.clone());
         let app = App::new(setup, Timestamp::now(), crossterm::terminal::size()?);
         let alarm = Alarm::new(app.setup.alerts.clone(), app.setup.alerts_folder.clone());
-        Pane { app, alarm, screen, send }.show(&events, &latest)
+        let report = send.clone();
+        let background = Background::start(move |event| _ = report.send(Waking::Event(event)));
+        Pane { app, alarm, screen, send, background }.show(&events, &latest)
     });
     live.stop();
     // A terminal that has closed is no fault, and there would be nobody to tell.
@@ -86,14 +95,27 @@ struct Pane {
     alarm: Alarm,
     screen: Screen,
     send: Sender<Waking>,
+    background: Background,
 }
 
 impl Pane {
     fn show(mut self, events: &Receiver<Waking>, latest: &Latest) -> io::Result<()> {
         let mut next_tick = Instant::now() + TICK;
+        let mut has_waited = false;
         loop {
-            self.screen.draw(|frame| view::draw(&self.app, frame))?;
-            let first = events.recv_timeout(next_tick.saturating_duration_since(Instant::now()));
+            let jobs = self.app.take_jobs();
+            let awaits_rows = jobs.iter().any(|job| matches!(job, Job::Study(_)));
+            jobs.into_iter().for_each(|job| self.background.take(job));
+            let early =
+                (awaits_rows && !std::mem::take(&mut has_waited)).then(|| events.recv_timeout(PATIENCE).ok()).flatten();
+            has_waited = early.is_some();
+            let first = match early {
+                Some(waking) => Ok(waking),
+                None => {
+                    self.screen.draw(|frame| view::draw(&self.app, frame))?;
+                    events.recv_timeout(next_tick.saturating_duration_since(Instant::now()))
+                }
+            };
             let waiting: Vec<Waking> =
                 [first.unwrap_or(Waking::Event(Event::Tick))].into_iter().chain(events.try_iter()).collect();
             for waking in waiting {

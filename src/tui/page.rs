@@ -1,14 +1,20 @@
 //! One level of the drill-down: its rows, their order, and the cursor.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
+use super::study::{Findings, Found, Question, Study};
 use crate::model::calendar::Timestamp;
 use crate::model::message::Key;
+use crate::model::text::Name;
 use crate::present::groups::Group;
 use crate::present::{Column, Line, audit};
 use crate::tally::filter::Filter;
-use crate::tally::item::{self, Item, ItemId};
-use crate::tally::snapshot::{BundleId, Snapshot};
+use crate::tally::item::Item;
+use crate::tally::profile::Share;
+use crate::tally::prompts::Prompt;
+use crate::tally::snapshot::{BundleId, Session, Snapshot};
+use crate::tally::sources::{self, Addition};
 use crate::tally::states::Kind;
 use crate::tally::sum::Sum;
 use crate::tally::{self, By, GroupKey, Row};
@@ -17,26 +23,83 @@ use crate::tally::{self, By, GroupKey, Row};
 pub enum Subject {
     Groups(By),
     Audit,
-    /// Of one session.
+    /// Of one session, or of one of its prompts.
     Messages,
     /// The undercounted messages of one model.
     Undercounts,
     /// The dearest messages of all sessions.
     Dearest,
+    Profile {
+        by_server: bool,
+    },
+    /// The dearest of one source.
+    Additions,
+    /// Of one session.
+    Prompts,
+    DearestPrompts,
 }
 
-const DEAREST_MESSAGES: usize = 200;
+/// What a page is about, where a filter cannot say that.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Focus {
+    Source(sources::Source),
+    /// By when it was asked.
+    Prompt(Option<Timestamp>),
+    /// The session that was opened, whatever the period and the pages on the way here select.
+    WholeSession,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RowKey {
     Group(GroupKey),
     Message(Key),
+    Source(sources::Source),
+    Addition(Key, u32),
+    /// Its session's id, and when it was asked.
+    Prompt(Name, Option<Timestamp>),
 }
 
 #[derive(Debug)]
 pub enum Rows {
     Groups(Vec<Row>),
-    Messages(Vec<ItemId>),
+    Studied(Box<Findings>),
+}
+
+/// One row of any kind.
+#[derive(Clone, Copy)]
+pub enum Entry<'a> {
+    Group(&'a Row),
+    Message(Item<'a>),
+    Source(&'a (sources::Source, Share)),
+    /// With its message and its source.
+    Addition(&'a Addition, Item<'a>, &'a sources::Source),
+    Prompt(&'a Snapshot, &'a Prompt),
+}
+
+impl<'a> Entry<'a> {
+    pub fn key(self) -> RowKey {
+        match self {
+            Self::Group(row) => RowKey::Group(row.key.clone()),
+            Self::Message(item) => RowKey::Message(item.message.key),
+            Self::Source((source, _)) => RowKey::Source(source.clone()),
+            Self::Addition(addition, item, _) => RowKey::Addition(item.message.key, addition.call),
+            Self::Prompt(snapshot, prompt) => {
+                RowKey::Prompt(snapshot.session_of(prompt.bundle()).thread.id.clone(), prompt.asked_at)
+            }
+        }
+    }
+
+    /// The one session that it belongs to. A group's bundles are those of `snapshot`.
+    pub fn session(self, snapshot: &'a Snapshot) -> Option<&'a Session> {
+        match self {
+            Self::Group(row) => {
+                matches!(row.key, GroupKey::Session { .. }).then(|| snapshot.session_of(row.bundles[0]))
+            }
+            Self::Message(item) | Self::Addition(_, item, _) => Some(item.session()),
+            Self::Prompt(snapshot, prompt) => Some(snapshot.session_of(prompt.bundle())),
+            Self::Source(_) => None,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -44,6 +107,7 @@ pub struct Page {
     pub subject: Subject,
     /// The row that was opened to get here, if one was.
     pub within: Option<GroupKey>,
+    pub focus: Option<Focus>,
     pub name: String,
     pub search: String,
     pub sort: Column,
@@ -64,12 +128,15 @@ pub struct Page {
     pub dearest: Option<usize>,
     /// Text that follows the rows.
     pub notes: Vec<Line>,
+    /// What its rows should be the findings of, unless they are groups.
+    study: Option<Study>,
+    is_study_handed_out: bool,
 }
 
 /// What a page's rows are drawn from.
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
-    pub snapshot: &'a Snapshot,
+    pub snapshot: &'a Arc<Snapshot>,
     pub filter: &'a Filter,
     pub now: Timestamp,
     pub width: usize,
@@ -81,6 +148,7 @@ impl Page {
         Self {
             subject,
             within,
+            focus: None,
             name,
             search: String::new(),
             sort: sorts(subject)[0],
@@ -95,34 +163,61 @@ impl Page {
             totals: Sum::default(),
             dearest: None,
             notes: Vec::new(),
+            study: None,
+            is_study_handed_out: false,
         }
+    }
+
+    pub fn focused(self, focus: Focus) -> Self {
+        Self { focus: Some(focus), ..self }
+    }
+
+    pub fn findings(&self) -> Option<&Findings> {
+        if let Rows::Studied(findings) = &self.rows { Some(findings) } else { None }
     }
 
     pub fn row_count(&self) -> usize {
         match &self.rows {
             Rows::Groups(rows) => rows.len(),
-            Rows::Messages(ids) => ids.len(),
+            Rows::Studied(findings) => findings.rows.count(),
+        }
+    }
+
+    pub fn entry(&self, index: usize) -> Option<Entry<'_>> {
+        let findings = match &self.rows {
+            Rows::Groups(rows) => return rows.get(index).map(Entry::Group),
+            Rows::Studied(findings) => findings,
+        };
+        let snapshot = &*findings.study.snapshot;
+        match &findings.rows {
+            Found::Messages(ids) => ids.get(index).map(|&id| Entry::Message(Item::new(snapshot, id))),
+            Found::Sources(rows, _) => rows.get(index).map(Entry::Source),
+            Found::Additions(rows, source) => {
+                rows.get(index).map(|addition| Entry::Addition(addition, Item::new(snapshot, addition.message), source))
+            }
+            Found::Prompts(rows) => rows.get(index).map(|prompt| Entry::Prompt(snapshot, prompt)),
         }
     }
 
     pub fn group(&self, index: usize) -> Option<&Row> {
-        if let Rows::Groups(rows) = &self.rows { rows.get(index) } else { None }
+        if let Entry::Group(row) = self.entry(index)? { Some(row) } else { None }
     }
 
-    pub fn item<'a>(&self, snapshot: &'a Snapshot, index: usize) -> Option<Item<'a>> {
-        if let Rows::Messages(ids) = &self.rows { Some(Item::new(snapshot, *ids.get(index)?)) } else { None }
+    pub fn item(&self, index: usize) -> Option<Item<'_>> {
+        if let Entry::Message(item) = self.entry(index)? { Some(item) } else { None }
     }
 
-    pub fn has_undercount(&self, snapshot: &Snapshot, index: usize) -> bool {
-        self.group(index).is_some_and(|row| row.sum.undercounted.messages > 0)
-            || self.item(snapshot, index).is_some_and(|item| item.message.undercount() > 0)
+    pub fn has_undercount(&self, index: usize) -> bool {
+        match self.entry(index) {
+            Some(Entry::Group(Row { sum, .. }) | Entry::Prompt(_, Prompt { sum, .. })) => sum.undercounted.messages > 0,
+            Some(Entry::Message(item)) => item.message.undercount() > 0,
+            _ => false,
+        }
     }
 
-    pub fn select(&mut self, snapshot: &Snapshot, index: usize) {
+    pub fn select(&mut self, index: usize) {
         self.index = index.min(self.row_count().saturating_sub(1));
-        let message = self.item(snapshot, self.index).map(|item| RowKey::Message(item.message.key));
-        self.cursor =
-            message.or(self.group(self.index).map(|row| RowKey::Group(row.key.clone()))).or(self.cursor.take());
+        self.cursor = self.entry(self.index).map(Entry::key).or(self.cursor.take());
     }
 
     pub fn next_sort(&mut self, shows_undercount: bool) {
@@ -152,25 +247,70 @@ impl Page {
                 self.notes = audit::remarks(&found, &snapshot.health, source.width.saturating_sub(2));
                 self.fill_groups(found.models, source);
             }
-            Subject::Messages | Subject::Undercounts | Subject::Dearest => self.fill_messages(bundles, snapshot),
+            _ => return self.ask_for_rows(bundles, source),
         }
-        let found = match (&self.rows, &self.cursor) {
-            (Rows::Groups(rows), Some(RowKey::Group(key))) => rows.iter().position(|row| row.key == *key),
-            (Rows::Messages(ids), Some(RowKey::Message(key))) => {
-                ids.iter().position(|&id| Item::new(snapshot, id).message.key == *key)
-            }
-            _ => None,
+        self.find_cursor(snapshot);
+    }
+
+    /// The rows that it has stay until the findings come.
+    fn ask_for_rows(&mut self, bundles: Vec<BundleId>, Source { snapshot, filter, .. }: Source) {
+        let Self { subject, sort, is_reversed, .. } = *self;
+        let question = Question { subject, focus: self.focus.clone(), filter: filter.clone(), sort, is_reversed };
+        let study = Study { question, snapshot: snapshot.clone() };
+        // A study that was handed out may have given way to another page's.
+        self.is_study_handed_out = self.findings().is_some_and(|findings| findings.study.is_same(&study));
+        self.study = Some(study);
+        if self.findings().is_none() && !self.is_of_prompt() {
+            self.totals = tally::sum(snapshot, &bundles);
+        }
+        self.bundles = bundles;
+    }
+
+    pub fn is_of_prompt(&self) -> bool {
+        matches!(self.focus, Some(Focus::Prompt(_)))
+    }
+
+    pub fn take_study(&mut self) -> Option<Study> {
+        if std::mem::replace(&mut self.is_study_handed_out, true) { None } else { self.study.clone() }
+    }
+
+    /// Whether its rows, if it has any, answer an earlier question.
+    pub fn awaits_rows(&self) -> bool {
+        let answered = self.findings().map(|findings| &findings.study.question);
+        self.study.as_ref().is_some_and(|study| answered != Some(&study.question))
+    }
+
+    /// Findings on any other question are dropped.
+    pub fn take_findings(&mut self, findings: Box<Findings>) {
+        if self.study.as_ref().is_some_and(|study| study.question == findings.study.question) {
+            let snapshot = findings.study.snapshot.clone();
+            (self.totals, self.dearest, self.rows) = (findings.totals, findings.dearest, Rows::Studied(findings));
+            self.find_cursor(&snapshot);
+        }
+    }
+
+    fn find_cursor(&mut self, snapshot: &Snapshot) {
+        let is_under_cursor = |&index: &usize| match (self.entry(index), &self.cursor) {
+            (Some(Entry::Group(row)), Some(RowKey::Group(key))) => row.key == *key,
+            (entry, cursor) => entry.map(Entry::key) == *cursor,
         };
-        // A session opens on its latest message. A row that a filter hid leaves the cursor at the top.
-        let fallback = if self.subject == Subject::Messages && self.sort == Column::Time { usize::MAX } else { 0 };
+        let places = [self.index].into_iter().chain(0..self.row_count());
+        let found = self.cursor.as_ref().and_then(|_| places.into_iter().find(is_under_cursor));
+        // A session opens on its latest row. A row that a filter hid leaves the cursor at the top.
+        let fallback = if self.follows_time() && !self.is_of_prompt() { usize::MAX } else { 0 };
         if found.is_none() {
             self.detail_offset = None;
         }
         let is_filling = self.cursor.is_none() && snapshot.health.reading_percent.is_some();
-        self.select(snapshot, found.unwrap_or(fallback));
+        self.select(found.unwrap_or(fallback));
         if is_filling {
             self.cursor = None;
         }
+    }
+
+    /// Whether new rows come at its end.
+    pub fn follows_time(&self) -> bool {
+        matches!(self.subject, Subject::Messages | Subject::Prompts) && self.sort == Column::Time
     }
 
     fn fill_groups(&mut self, mut rows: Vec<Row>, source: Source) {
@@ -215,37 +355,14 @@ impl Page {
             (kind(row).filter(|_| is_crowded).map(urgency), row.sum.first_at, row.key.clone())
         });
     }
-
-    fn fill_messages(&mut self, bundles: Vec<BundleId>, snapshot: &Snapshot) {
-        let wanted = |item: Item| self.subject != Subject::Undercounts || item.message.undercount() > 0;
-        let mut ids = match self.subject {
-            Subject::Dearest => item::dearest(snapshot, &bundles, DEAREST_MESSAGES, wanted),
-            _ => item::list(snapshot, &bundles, wanted),
-        };
-        let value = |column: Column, id: ItemId| {
-            let item = Item::new(snapshot, id);
-            match column {
-                Column::Cost => (item.cost_rank(), item.message.tokens.total()),
-                Column::Output if self.subject == Subject::Undercounts => (item.message.undercount(), 0),
-                Column::Output => (item.message.tokens.output, 0),
-                Column::CacheWrite => (item.message.tokens.cache_write, 0),
-                _ => (0, item.message.tokens.total()),
-            }
-        };
-        if self.sort != Column::Time {
-            ids.sort_by_cached_key(|&id| Reverse(value(self.sort, id)));
-        }
-        if self.is_reversed {
-            ids.reverse();
-        }
-        self.dearest = (0..ids.len()).rev().max_by_key(|&row| value(Column::Cost, ids[row]));
-        (self.totals, self.bundles, self.rows) = (tally::sum(snapshot, &bundles), bundles, Rows::Messages(ids));
-    }
 }
 
 /// The columns that `s` goes through, the default first.
 fn sorts(subject: Subject) -> Vec<Column> {
-    use Column::{CacheWrite, Cost, Last, Messages, Missed, MissedCost, Output, Rate, Time, Tokens};
+    use Column::{
+        Added, Billed, CacheWrite, Carried, Cost, Duration, Last, Messages, Missed, MissedCost, Output, Rate, Time,
+        Tokens,
+    };
     match subject {
         Subject::Groups(by @ By::Session) => {
             vec![Last, Cost, Rate, Tokens, Output, Messages, Missed, Column::name_of(by)]
@@ -256,5 +373,9 @@ fn sorts(subject: Subject) -> Vec<Column> {
         Subject::Messages => vec![Time, Cost, Output, CacheWrite, Tokens],
         Subject::Undercounts => vec![Output, Cost, Time],
         Subject::Dearest => vec![Cost, Output],
+        Subject::Profile { .. } => vec![Cost, Added, Billed],
+        Subject::Additions => vec![Cost, Tokens, Carried],
+        Subject::Prompts => vec![Time, Cost, Duration, Messages, Tokens],
+        Subject::DearestPrompts => vec![Cost, Duration, Messages, Tokens],
     }
 }

@@ -1,6 +1,10 @@
 //! Everything that the screen shows. `update` changes it and `view` only reads it.
 
-use super::page::{Page, Source, Subject};
+use std::sync::Arc;
+
+use super::background::Job;
+use super::keymap::Action;
+use super::page::{Focus, Page, Source, Subject};
 use super::setup::Setup;
 use super::steps::{Span, Step};
 use crate::model::calendar::{Day, Period, Timestamp, Window};
@@ -8,18 +12,20 @@ use crate::tally::activity::Rate;
 use crate::tally::alerts::Budget;
 use crate::tally::filter::Filter;
 use crate::tally::series::Measure;
-use crate::tally::snapshot::{BundleId, Snapshot};
+use crate::tally::snapshot::{BundleId, Session, Snapshot};
 use crate::tally::states::{self, Kind};
 use crate::tally::subscriptions::{self, Worth};
 use crate::tally::sum::Sum;
-use crate::tally::{self, By, Row, blocks};
+use crate::tally::words::Wanted;
+use crate::tally::{self, By, GroupKey, Row, blocks};
 
-pub const VIEWS: [(&str, Subject); 5] = [
+pub const VIEWS: [(&str, Subject); 6] = [
     ("Sessions", Subject::Groups(By::Session)),
     ("Models", Subject::Groups(By::Model)),
     ("Projects", Subject::Groups(By::Project)),
     ("Days", Subject::Groups(By::Period(Period::Day))),
     ("Audit", Subject::Audit),
+    ("Profile", Subject::Profile { by_server: false }),
 ];
 
 /// The columns that the header's chart leaves to its scale.
@@ -27,7 +33,7 @@ pub const SCALE_WIDTH: usize = 12;
 
 pub struct App {
     pub setup: Setup,
-    pub snapshot: Snapshot,
+    pub snapshot: Arc<Snapshot>,
     pub now: Timestamp,
     pub width: usize,
     pub height: usize,
@@ -48,6 +54,8 @@ pub struct App {
     pub flash: Option<String>,
     pub overview: Overview,
     pub block: Option<Row>,
+    /// What was typed ahead, and needs the rows that the page is waiting for.
+    pub put_off: Vec<Action>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,7 +108,7 @@ impl Overview {
 impl App {
     pub fn new(setup: Setup, now: Timestamp, (width, height): (u16, u16)) -> Self {
         Self {
-            snapshot: Snapshot::empty(now, setup.zone.clone()),
+            snapshot: Snapshot::empty(now, setup.zone.clone()).into(),
             overview: Overview::empty(setup.zone.day(now)),
             period: setup.period.map(|period| (period, 0)),
             setup,
@@ -117,6 +125,7 @@ impl App {
             pause: None,
             flash: None,
             block: None,
+            put_off: Vec::new(),
         }
     }
 
@@ -124,9 +133,35 @@ impl App {
         self.opened.last().unwrap_or(&self.views[self.view])
     }
 
-    /// With the snapshot, which most changes to a page need.
-    pub fn page_mut(&mut self) -> (&mut Page, &Snapshot) {
-        (self.opened.last_mut().unwrap_or(&mut self.views[self.view]), &self.snapshot)
+    pub fn page_mut(&mut self) -> &mut Page {
+        self.opened.last_mut().unwrap_or(&mut self.views[self.view])
+    }
+
+    pub fn is_within_session(&self) -> bool {
+        self.opened.iter().any(|page| matches!(page.within, Some(GroupKey::Session { .. })))
+    }
+
+    /// The work that the screen is waiting for, and that nobody has been given yet.
+    pub fn take_jobs(&mut self) -> Vec<Job> {
+        let study = self.page_mut().take_study().map(|study| Job::Study(study.into()));
+        let page = self.page();
+        let wanted = match page.subject {
+            Subject::Groups(_) | Subject::Audit | Subject::Profile { .. } => Wanted::FirstPrompt,
+            Subject::Prompts | Subject::DearestPrompts => Wanted::Prompts,
+            Subject::Messages | Subject::Undercounts | Subject::Dearest | Subject::Additions => Wanted::Everything,
+        };
+        let in_sight = (0..page.pinned()).chain(page.offset..page.offset + self.height);
+        let shown = in_sight.filter_map(|index| page.entry(index)?.session(&self.snapshot));
+        // A search goes through the labels of all sessions.
+        let searched = self.snapshot.sessions.iter().take(if page.search.is_empty() { 0 } else { usize::MAX });
+        let recall = |sessions: &mut dyn Iterator<Item = &Session>, wanted| {
+            let asked: Vec<_> = sessions.filter(|one| one.ask_for(wanted)).map(|one| one.priced().clone()).collect();
+            (!asked.is_empty()).then(|| Job::Recall(asked, wanted))
+        };
+        [study, recall(&mut { shown }, wanted), recall(&mut { searched }, Wanted::FirstPrompt)]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     pub fn today(&self) -> Day {
@@ -153,13 +188,17 @@ impl App {
 
     /// What the flags, the period and so many opened pages select.
     fn filter(&self, depth: usize) -> Filter {
-        let pages = || [&self.views[self.view]].into_iter().chain(&self.opened[..depth]);
+        let all: Vec<&Page> = [&self.views[self.view]].into_iter().chain(&self.opened[..depth]).collect();
+        let fresh_start = all.iter().rposition(|page| page.focus == Some(Focus::WholeSession));
+        let pages = || &all[fresh_start.unwrap_or(0)..];
+        let outer = match fresh_start {
+            Some(_) => Filter::default(),
+            None => Filter { window: self.window(), only_zero_cost: self.only_zero_cost, ..self.flags() },
+        };
         Filter {
-            window: self.window(),
-            within: pages().filter_map(|page| page.within.clone()).collect(),
-            words: pages().flat_map(|page| page.search.split_whitespace()).map(str::to_lowercase).collect(),
-            only_zero_cost: self.only_zero_cost,
-            ..self.flags()
+            within: pages().iter().filter_map(|page| page.within.clone()).collect(),
+            words: pages().iter().flat_map(|page| page.search.split_whitespace()).map(str::to_lowercase).collect(),
+            ..outer
         }
     }
 
@@ -174,13 +213,9 @@ impl App {
             width: self.width,
             height: self.height,
         });
-        if self.opened.is_empty() {
-            self.overview.bundles = self.page().bundles.clone();
-            self.overview.totals = self.page().totals;
-        } else {
-            self.overview.bundles = self.filter(0).select(&self.snapshot);
-            self.overview.totals = tally::sum(&self.snapshot, &self.overview.bundles);
-        }
+        self.overview.bundles =
+            if self.opened.is_empty() { self.page().bundles.clone() } else { self.filter(0).select(&self.snapshot) };
+        self.overview.totals = tally::sum(&self.snapshot, &self.overview.bundles);
         self.refresh_chart();
         self.refresh_worth();
         self.refresh_present();
@@ -216,7 +251,7 @@ impl App {
     }
 
     pub fn show(&mut self, snapshot: Snapshot, now: Timestamp) {
-        (self.snapshot, self.now) = (snapshot, now);
+        (self.snapshot, self.now) = (snapshot.into(), now);
         self.refresh_block();
         self.refresh();
     }

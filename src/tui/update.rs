@@ -2,18 +2,19 @@
 
 use crossterm::event::{Event as Input, KeyCode, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
 
+use super::drill;
 use super::handover::{self, Refusal};
 use super::keymap::{self, Action};
 use super::page::{Page, Subject};
 use super::state::{App, Mode, Pause, VIEWS};
+use super::study::Findings;
 use super::view::{self, Body};
 use crate::model::calendar::{Period, Timestamp};
 use crate::model::client::Process;
 use crate::model::text;
 use crate::present::Column;
-use crate::present::groups::Group;
 use crate::tally::snapshot::Snapshot;
-use crate::tally::{By, GroupKey, blocks, states};
+use crate::tally::{GroupKey, blocks, states};
 
 const WHEEL_ROWS: isize = 3;
 const MAX_SEARCH_BYTES: usize = 200;
@@ -21,6 +22,9 @@ const MAX_SEARCH_BYTES: usize = 200;
 pub enum Event {
     Input(Input),
     Snapshot(Box<Snapshot>),
+    Findings(Box<Findings>),
+    /// Words have been read from logs.
+    Recalled,
     /// Time has passed.
     Tick,
     /// A signal asks for what a key could.
@@ -46,6 +50,14 @@ pub fn update(app: &mut App, event: Event, now: Timestamp) -> Option<Effect> {
             Some(pause) => pause.waiting = Some(*snapshot),
             None => show(app, *snapshot, now),
         },
+        Event::Findings(findings) => {
+            keeping_place(app, |app| app.page_mut().take_findings(findings));
+            for action in std::mem::take(&mut app.put_off) {
+                effect = act(app, action, now).or(effect);
+            }
+        }
+        Event::Recalled if app.page().search.is_empty() => {}
+        Event::Recalled => keeping_place(app, App::refresh),
         Event::Tick => {
             app.flash = None;
             pass_time(app, now);
@@ -64,14 +76,18 @@ pub fn update(app: &mut App, event: Event, now: Timestamp) -> Option<Effect> {
 }
 
 fn show(app: &mut App, snapshot: Snapshot, now: Timestamp) {
+    keeping_place(app, |app| app.show(snapshot, now));
+}
+
+/// Changes the rows under a user who has pressed nothing.
+fn keeping_place(app: &mut App, change: impl FnOnce(&mut App)) {
     let (height, page) = (view::body(app).height, app.page());
-    let shows_end =
-        page.subject == Subject::Messages && page.sort == Column::Time && page.offset + height >= page.row_count();
+    let shows_end = page.follows_time() && page.offset + height >= page.row_count();
     let is_in_notes = page.index < page.offset && !page.notes.is_empty();
-    app.show(snapshot, now);
-    // New messages scroll into sight for as long as the cursor stays in sight too.
+    change(app);
+    // New rows scroll into sight for as long as the cursor stays in sight too.
     if shows_end {
-        let page = app.page_mut().0;
+        let page = app.page_mut();
         page.offset = page.row_count();
     }
     if !is_in_notes {
@@ -110,7 +126,7 @@ fn press(app: &mut App, key: KeyEvent, now: Timestamp) -> Option<Effect> {
 
 /// Returns whether the key belonged to the filter.
 fn type_into_search(app: &mut App, key: KeyEvent) -> bool {
-    let search = &mut app.page_mut().0.search;
+    let search = &mut app.page_mut().search;
     match (key.code, keymap::is_control(key)) {
         (KeyCode::Char('u' | 'w'), true) | (KeyCode::Esc, _) => search.clear(),
         (KeyCode::Char('h'), true) | (KeyCode::Backspace, _) => _ = search.pop(),
@@ -153,6 +169,9 @@ fn act(app: &mut App, action: Action, now: Timestamp) -> Option<Effect> {
         }
         (_, Mode::Help { .. }) => app.mode = Mode::Browsing,
         (Action::Help, _) => app.mode = Mode::Help { offset: 0 },
+        (action, _) if app.page().awaits_rows() && (action.needs_rows() || !app.put_off.is_empty()) => {
+            app.put_off.push(action);
+        }
         (Action::Move(rows), _) => travel(app, rows),
         (Action::MovePages(pages), _) => travel(app, pages * view::body(app).height.max(1) as isize),
         (Action::First, _) => go_to(app, 0),
@@ -183,9 +202,12 @@ fn act(app: &mut App, action: Action, now: Timestamp) -> Option<Effect> {
 /// The actions that change which rows there are, or their order.
 fn ask_anew(app: &mut App, action: Action) {
     let shows_undercount = app.shows_undercount;
-    let page = app.page_mut().0;
+    let page = app.page_mut();
     match action {
-        Action::Open => open(app),
+        Action::Open => drill::open(app),
+        Action::Profile => drill::profile(app),
+        Action::NextProfile => drill::next_profile(page),
+        Action::Prompts => drill::prompts(app),
         Action::Messages if page.subject != Subject::Dearest => {
             page.detail_offset = None;
             app.opened.push(Page::new(Subject::Dearest, None, "Dearest messages".into()));
@@ -225,22 +247,6 @@ fn switch_view(app: &mut App, view: usize) {
     app.opened.clear();
 }
 
-fn open(app: &mut App) {
-    let (now, (page, snapshot)) = (app.now, app.page_mut());
-    // While the first reading fills the table, the cursor belongs to no row until a key says so.
-    page.select(snapshot, page.index);
-    let subject = match page.subject {
-        Subject::Messages | Subject::Undercounts | Subject::Dearest => {
-            return page.detail_offset = (page.row_count() > 0).then_some(0);
-        }
-        Subject::Groups(By::Session) => Subject::Messages,
-        Subject::Groups(_) => Subject::Groups(By::Session),
-        Subject::Audit => Subject::Undercounts,
-    };
-    let opened = page.group(page.index).map(|row| (row.key.clone(), Group { snapshot, row, now }.name()));
-    app.opened.extend(opened.map(|(key, name)| Page::new(subject, Some(key), name)));
-}
-
 fn hand_over(app: &mut App, attempt: fn(&App) -> Result<Effect, Refusal>) -> Option<Effect> {
     let outcome = attempt(app);
     app.flash = match &outcome {
@@ -256,7 +262,7 @@ fn next_undercount(app: &mut App, step: isize) {
     let (page, count) = (app.page(), app.page().row_count());
     let mut around =
         (1..=count).map(|distance| (page.index + count).saturating_add_signed(step * distance as isize) % count);
-    match around.find(|&row| page.has_undercount(&app.snapshot, row)) {
+    match around.find(|&row| page.has_undercount(row)) {
         Some(row) => go_to(app, row),
         None => app.flash = Some("no first line undercounts here".into()),
     }
@@ -269,7 +275,7 @@ fn scroll_help(app: &mut App, offset: usize, lines: isize) {
 /// Scrolls any text that lies in that direction before it moves the cursor.
 fn travel(app: &mut App, rows: isize) {
     let Body { height, line_count, .. } = view::body(app);
-    let page = app.page_mut().0;
+    let page = app.page_mut();
     let is_at_notes = if rows < 0 { page.index < page.offset } else { page.index + 1 >= page.row_count() };
     if let Some(offset) = page.detail_offset {
         let scrolled = offset.saturating_add_signed(rows).min(line_count.saturating_sub(height));
@@ -288,15 +294,15 @@ fn travel(app: &mut App, rows: isize) {
 }
 
 fn scroll_notes(app: &mut App, lines: isize) {
-    let (Body { height, line_count, .. }, page) = (view::body(app), app.page_mut().0);
+    let (Body { height, line_count, .. }, page) = (view::body(app), app.page_mut());
     if !page.notes.is_empty() && page.row_count() > 0 {
         page.offset = page.offset.saturating_add_signed(lines).min(line_count.saturating_sub(height));
     }
 }
 
 fn go_to(app: &mut App, row: usize) {
-    let (page, snapshot) = app.page_mut();
-    page.select(snapshot, row);
+    let page = app.page_mut();
+    page.select(row);
     page.detail_offset = page.detail_offset.and(Some(0));
     reveal_cursor(app);
 }
@@ -304,7 +310,7 @@ fn go_to(app: &mut App, row: usize) {
 fn reveal_cursor(app: &mut App) {
     let Body { height, held, .. } = view::body(app);
     let height = height.max(1);
-    let page = app.page_mut().0;
+    let page = app.page_mut();
     let last_offset = (page.row_count() + page.notes.len()).saturating_sub(height);
     page.offset = page.offset.min(last_offset).clamp((page.index + 1).saturating_sub(height), page.index).max(held);
 }

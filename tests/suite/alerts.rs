@@ -121,7 +121,7 @@ fn a_limit_fires_once_in_each_window() {
             resets_at: Some(ago(-resets_in_minutes)),
             seen_at: desk.pane.now,
         };
-        desk.pane.app.snapshot.limits.insert("claude".into(), vec![limit]);
+        desk.pane.set_limits(vec![limit]);
         desk.check()
     };
     assert_eq!(read(0, 89.0, 60), NOTHING);

@@ -39,13 +39,11 @@ fn every_case_gives_its_true_totals_and_keeps_them_without_its_logs() {
         for window in truth["windows"].as_array().into_iter().flatten() {
             let [since, until, zone] =
                 ["since", "until", "timezone"].map(|field| window[field].as_str().unwrap_or("UTC"));
-            if cfg!(unix) || zone == "UTC" {
-                assert_has(
-                    &home.json(&["models", "-s", since, "-u", until, "-z", zone])["totals"],
-                    &window["totals"],
-                    &name,
-                );
-            }
+            assert_has(
+                &home.json(&["models", "-s", since, "-u", until, "-z", zone])["totals"],
+                &window["totals"],
+                &name,
+            );
         }
         assert!(logs() == before, "{name}: the logs were changed");
         home.delete_logs();

@@ -92,7 +92,7 @@ fn the_first_and_last_year_count_in_every_report() {
     for report in ["daily", "weekly", "monthly", "blocks", "sessions", "messages", "audit"] {
         for zone in ["-11:00", "+14:00"] {
             assert_eq!(home.json(&[report, "-z", zone])["totals"]["messages"], 2, "{report}");
-            assert!(home.text(&[report, "-z", zone]).contains("Total"));
+            assert!(home.text(&[report, "-z", zone]).contains("all time"));
         }
     }
 }

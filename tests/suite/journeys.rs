@@ -15,6 +15,7 @@ use tallytop::demo::Demo;
 use tallytop::ingest::Home;
 use tallytop::ingest::presence::Presence;
 use tallytop::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
+use tallytop::model::limit::Limit;
 use tallytop::tally::states;
 use tallytop::tui::state::App;
 use tallytop::tui::update::{Effect, Event, update};
@@ -44,14 +45,18 @@ impl Pane {
         pane
     }
 
-    fn demo(width: u16, height: u16) -> Self {
+    pub fn demo(width: u16, height: u16) -> Self {
         let (demo, home) = (Demo::create(at(NOW)).unwrap(), Sandbox::new());
         files(demo.home()).iter().for_each(|file| home.write(file, std::fs::read(demo.home().join(file)).unwrap()));
         Self::on(home, width, height)
     }
 
     pub fn send(&mut self, event: Event) -> Option<Effect> {
-        update(&mut self.app, event, self.now)
+        let mut effect = update(&mut self.app, event, self.now);
+        for job in self.app.take_jobs() {
+            effect = effect.or(self.send(job.run()));
+        }
+        effect
     }
 
     pub fn read(&mut self) {
@@ -60,6 +65,11 @@ impl Pane {
         self.presence.look_at_logs(&self.running.tracker.inventory, self.now);
         states::attach(&mut snapshot, &self.presence, self.now);
         self.send(Event::Snapshot(Box::new(snapshot)));
+    }
+
+    /// As if Claude Code's status line had said so.
+    pub fn set_limits(&mut self, limits: Vec<Limit>) {
+        std::sync::Arc::get_mut(&mut self.app.snapshot).unwrap().limits.insert("claude".into(), limits);
     }
 
     /// Moves the clock, and reads nothing.
@@ -131,7 +141,7 @@ fn each_view_has_its_key_and_tab_goes_round() {
     for (key, name) in [("2", "models"), ("3", "projects"), ("4", "days")] {
         assert_snapshot!(name, pane.keys(key).screen());
     }
-    assert_eq!(pane.keys("\t\t").screen(), first);
+    assert_eq!(pane.keys("\t\t\t").screen(), first);
     assert_snapshot!("audit", Pane::demo(120, 40).keys("5").screen());
     assert_snapshot!("audit_messages", pane.keys("5\n").screen());
     assert_snapshot!("audit_end_60x12", Pane::demo(60, 12).keys("5G").screen());
@@ -337,7 +347,7 @@ fn ages_rates_and_today_move_on_while_nothing_is_written() {
 fn help_comes_from_the_keymap_and_control_keys_work_everywhere() {
     assert_snapshot!("help", Pane::demo(80, 24).keys("?").screen());
     let mut pane = Pane::demo(40, 8);
-    assert_shows(&pane.keys(&format!("?{}", "j".repeat(40))).screen(), "WHY");
+    assert_shows(&pane.keys(&format!("?{}", "j".repeat(47))).screen(), "WHY");
     for mode in ["\x1b", "?", "/"] {
         pane.keys("\x1b").keys(mode);
         for (key, effect) in [('c', Effect::Quit), ('z', Effect::Suspend), ('l', Effect::Repaint)] {

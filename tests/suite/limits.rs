@@ -67,7 +67,7 @@ fn the_gauges_show_at_every_size_and_on_every_page() {
         let home = Sandbox::new();
         home.log([reply("a", 150)]);
         let mut pane = Pane::on(home, width, height);
-        pane.app.snapshot.limits.insert("claude".into(), kept([five_hours(32, 59.0), five_hours(0, 75.0), week]));
+        pane.set_limits(kept([five_hours(32, 59.0), five_hours(0, 75.0), week]));
         pane.app.refresh_block();
         let gauges = |screen: String| screen.lines().find(|line| line.contains("75%")).map(String::from);
         let line = gauges(pane.screen()).unwrap();

@@ -13,6 +13,7 @@ mod limits;
 mod more_agents;
 mod oracle;
 mod prices;
+mod profile;
 mod properties;
 mod questions;
 mod recognition;

@@ -12,6 +12,7 @@ use tallytop::tally::snapshot::Snapshot;
 use tallytop::tally::sum::Sum;
 use tallytop::tally::{self, By};
 use tallytop::tui::keymap::BINDINGS;
+use tallytop::tui::page::Entry;
 use tallytop::tui::state::Mode;
 use tallytop::tui::update::Event;
 
@@ -194,11 +195,12 @@ proptest! {
                 }
                 Happening::Line(line) => {
                     let before = pane.app.page().cursor.clone().filter(|_| pane.app.page().row_count() > 0);
-                    let is_new = !fs::read_dir(pane.home.path(".claude/projects/-home-dev-shop")).into_iter().flatten().flatten()
-                        .any(|log| fs::read_to_string(log.path()).unwrap().contains(&format!("\"msg_{}\"", line.id)));
                     pane.home.log([line]);
                     pane.read();
-                    prop_assert!(before.is_none() || !is_new || pane.app.page().cursor == before);
+                    // A new line can show that a message is another session's, or take a layer away.
+                    let page = pane.app.page();
+                    let is_still_there = (0..page.row_count()).any(|row| page.entry(row).map(Entry::key) == before);
+                    prop_assert!(!is_still_there || page.entry(page.index).map(Entry::key) == before);
                 }
             }
             let (screen, app, page) = (pane.screen(), &pane.app, pane.app.page());

@@ -308,7 +308,7 @@ fn the_examples_in_the_manual_run() {
         .flat_map(str::lines)
         .filter_map(|line| line.strip_prefix("tallytop "))
         .map(|line| line.split(['#', '>', '|']).next().unwrap());
-    for example in examples.filter(|example| !example.contains("update") && (cfg!(unix) || !example.contains('/'))) {
+    for example in examples.filter(|example| !example.contains("update")) {
         let ran =
             Ran::from(home.command(&[]).args(shlex::split(example).unwrap()).current_dir(&home.home).output().unwrap());
         assert!(ran.code == Some(0) || ran.err.contains("nothing was removed"), "{example}: {}", ran.err);

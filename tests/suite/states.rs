@@ -1,15 +1,14 @@
 //! What sessions are doing, from their logs and their clients' files, on a clock that the test moves.
 
-use crossterm::event::{KeyCode, MouseButton, MouseEventKind};
+use crossterm::event::{MouseButton, MouseEventKind};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 use tallytop::model::calendar::{HOUR_MS, MINUTE_MS, SECOND_MS, Timestamp};
 use tallytop::tally::activity::Rate;
 use tallytop::tally::states;
-use tallytop::tui::update::Effect;
 
 use crate::journeys::{NOW, Pane, assert_shows};
-use crate::support::{Reply, Sandbox, assert_has, at, log_of, reply, title};
+use crate::support::{Reply, Sandbox, assert_has, at, log_of, reply};
 
 /// Writes a Claude Code session, a line at a time.
 pub struct Script<'a> {
@@ -22,7 +21,7 @@ impl<'a> Script<'a> {
     /// A prompt, and one tool call with its result.
     pub fn begin(home: &'a Sandbox, session: &'a str, clock: Timestamp) -> Self {
         let mut script = Self { home, session, clock };
-        script.user(json!("Please go on")).call("Read", "first").result();
+        script.user(json!(session)).call("Read", "first").result();
         script
     }
 
@@ -295,6 +294,11 @@ fn reports_give_each_state() {
 #[test]
 #[cfg(unix)]
 fn c_copies_a_resume_command_in_which_a_logs_words_stay_words() {
+    use crossterm::event::KeyCode;
+    use tallytop::tui::update::Effect;
+
+    use crate::support::title;
+
     let home = Sandbox::new();
     let folder = "/home/dev/it's $(here)";
     home.log([reply("a b", 2).with(json!({"cwd": folder})), reply("--help", 1)]);

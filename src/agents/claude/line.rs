@@ -110,6 +110,10 @@ impl<'a> Line<'a> {
         self.is_sidechain.is_true().then(|| self.agent_id.get().unwrap_or("sidechain".into()))
     }
 
+    pub fn is_of_unnamed_subagent(&self) -> bool {
+        self.is_sidechain.is_true() && self.agent_id.get().is_none()
+    }
+
     /// Bedrock answers with the bare model id, so only the request shows a profile such as `us.anthropic.claude-…`.
     pub fn is_regional(&self, model: &str) -> bool {
         let Some(requested) = self.requested_model.get() else { return false };

@@ -165,6 +165,7 @@ impl Transcript {
         let (key, alias) = self.keys.of(line, reply, usage.tokens())?;
         let request_marks = time_marks
             | Marks::COPY.when(maker.is_some())
+            | Marks::INTERLEAVED.when(line.is_of_unnamed_subagent())
             | Marks::OWN_REQUEST.when(line.request_ref.is_set())
             | Marks::REGIONAL.when(line.is_regional(&model));
         let marks = request_marks

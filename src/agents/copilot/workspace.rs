@@ -9,17 +9,26 @@ use yaml_rust2::scanner::TScalarStyle;
 
 use crate::ingest::{folder_name, read_note};
 use crate::model::batch::Batch;
+use crate::model::calendar::Timestamp;
 use crate::model::log::Cursor;
+use crate::model::text;
 use crate::model::thread::Trust;
+use crate::model::timeline::Happening;
 
 pub fn read_title(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()> {
     let workspace = top_level_values(&read_note(path).context("not a small text file")?)?;
     let value = |key: &str| workspace.get(key).map(String::as_str);
-    // Until someone names a session, the client calls it by its first prompt.
-    let trust = if value("user_named") == Some("true") { Trust::Strong } else { Trust::Prompt };
-    if !workspace.is_empty() {
-        let title = value("name").or(value("summary")).unwrap_or_default();
-        batch.thread(value("id").unwrap_or(folder_name(path, 1))).set_title(trust, title);
+    if workspace.is_empty() {
+        return Ok(());
+    }
+    let (id, name) =
+        (value("id").unwrap_or(folder_name(path, 1)), value("name").or(value("summary")).unwrap_or_default());
+    let thread = batch.thread(id);
+    if value("user_named") == Some("true") {
+        thread.set_title(Trust::Strong, name);
+    } else {
+        // Until someone names a session, the client calls it by its first prompt. One with a real time comes first.
+        batch.notice(id, Timestamp::MAX, || Happening::Prompt(text::name(name)));
     }
     Ok(())
 }

@@ -59,6 +59,8 @@ fn dispatch<'a>(command: Command, resolve: impl Fn() -> Result<Setup<'a>>, out: 
         Command::Blocks { active: false } => grouped(Subject::Blocks),
         Command::Blocks { active: true } => grouped(Subject::OpenBlock),
         Command::Messages { dearest } => reports::print(&setup()?, |it| report::messages::write(it, dearest, out)),
+        Command::Profile { by_server } => reports::profile(&setup()?, by_server, out),
+        Command::Prompts { dearest } => reports::print(&setup()?, |it| report::prompts::write(it, dearest, out)),
         Command::Audit => reports::print(&setup()?, |it| report::audit::write(it, out)),
         Command::Reconcile { file, date_order, decimal } => {
             // A bill is in dollars, and is compared as it stands.

@@ -23,6 +23,10 @@ pub fn print(setup: &Setup, write: impl FnOnce(Report) -> Result<()>) -> Result<
 
 pub fn grouped(setup: &Setup, subject: Subject, out: &mut dyn Write) -> Result<()> {
     setup.shaping.check_split(subject)?;
+    write_groups(setup, subject, out)
+}
+
+fn write_groups(setup: &Setup, subject: Subject, out: &mut dyn Write) -> Result<()> {
     let settings = &setup.settings;
     let now = Timestamp::now();
     let comparison = setup.shaping.compare.then(|| comparison(settings, subject, now)).transpose()?;
@@ -46,6 +50,13 @@ fn comparison(settings: &Settings, subject: Subject, now: Timestamp) -> Result<C
     let rows = if let Subject::By(By::Period(period)) = subject { Some(period) } else { None };
     let needs_dates = || Misuse("--compare needs a period to compare, such as --since this-week or --since 30d".into());
     Ok(settings.dates.comparison(rows, now, &settings.zone).ok_or_else(needs_dates)?)
+}
+
+pub fn profile(setup: &Setup, by_server: bool, out: &mut dyn Write) -> Result<()> {
+    match setup.shaping.by {
+        Some(grouping) => write_groups(setup, Subject::By(grouping.into()), out),
+        None => print(setup, |report| report::profile::write(report, by_server, out)),
+    }
 }
 
 pub fn reconcile(mut setup: Setup, bill: &Bill, out: &mut dyn Write) -> Result<()> {

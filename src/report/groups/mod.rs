@@ -87,6 +87,9 @@ pub fn write(report: Report, subject: Subject, plans: &Plans, out: &mut dyn Writ
         order.keep_latest(&mut entries, |entry| entry.row.first_day().map_or(entry.row.sum.last_at, Day::utc_start));
     }
     order.arrange(&mut entries, &grouped.blank_row(), |&entry| grouped.whole_row(entry))?;
+    if subject == Subject::By(By::Session) || grouped.split() == Some(By::Session) {
+        report.recall_labels(entries.iter().flat_map(|entry| &entry.row.bundles).copied());
+    }
     let totals = entries.iter().map(|&entry| grouped.figures(entry)).fold(Figures::default(), Figures::plus);
     if report.is_table() {
         return Ok(grouped.write_table(out, &entries, &totals)?);

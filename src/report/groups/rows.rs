@@ -233,7 +233,7 @@ impl<'a> Grouped<'a> {
         let sessions = || snapshot.by_session(counted.row.own_bundles()).count() as u64;
         match row.key {
             GroupKey::Session { .. } => Own::Session(Session {
-                title: session.title(),
+                title: session.known_label(),
                 agent: &session.agent,
                 machine: row.machine(snapshot),
                 project: session.project(),
@@ -271,6 +271,8 @@ fn list_name(by: By) -> &'static str {
         By::Branch => "branches",
         By::Agent => "agents",
         By::Machine => "machines",
+        By::Skill => "skills",
+        By::Subagent => "subagents",
         By::Period(Period::Day) => "days",
         By::Period(Period::Week) => "weeks",
         By::Period(Period::Month) => "months",

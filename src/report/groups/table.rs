@@ -48,6 +48,8 @@ impl Grouped<'_> {
             Subject::By(By::Project | By::Branch) => "Projects",
             Subject::By(By::Agent) => "Agents",
             Subject::By(By::Machine) => "Machines",
+            Subject::By(By::Skill) => "Skills",
+            Subject::By(By::Subagent) => "Subagents",
             Subject::By(By::Period(Period::Day)) => "Days",
             Subject::By(By::Period(Period::Week)) => "Weeks",
             Subject::By(By::Period(Period::Month)) => "Months",
@@ -70,7 +72,9 @@ impl Grouped<'_> {
                 columns.extend(tally::has_several_machines(snapshot).then_some((Column::Machine, 2)));
                 columns.extend([(Column::Project, 2), (Column::Model, 3), (Column::Last, 3)]);
             }
-            Subject::By(By::Project | By::Branch | By::Agent | By::Machine) => columns.push((Column::Sessions, 8)),
+            Subject::By(By::Project | By::Branch | By::Agent | By::Machine | By::Skill | By::Subagent) => {
+                columns.push((Column::Sessions, 8))
+            }
             Subject::By(By::Model | By::Period(_)) | Subject::Blocks | Subject::OpenBlock => {}
         }
         columns.push((Column::Messages, 6));

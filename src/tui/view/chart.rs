@@ -1,6 +1,5 @@
 //! Charts made of text.
 
-use crate::model::calendar::Timestamp;
 use crate::model::money::Usd;
 use crate::present::{Cell, Tone, chart_tone, spell};
 use crate::tally::series::{Measure, series};
@@ -36,14 +35,6 @@ impl Chart {
         Self { values: (0..width).map(value).collect(), measure: Measure::of(sum), tone: chart_tone(sum) }
     }
 
-    pub fn context(snapshot: &Snapshot, bundles: &[BundleId], span: (Timestamp, Timestamp), width: usize) -> Self {
-        Self {
-            values: series(snapshot, bundles, span, width, Measure::Context),
-            measure: Measure::Context,
-            tone: Tone::Accent,
-        }
-    }
-
     fn peak(&self) -> f64 {
         self.values.iter().copied().fold(0.0, f64::max)
     }
@@ -52,7 +43,7 @@ impl Chart {
     pub fn scale(&self) -> String {
         match self.measure {
             Measure::Cost => spell::round_dollars(Usd::from_dollars(self.peak())),
-            Measure::Tokens | Measure::Context => spell::compact(self.peak() as u64),
+            Measure::Tokens => spell::compact(self.peak() as u64),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Which columns each page has, and which of them give way first in a narrow pane.
 
 use crate::present::Column::{self, *};
-use crate::present::audit;
+use crate::present::{Heading, audit};
 use crate::tally::By;
 use crate::tui::page::Subject;
 use crate::tui::state::App;
@@ -15,12 +15,36 @@ pub fn of(app: &App) -> Vec<(Column, u8)> {
         Subject::Groups(by) => [names(app, by), amounts(app)].concat(),
         Subject::Audit => audit::MODEL_COLUMNS.into(),
         Subject::Messages | Subject::Undercounts | Subject::Dearest => of_messages(app),
+        Subject::Profile { .. } => {
+            vec![(Name(Heading::Source), 0), (Added, 4), (Billed, 2), (Cost, 0), (Share, 1), (Bar, 3)]
+        }
+        Subject::Additions => vec![
+            (Name(Heading::Addition), 0),
+            (Session, 3),
+            (Author, 11),
+            (Time, 10),
+            (Tokens, 1),
+            (Carried, 2),
+            (Cost, 0),
+            (Bar, 12),
+        ],
+        Subject::Prompts | Subject::DearestPrompts => vec![
+            (Name(Heading::Prompt), 0),
+            (Session, 4),
+            (Time, 1),
+            (Duration, 3),
+            (Messages, 2),
+            (Subagents, 10),
+            (Tokens, if page.totals.has_listed_usage() { 11 } else { 1 }),
+            (Cost, 0),
+            (Bar, 5),
+        ],
     };
     let sessions = &app.snapshot.sessions;
     columns.retain(|(column, _)| match column {
         Agent => sessions.iter().any(|session| session.agent != sessions[0].agent),
         Missed => app.shows_undercount || page.subject == Subject::Audit,
-        Session => page.subject != Subject::Messages,
+        Session => !app.is_within_session(),
         Why | KindBar => page.totals.has_listed_usage(),
         _ => true,
     });
@@ -81,6 +105,7 @@ fn of_messages(app: &App) -> Vec<(Column, u8)> {
         (Time, 0),
         (Session, 3),
         (Author, 4),
+        (Did, 3),
         (Model, 10),
         (Lines, 13),
         (Input, 12),

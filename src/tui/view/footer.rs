@@ -5,12 +5,12 @@ use crate::model::text;
 use crate::present::groups::Group;
 use crate::present::layout::{self, pack};
 use crate::present::spell;
-use crate::present::{Column, Line, Tone, kinds, standing, states};
+use crate::present::{Column, Line, Tone, kinds, prompts, standing, states};
 use crate::tally::By;
-use crate::tui::handover;
 use crate::tui::keymap::{Action, BINDINGS, Binding};
-use crate::tui::page::Subject;
+use crate::tui::page::{Entry, Subject};
 use crate::tui::state::{App, Mode};
+use crate::tui::{drill, handover};
 
 pub fn lines(app: &App) -> Vec<Line> {
     let room = app.width.saturating_sub(2);
@@ -41,6 +41,12 @@ fn price_hint(room: usize) -> Line {
 /// What narrow tables have no columns for.
 fn selection(app: &App, room: usize) -> Option<Line> {
     let page = app.page();
+    let sentence = |words: &str| Some(vec![Tone::Quiet.of(spell::shorten(words, room))]);
+    match page.entry(page.index)? {
+        Entry::Source((source, _)) => return sentence(source.meaning()),
+        Entry::Prompt(snapshot, prompt) => return sentence(&prompts::text(snapshot, prompt).unwrap_or_default()),
+        Entry::Group(_) | Entry::Message(_) | Entry::Addition(..) => {}
+    }
     let group = Group {
         snapshot: &app.snapshot,
         row: page.group(page.index).filter(|_| page.subject != Subject::Audit)?,
@@ -101,18 +107,22 @@ fn keys(app: &App, room: usize) -> Line {
     if let Some(flash) = &app.flash {
         return vec![Tone::Strong.of(spell::shorten(flash, room))];
     }
+    let has_tokens_by_kind = matches!(page.entry(page.index), Some(Entry::Group(_) | Entry::Message(_)));
     let hint = |binding: &Binding| {
         let (rank, key, word) = binding.hint?;
         let (is_offered, is_on) = match binding.keys[0].1 {
             Action::Open => (page.detail_offset.is_none(), false),
             Action::Messages => (matches!(page.subject, Subject::Groups(_)), false),
-            Action::Dearest => (page.subject == Subject::Messages, false),
+            Action::Dearest => (page.follows_time() || matches!(page.subject, Subject::Groups(By::Period(_))), false),
+            Action::Profile => (!drill::is_profile(page.subject) && page.subject != Subject::Additions, false),
+            Action::NextProfile => (drill::is_profile(page.subject), false),
+            Action::Prompts => (!matches!(page.subject, Subject::Prompts | Subject::DearestPrompts), false),
             Action::Back => (!app.opened.is_empty(), false),
             Action::NextUndercount(_) => (app.shows_undercount, false),
             Action::StepPeriod(_) => (app.period.is_some(), false),
             Action::GoToPane => (handover::go_to_pane(app).is_ok(), false),
             Action::CopyResume => (handover::selected(app).is_ok(), false),
-            Action::Kinds => (page.subject != Subject::Audit, app.shows_kinds),
+            Action::Kinds => (page.subject != Subject::Audit && has_tokens_by_kind, app.shows_kinds),
             Action::Undercount => (true, app.shows_undercount),
             Action::ZeroCost => (true, app.only_zero_cost),
             Action::Search if !page.search.is_empty() => return Some((0, search(""))),

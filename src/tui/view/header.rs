@@ -7,11 +7,12 @@ use crate::model::calendar::{Period, Window};
 use crate::present::layout::{pack, width};
 use crate::present::{Line, Tone, audit, spell, standing, states};
 use crate::tally::states::Kind;
+use crate::tui::drill;
 use crate::tui::page::Subject;
 use crate::tui::state::{App, SCALE_WIDTH, VIEWS};
 
 const NAME: &str = "tallytop ";
-const TABS_WIDTH: usize = 52;
+const TABS_WIDTH: usize = 62;
 const BY_URGENCY: [Kind; 5] = [Kind::Waiting, Kind::Repeating, Kind::Limited, Kind::Working, Kind::Idle];
 const GAP: &str = "   ";
 
@@ -25,7 +26,9 @@ pub fn lines(app: &App) -> Vec<Line> {
     }
     let mut lines = vec![title(app, room), pack(figures(app), GAP, room)];
     lines.extend(gauges);
-    let is_overview = app.opened.is_empty() && matches!(app.page().subject, Subject::Groups(_));
+    let is_overview = app.opened.is_empty()
+        && matches!(app.page().subject, Subject::Groups(_))
+        && !drill::is_profile(app.page().subject);
     if is_overview && app.overview.totals.messages > 0 && app.height >= 22 {
         lines.extend(chart(app, room));
     } else {
@@ -59,7 +62,7 @@ fn title(app: &App, room: usize) -> Line {
     let right = flags.chain([
         (1, vec![period]),
         (3, vec![Tone::Quiet.of(app.setup.zone.name())]),
-        (0, state(app, app.width >= 100)),
+        (0, state(app, has_clock(app))),
     ]);
     let right = pack(right.collect(), " · ", room.saturating_sub(width(&tabs) + 1));
     spread(tabs, right, room)
@@ -93,12 +96,23 @@ pub fn has_tabs(app: &App) -> bool {
     app.height >= 16 && app.width >= 50
 }
 
+fn has_clock(app: &App) -> bool {
+    app.width >= 100
+}
+
 fn name(app: &App) -> &'static str {
-    if app.width >= 80 { NAME } else { "" }
+    if app.width >= 90 { NAME } else { "" }
 }
 
 fn tabs(app: &App) -> Vec<Line> {
-    let has_names = app.width >= name(app).len() + TABS_WIDTH + period(app).len() + " · paused".len();
+    let state = if has_clock(app) {
+        "live 14:32"
+    } else if app.pause.is_some() {
+        "paused"
+    } else {
+        "live"
+    };
+    let has_names = app.width >= name(app).len() + TABS_WIDTH + format!("   {} - {state}", period(app)).len();
     let tab = |(index, (name, _)): (usize, &(&str, _))| match index + 1 {
         number if index == app.view => vec![Tone::Chosen.of(format!(" {number} {name} "))],
         number if has_names => vec![Tone::Key.of(format!(" {number}")), Tone::Plain.of(format!(" {name} "))],

@@ -35,6 +35,9 @@ const MARKS: &[Entry] = &[
     (Tone::Quiet, "C.WRITE", "tokens written to cache"),
     (Tone::Quiet, "LINES", "log lines for one message"),
     (Tone::Quiet, "BY", "main thread or subagent"),
+    (Tone::Quiet, "DID", "the tools that it called"),
+    (Tone::Quiet, "ADDED", "tokens put in the context"),
+    (Tone::Quiet, "BILLED", "those, each time sent"),
     (Tone::Warning, "WHY", "why a message was dear"),
 ];
 

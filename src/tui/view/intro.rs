@@ -5,18 +5,20 @@ use super::{header, session};
 use crate::model::calendar::Window;
 use crate::present::layout::{self, pack};
 use crate::present::spell;
-use crate::present::{self, Line, Tone, audit, standing};
+use crate::present::{self, Line, Tone, audit, profile, standing};
 use crate::tally::sum::Sum;
+use crate::tui::drill;
 use crate::tui::page::Subject;
 use crate::tui::state::App;
+use crate::tui::study::Found;
 
 pub fn lines(app: &App) -> Vec<Line> {
     let (page, room) = (app.page(), app.width.saturating_sub(2));
     let mut lines = Vec::new();
-    if !app.opened.is_empty() && app.height >= 4 {
+    if (!app.opened.is_empty() || drill::is_profile(page.subject)) && app.height >= 4 {
         lines.push(trail(app, room));
     }
-    if let Some(item) = page.item(&app.snapshot, page.index).filter(|_| page.detail_offset.is_some()) {
+    if let Some(item) = page.item(page.index).filter(|_| page.detail_offset.is_some()) {
         let labels = &item.bundle.labels;
         let time = app.setup.zone.format(item.message.at, "%Y-%m-%d %H:%M:%S");
         let place = format!("{} of {}", spell::grouped(page.index as u64 + 1), spell::grouped(page.row_count() as u64));
@@ -31,7 +33,7 @@ pub fn lines(app: &App) -> Vec<Line> {
         return lines;
     }
     match page.subject {
-        Subject::Messages => lines.extend(session::lines(app, room)),
+        Subject::Messages if !page.is_of_prompt() => lines.extend(session::lines(app, room)),
         Subject::Audit => lines.extend(audit_lines(app, room)),
         _ => {}
     }
@@ -64,7 +66,16 @@ fn trail(app: &App, room: usize) -> Line {
     let page = app.page();
     let names: Vec<&str> = [&app.views[app.view]].into_iter().chain(&app.opened).map(|page| &*page.name).collect();
     let (last, earlier) = names.split_last().unwrap_or((&"", &[]));
-    let mut facts = vec![(0, vec![present::cost(&page.totals)])];
+    let cost = match page.findings().map(|findings| &findings.rows) {
+        Some(Found::Additions(rows, _)) => {
+            profile::part_of(&page.totals, rows.iter().map(|row| row.cost).sum(), spell::dollars)
+        }
+        _ => present::cost(&page.totals),
+    };
+    let mut facts = vec![(0, vec![cost])];
+    if page.subject == (Subject::Profile { by_server: true }) {
+        facts.insert(0, (1, vec![Tone::Key.of("by MCP server")]));
+    }
     if let Some(&bundle) = page.bundles.last().filter(|_| page.subject == Subject::Messages) {
         let (session, branch) = (app.snapshot.session_of(bundle), &app.snapshot.bundle(bundle).labels.branch);
         let named = [
@@ -81,10 +92,14 @@ fn trail(app: &App, room: usize) -> Line {
     let count = match page.subject {
         Subject::Undercounts => format!("{} undercounted", spell::grouped(page.row_count() as u64)),
         Subject::Dearest => format!("{} of {}", page.row_count(), spell::grouped(page.totals.messages)),
+        Subject::Profile { .. } => format!("cache hits {}", profile::cache_hits(&page.totals)),
+        Subject::Additions | Subject::DearestPrompts => format!("{} dearest", page.row_count()),
+        Subject::Prompts => spell::counted(page.row_count() as u64, "prompt"),
         _ => spell::counted(page.totals.messages, "message"),
     };
     facts.insert(facts.len() - 1, (4, vec![Tone::Plain.of(count)]));
-    facts.extend(standing::unlogged(&page.totals).map(|unlogged| (4, unlogged)));
+    let is_of_totals = page.subject != Subject::Additions;
+    facts.extend(standing::unlogged(&page.totals).filter(|_| is_of_totals).map(|unlogged| (4, unlogged)));
     if !header::has_tabs(app) {
         facts.extend((app.window() != Window::default()).then(|| (2, vec![Tone::Key.of(header::period(app))])));
         facts.extend(app.pause.as_ref().map(|_| (1, header::state(app, false))));

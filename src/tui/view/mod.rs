@@ -9,6 +9,7 @@ mod help;
 mod intro;
 mod lines;
 mod session;
+mod stack;
 mod table;
 
 use ratatui::Frame;
@@ -20,8 +21,9 @@ pub use self::header::tab_at;
 use self::table::Table;
 use super::page::Page;
 use super::state::{App, Mode};
+use super::study::Found;
 use super::theme;
-use crate::present::{Line, Tone, detail, wrap};
+use crate::present::{Line, Tone, detail, profile, wrap};
 
 /// The lines that running sessions leave to the rows that scroll, at the least.
 const SCROLLING_LINES: usize = 2;
@@ -66,6 +68,8 @@ struct Parts {
     /// Text that takes the table's place.
     text: Option<Vec<Line>>,
     has_heading: bool,
+    /// Follows the rows, and stays in sight while they scroll.
+    panel: Vec<Line>,
     below: Vec<Line>,
     body: Body,
 }
@@ -73,7 +77,7 @@ struct Parts {
 fn parts(app: &App) -> Parts {
     let (page, room) = (app.page(), app.width.saturating_sub(2));
     let (mut above, below) = ([header::lines(app), intro::lines(app)].concat(), footer::lines(app));
-    let text = match page.item(&app.snapshot, page.index).filter(|_| page.detail_offset.is_some()) {
+    let text = match page.item(page.index).filter(|_| page.detail_offset.is_some()) {
         Some(item) => Some(detail::lines(item, room.min(100))),
         None => (page.row_count() == 0).then(|| nothing_here(app, room)),
     };
@@ -82,13 +86,25 @@ fn parts(app: &App) -> Parts {
     above.truncate(app.height.saturating_sub(below.len() + usize::from(has_heading) + 1));
     let top = above.len() + usize::from(has_heading);
     let line_count = text.as_ref().map_or(page.row_count() + page.notes.len(), Vec::len);
+    let height = app.height.saturating_sub(top + below.len());
+    let panel = avoidable(page, room, height);
     Parts {
-        body: Body::new(top, app.height.saturating_sub(top + below.len()), page.pinned(), line_count),
+        body: Body::new(top, height - panel.len(), page.pinned(), line_count),
+        panel,
         above,
         text,
         has_heading,
         below,
     }
+}
+
+/// Under a profile, in at most half of the height unless the rows leave more.
+fn avoidable(page: &Page, room: usize, height: usize) -> Vec<Line> {
+    let Some(Found::Sources(rows, profile)) = page.findings().map(|findings| &findings.rows) else { return Vec::new() };
+    let spare = height.saturating_sub(rows.len()).max(height / 2).saturating_sub(1);
+    let lines = profile::avoidable_lines(profile, &page.totals, room.saturating_sub(2), spare);
+    let gap = (!lines.is_empty()).then(Line::new);
+    gap.into_iter().chain(lines.into_iter().map(|line| [vec![Tone::Plain.of("  ")], line].concat())).collect()
 }
 
 pub fn body(app: &App) -> Body {
@@ -100,7 +116,7 @@ pub fn hidden_help_lines(app: &App) -> usize {
 }
 
 pub fn draw(app: &App, frame: &mut Frame) {
-    let (Parts { above, text, has_heading, below, body }, page) = (parts(app), app.page());
+    let (Parts { above, text, has_heading, panel, below, body }, page) = (parts(app), app.page());
     let indent = |line: &Line| [&[Tone::Plain.of(" ")], &line[..]].concat();
     let mut lines: Vec<Line> = above.iter().map(indent).collect();
     match text {
@@ -118,7 +134,9 @@ pub fn draw(app: &App, frame: &mut Frame) {
             lines.extend(page.notes.iter().skip(page.offset.saturating_sub(page.row_count())).map(indent));
         }
     }
-    lines.resize(body.scrolling_top() + body.height, Line::new());
+    lines.truncate(body.scrolling_top() + body.height);
+    lines.extend(panel.iter().map(indent));
+    lines.resize(body.scrolling_top() + body.height + panel.len(), Line::new());
     lines.extend(below.iter().map(indent));
     paint(app, frame, frame.area(), &lines);
 
@@ -126,7 +144,7 @@ pub fn draw(app: &App, frame: &mut Frame) {
     if body.height > 0
         && app.width > 1
         && scrolled + body.height < body.line_count
-        && (page.detail_offset.is_some() || !page.notes.is_empty())
+        && (page.detail_offset.is_some() || !page.notes.is_empty() || !panel.is_empty())
     {
         let corner = Rect::new(app.width.saturating_sub(1) as u16, (body.top + body.height - 1) as u16, 1, 1);
         paint(app, frame, corner.intersection(frame.area()), &[vec![Tone::Key.of("↓")]]);
@@ -164,6 +182,9 @@ fn nothing_here(app: &App, room: usize) -> Vec<Line> {
     let (page, health, say) = (app.page(), &app.snapshot.health, |words: &str, tone| wrap(words, tone, 0, room));
     if health.reading_percent.is_some() {
         return say("Reading logs…", Tone::Quiet);
+    }
+    if page.awaits_rows() {
+        return say("Adding up…", Tone::Quiet);
     }
     if app.snapshot.sessions.is_empty() {
         let places = &app.setup.places;

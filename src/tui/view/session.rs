@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use super::chart::Chart;
 use super::gauges;
-use super::lines::{axis, beside, rule};
+use super::lines::{axis, beside, rule, spread};
+use super::stack::Stack;
 use crate::model::money::Usd;
 use crate::present::kinds::Kind;
 use crate::present::layout::{grid, pack};
@@ -13,10 +14,11 @@ use crate::present::{self, Cell, Line, Tone, allowances, kinds, standing, states
 use crate::tally::activity::{self, Cache, Rate};
 use crate::tally::causes::causes;
 use crate::tally::series::Measure;
-use crate::tally::snapshot::BundleId;
 use crate::tally::sum::Sum;
 use crate::tui::state::App;
 
+/// The cells to the left of the charts.
+const MARGIN: usize = 11;
 /// Older sessions' caches are of no interest.
 const RESUMABLE_MS: i64 = 7 * crate::model::calendar::DAY_MS;
 
@@ -25,7 +27,7 @@ pub fn lines(app: &App, room: usize) -> Vec<Line> {
         return Vec::new();
     }
     let mut lines = vec![pack(state(app, room), "   ", room)];
-    let height = if app.height >= 40 { 8 } else { 4 };
+    let height = (app.height / 5).clamp(4, 10);
     let page = app.page();
     let has_subagents = page.bundles.iter().any(|&id| app.snapshot.author(id) != "main");
     match (app.height, room) {
@@ -47,12 +49,14 @@ pub fn lines(app: &App, room: usize) -> Vec<Line> {
         }
         (22.., 70..) if has_subagents => {
             let half = (room - 3) / 2;
-            lines.extend(beside(vec![(charts(app, half, 2), half), (threads(app, half, 3), half)]));
+            lines.extend(beside(vec![(charts(app, half, height), half), (threads(app, half, 5), half)]));
             lines.push(kinds_in_brief(app, room));
         }
-        (14.., _) => {
-            lines.extend(charts(app, room, 2).into_iter().chain((app.height >= 18).then(|| kinds_in_brief(app, room))))
-        }
+        (14.., _) => lines.extend(
+            charts(app, room, if app.height >= 22 { height } else { 2 })
+                .into_iter()
+                .chain((app.height >= 18).then(|| kinds_in_brief(app, room))),
+        ),
         _ => {}
     }
     lines
@@ -84,8 +88,7 @@ fn state(app: &App, room: usize) -> Vec<(u8, Line)> {
             },
         ));
     }
-    if let Some(dearest) = page.dearest.and_then(|row| page.item(snapshot, row)).filter(|item| item.cost() > Usd::ZERO)
-    {
+    if let Some(dearest) = page.dearest.and_then(|row| page.item(row)).filter(|item| item.cost() > Usd::ZERO) {
         pieces.push((
             4,
             [vec![Tone::Key.of("d")], labelled("earest", Tone::Strong.of(spell::small_dollars(dearest.cost())))]
@@ -96,27 +99,35 @@ fn state(app: &App, room: usize) -> Vec<(u8, Line)> {
     pieces
 }
 
+/// `height` is shared between the two charts, and a legend follows them if it is four or more.
 fn charts(app: &App, width: usize, height: usize) -> Vec<Line> {
-    let (page, snapshot) = (app.page(), &app.snapshot);
-    let (span, session) = ((page.totals.first_at, page.totals.last_at), crate::tally::bundle::ThreadId::MAIN);
-    let main: Vec<BundleId> =
-        page.bundles.iter().copied().filter(|&id| snapshot.bundle(id).labels.thread == session).collect();
-    let plot = width.saturating_sub(11);
-    let (spending, context) =
-        (Chart::spending(snapshot, &page.bundles, &page.totals, plot), Chart::context(snapshot, &main, span, plot));
+    let page = app.page();
+    let span = (page.totals.first_at, page.totals.last_at);
+    let plot = width.saturating_sub(MARGIN);
+    let spending = Chart::spending(&app.snapshot, &page.bundles, &page.totals, plot);
+    let stack = Stack::new(page.findings().map_or(&[], |findings| &findings.filling), span, plot, width);
     let spent = if spending.measure == Measure::Cost { "cost" } else { "tokens" };
-    let labelled = |chart: &Chart, labels: &[&str]| {
-        let labels = labels.iter().chain(std::iter::repeat(&""));
-        chart
-            .rows(height / 2)
+    let labelled = |rows: Vec<Line>, labels: &[String]| {
+        let labels = labels.iter().map(String::as_str).chain(std::iter::repeat(""));
+        rows.into_iter()
             .zip(labels)
-            .map(|(row, label)| vec![Tone::Quiet.of(format!("{label:11}")), row])
-            .collect::<Vec<Line>>()
+            .map(|(row, label)| [vec![Tone::Quiet.of(format!("{label:MARGIN$}"))], row].concat())
+            .collect()
     };
-    let peak = |chart: &Chart| format!("peak {}", chart.scale());
-    let title = [vec![Tone::Quiet.of(format!("{:11}", "Over time"))], axis(&app.setup.zone, span, plot)].concat();
-    [vec![title], labelled(&spending, &[spent, &peak(&spending)]), labelled(&context, &["context", &peak(&context)])]
-        .concat()
+    let spending_height = (height / 3).max(1);
+    let parts: [Vec<Line>; 4] = [
+        labelled(vec![axis(&app.setup.zone, span, plot)], &["Over time".into()]),
+        labelled(
+            spending.rows(spending_height).map(|row| vec![row]).collect(),
+            &[spent.into(), format!("peak {}", spending.scale())],
+        ),
+        labelled(
+            stack.rows(height - spending_height),
+            &["context".into(), format!("peak {}", spell::compact(stack.peak))],
+        ),
+        (height >= 4).then(|| spread(Line::new(), stack.legend.clone(), width + 1)).into_iter().collect(),
+    ];
+    parts.concat()
 }
 
 fn cost_by_kind(sum: &Sum) -> impl Iterator<Item = Kind> {

@@ -10,11 +10,10 @@ use crate::model::text;
 use crate::present::groups::{GONE, Group};
 use crate::present::layout::{self, Layout, Shape};
 use crate::present::messages::{self, Style};
-use crate::present::{Cell, Column, Line, NAME_WIDTH, Tone, kinds, spell, states};
-use crate::tally::item::Item;
+use crate::present::{Cell, Column, Line, NAME_WIDTH, Tone, kinds, profile, prompts, spell, states};
 use crate::tally::series::Measure;
 use crate::tally::{By, GroupKey, Row};
-use crate::tui::page::Subject;
+use crate::tui::page::{Entry, Subject};
 use crate::tui::state::App;
 use crate::tui::steps::Span;
 
@@ -122,7 +121,7 @@ impl<'a> Table<'a> {
         };
         let mut markers = vec![mark(index == Some(page.index), Tone::Key, ">"), state];
         if self.app.marks_undercounts() {
-            let has_undercount = index.is_some_and(|index| page.has_undercount(&self.app.snapshot, index));
+            let has_undercount = index.is_some_and(|index| page.has_undercount(index));
             markers.push(mark(has_undercount, Tone::Undercount, "▲"));
         }
         markers.push(Tone::Plain.of(" "));
@@ -131,17 +130,24 @@ impl<'a> Table<'a> {
 
     fn text(&self, index: usize, column: Column) -> Cell {
         let app = self.app;
-        match (app.page().group(index), app.page().item(&app.snapshot, index)) {
-            (Some(Row { key: GroupKey::Model(id), .. }), _) if matches!(column, Column::Name(_)) && app.width < 80 => {
+        let Some(entry) = app.page().entry(index) else { return Cell::default() };
+        match entry {
+            Entry::Group(Row { key: GroupKey::Model(id), .. })
+                if matches!(column, Column::Name(_)) && app.width < 80 =>
+            {
                 Tone::Plain.of(text::base_name(id).replace("claude-", ""))
             }
-            (Some(row), _) => self.group(row).cell(column, spell::compact),
-            (_, Some(item)) => self.message_text(item, column),
-            _ => Cell::default(),
+            Entry::Group(row) => self.group(row).cell(column, spell::compact),
+            Entry::Message(item) => messages::cell(item, column, self.style()),
+            Entry::Source(row) => profile::cell(row, &app.page().totals, column, spell::compact),
+            Entry::Addition(addition, item, source) => {
+                profile::addition_cell(addition, item, source, column, self.style())
+            }
+            Entry::Prompt(snapshot, prompt) => prompts::cell(snapshot, prompt, column, self.style()),
         }
     }
 
-    fn message_text(&self, item: Item, column: Column) -> Cell {
+    fn style(&self) -> Style {
         let zone = &self.app.snapshot.zone;
         let totals = &self.app.page().totals;
         let is_one_day = zone.day(totals.first_at) == zone.day(totals.last_at);
@@ -151,20 +157,19 @@ impl<'a> Table<'a> {
             (false, ..100) => "%m-%d %H:%M",
             (false, _) => "%m-%d %H:%M:%S",
         };
-        let style = Style { number: spell::compact, time, shows_undercount: self.app.marks_undercounts() };
-        messages::cell(item, column, style)
+        Style { number: spell::compact, time, shows_undercount: self.app.marks_undercounts() }
     }
 
     fn drawing(&self, index: usize, column: Column, width: usize) -> Line {
-        let page = self.app.page();
-        match (page.group(index), page.item(&self.app.snapshot, index)) {
-            (Some(row), _) if column == Column::Sparkline => vec![self.chart(row, width).sparkline()],
+        let Some(entry) = self.app.page().entry(index) else { return Line::new() };
+        let cost = cost_of(entry);
+        match entry {
+            Entry::Group(row) if column == Column::Sparkline => vec![self.chart(row, width).sparkline()],
             _ if self.full_bar == Usd::ZERO => Line::new(),
-            (Some(row), _) => self.bar(row.sum.usd(), width, |full, width| {
-                vec![Tone::Cost.of(spell::bar(row.sum.usd().dollars() / full.dollars(), width))]
+            Entry::Message(item) => self.bar(cost, width, |full, width| kinds::stacked_bar(&item.sum(), full, width)),
+            _ => self.bar(cost, width, |full, width| {
+                vec![Tone::Cost.of(spell::bar(cost.dollars() / full.dollars(), width))]
             }),
-            (_, Some(item)) => self.bar(item.cost(), width, |full, width| kinds::stacked_bar(&item.sum(), full, width)),
-            _ => Line::new(),
         }
     }
 
@@ -189,13 +194,22 @@ impl<'a> Table<'a> {
     }
 }
 
+fn cost_of(entry: Entry) -> Usd {
+    match entry {
+        Entry::Group(row) => row.sum.usd(),
+        Entry::Message(item) => item.cost(),
+        Entry::Source((_, share)) => share.cost,
+        Entry::Addition(addition, ..) => addition.cost,
+        Entry::Prompt(_, prompt) => prompt.sum.usd(),
+    }
+}
+
 /// The cost that fills a bar: that of the dearest row on the screen. Sessions and messages differ a thousandfold, so
 /// the dearest tenth of them may go beyond the scale rather than flatten all the others.
 fn full_bar(app: &App, shown: &[usize]) -> Usd {
     let page = app.page();
-    let cost =
-        |&row: &usize| page.group(row).map(|row| row.sum.usd()).or_else(|| Some(page.item(&app.snapshot, row)?.cost()));
-    let mut costs: Vec<Usd> = shown.iter().filter_map(cost).filter(|&cost| cost > Usd::ZERO).collect();
+    let mut costs: Vec<Usd> = shown.iter().filter_map(|&row| page.entry(row).map(cost_of)).collect();
+    costs.retain(|&cost| cost > Usd::ZERO);
     costs.sort_unstable_by(|one, other| other.cmp(one));
     let Some(&dearest) = costs.first() else { return Usd::ZERO };
     let has_outliers = matches!(page.subject, Subject::Groups(By::Session) | Subject::Messages);

@@ -1,0 +1,51 @@
+//! A session's messages thread by thread, in order, for work that depends on what came before each.
+
+use std::borrow::Cow;
+
+use super::bundle::{OpenPage, ThreadId};
+use super::cache::Call;
+use super::item::ItemId;
+use super::snapshot::{BundleId, Snapshot};
+use crate::model::record::Record;
+use crate::prices::Model;
+
+/// One message on the way through a thread.
+#[derive(Clone, Copy)]
+pub struct Step<'a> {
+    pub id: ItemId,
+    pub record: &'a Record,
+    pub model: &'a Model,
+    /// Whether it was asked for. The others are there because later messages follow from them.
+    pub is_chosen: bool,
+}
+
+impl<'a> Step<'a> {
+    pub fn call(self) -> Call<'a> {
+        Call { message: &self.record.message, model: self.model }
+    }
+}
+
+/// Visits the main thread and every thread with a chosen bundle, the main thread first.
+///
+/// `chosen` are bundles of one session, in the snapshot's order. Messages are loaded for the visit only.
+pub fn threads(snapshot: &Snapshot, chosen: &[BundleId], mut visit: impl FnMut(ThreadId, &[Step])) {
+    let Some(last_at) = chosen.iter().map(|&id| snapshot.bundle(id).sum.last_at).max() else { return };
+    let session = snapshot.session_of(chosen[0]);
+    let mut threads: Vec<_> = chosen.iter().map(|&id| snapshot.bundle(id).labels.thread).collect();
+    threads.insert(0, ThreadId::MAIN);
+    threads.dedup();
+    let mut page = OpenPage::default();
+    for thread in threads {
+        let needed = snapshot.bundles_of(session, thread).filter(|&id| snapshot.bundle(id).sum.first_at <= last_at);
+        let loaded: Vec<(BundleId, Cow<[Record]>)> =
+            needed.map(|id| (id, snapshot.bundle(id).passing_records(&mut page))).collect();
+        let mut steps = Vec::with_capacity(loaded.iter().map(|(_, records)| records.len()).sum());
+        for (bundle, records) in &loaded {
+            let (model, is_chosen) = (&*snapshot.bundle(*bundle).labels.model, chosen.binary_search(bundle).is_ok());
+            let step = |(record, rank)| Step { id: ItemId { bundle: *bundle, rank }, record, model, is_chosen };
+            steps.extend(records.iter().zip(0..).map(step));
+        }
+        steps.sort_by_key(|step| step.record.message.at);
+        visit(thread, &steps);
+    }
+}
