@@ -9,18 +9,18 @@ use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use super::shared::content::Content;
-use super::shared::lines::{gather, has_value};
+use super::shared::lines::{first_lines, gather, has_value};
 use super::shared::titles::repeats_prompt;
 use super::shared::turns::{call_key, failure, report_reply, report_results};
 use crate::ingest::json::{self, Count, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
-use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id};
+use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id, stamp};
 use crate::model::batch::{Batch, Call, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::log::Cursor;
 use crate::model::message::{Damaged, Key, Tokens};
 use crate::model::text;
-use crate::model::thread::Trust;
+use crate::model::thread::{Thread, Trust};
 
 pub static AGENT: Agent = Agent {
     name: "droid",
@@ -124,28 +124,22 @@ fn read_settings(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<
 
 /// The transcript is a log in its own right for the sake of its words, which change more often than the total.
 fn read_transcript(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
-    match batch.timeline {
-        Some(_) => lines::read::<Transcript>(path, cursor, batch),
-        None => lines::read::<Header>(path, cursor, batch),
+    if batch.timeline.is_some() {
+        return lines::read::<Transcript>(path, cursor, batch);
     }
+    // Everything past the header is read with the settings.
+    cursor.stamp = stamp(path, &path.metadata()?, Medium::Lines);
+    let header = first_lines(path).next().unwrap_or_default();
+    json::parse::<Line>(&header).unwrap_or_default().describe(batch.thread(file_id(path)));
+    Ok(())
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Header;
-
-impl LineRule for Header {
-    type Line<'a> = Line<'a>;
-
-    fn is_candidate(_: &[u8]) -> bool {
-        false
-    }
-
-    fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
-        let thread = batch.thread(file_id(path));
-        thread.set_folder(Trust::Usual, &line.cwd.text());
-        thread.set_forked_from(&line.forked_from.text());
-        thread.set_parent(&line.caller.text());
-        Ok(())
+impl Line<'_> {
+    /// Notes what a header says.
+    fn describe(&self, thread: &mut Thread) {
+        thread.set_folder(Trust::Usual, &self.cwd.text());
+        thread.set_forked_from(&self.forked_from.text());
+        thread.set_parent(&self.caller.text());
     }
 }
 
@@ -164,9 +158,9 @@ impl LineRule for Transcript {
     type Line<'a> = Line<'a>;
 
     fn is_candidate(line: &[u8]) -> bool {
-        static KIND: LazyLock<Finder> = LazyLock::new(|| finder("\"type\""));
-        static ROLE: LazyLock<Finder> = LazyLock::new(|| finder("\"assistant\""));
-        !has_value(line, &KIND, &["tool_result"]) || ROLE.find(line).is_some()
+        static KIND: LazyLock<Finder> = LazyLock::new(|| finder("type\""));
+        static ROLE: LazyLock<Finder> = LazyLock::new(|| finder("role\""));
+        !has_value(line, &KIND, &["tool_result"]) || has_value(line, &ROLE, &["assistant"])
     }
 
     fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
@@ -176,7 +170,7 @@ impl LineRule for Transcript {
                 self.last_copy = line.forked_at.get().map(|id| Key::of(&*id));
                 self.unproven_title =
                     line.title.get().filter(|title| title != "New Session").unwrap_or_default().into();
-                Header.take(line, path, batch)?;
+                line.describe(batch.thread(thread));
             }
             "message" => {
                 self.pass(line.previous_id);

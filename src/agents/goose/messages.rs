@@ -53,6 +53,10 @@ pub(super) fn read(
         let text = |column| files::as_text(row.get_ref_unwrap(column).as_bytes().unwrap_or_default());
         let Some(at) = row.get(1).ok().and_then(Timestamp::from_seconds) else { continue };
         let (content, metadata) = (text(2), text(3));
+        // Tool results are most of a database, and only a timeline has a use for them.
+        if batch.timeline.is_none() && content.starts_with(r#"[{"type":"toolResponse""#) {
+            continue;
+        }
         let content: Content = parse_array(&content).unwrap_or_default();
         let metadata: Metadata = json::parse(&metadata).unwrap_or_default();
         if text(0) == "assistant" {

@@ -9,6 +9,8 @@ use crate::model::message::Tokens;
 
 records! {
     Line<'a> {
+        "timestamp" => _seconds: Raw<'a>,
+        "method" => _method: Raw<'a>,
         "params" => params: Params<'a>,
     }
     Params<'a> {

@@ -114,7 +114,7 @@ impl LineRule for OwnTurns {
         is_of_kind(line, &["turn_completed"])
     }
 
-    fn take(&mut self, Line { params }: &Line, path: &Path, _: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, Line { params, .. }: &Line, path: &Path, _: &mut Batch) -> Result<(), Damaged> {
         if params.update.kind.is("turn_completed") && params.session() == folder_name(path, 1) {
             self.count += 1;
             for (model, spent) in params.update.usage.by_model() {

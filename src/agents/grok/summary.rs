@@ -1,21 +1,18 @@
 //! The file beside a session's log that holds its title and folder.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::Result;
 
 use super::LOG_NAME;
 use super::line::Line;
+use crate::agents::shared::lines::first_lines;
 use crate::agents::shared::titles::repeats_prompt;
 use crate::ingest::folder_name;
 use crate::ingest::json::{self, Raw, records};
 use crate::model::batch::Batch;
 use crate::model::log::Cursor;
 use crate::model::thread::Trust;
-
-const LONGEST_PROMPT_BYTES: u64 = 1 << 20;
 
 records! {
     Summary<'a> {
@@ -48,8 +45,7 @@ pub(super) fn read(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()>
 }
 
 fn first_prompt(log: &Path) -> Option<String> {
-    let file = log.is_file().then(|| File::open(log))?.ok()?;
-    BufReader::new(file.take(LONGEST_PROMPT_BYTES)).lines().map_while(Result::ok).find_map(|line| {
+    first_lines(log).find_map(|line| {
         let update = json::parse::<Line>(&line).ok()?.params.update;
         update.kind.is("user_message_chunk").then(|| update.content.text.text().into_owned())
     })

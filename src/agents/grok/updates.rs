@@ -44,7 +44,7 @@ impl LineRule for Updates {
         )
     }
 
-    fn take(&mut self, Line { params }: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, Line { params, .. }: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
         let update = &params.update;
         let Some(at) = params.stamp.time.time() else {
             return if update.usage.models.is_empty() { Ok(()) } else { Err(Damaged) };

@@ -67,7 +67,7 @@ impl LineRule for Wire {
     type Line<'a> = Line<'a>;
 
     fn is_candidate(line: &[u8]) -> bool {
-        static KIND: LazyLock<Finder> = LazyLock::new(|| finder("\"type\""));
+        static KIND: LazyLock<Finder> = LazyLock::new(|| finder("type\""));
         has_value(line, &KIND, &["StatusUpdate", "ToolCall", "TurnBegin"])
     }
 

@@ -25,11 +25,13 @@ const MAX_UNCONFIRMED_CALLS: usize = 64;
 records! {
     Line<'a> {
         "type" => kind: Raw<'a>,
-        "time" => time: Raw<'a>,
+        "agentId" => _agent: Raw<'a>,
         "model" => model: Raw<'a>,
-        "modelAlias" => alias: Raw<'a>,
         "usage" => usage: Option<Usage>,
+        "usageScope" => _scope: Raw<'a>,
         "event" => event: Event<'a>,
+        "time" => time: Raw<'a>,
+        "modelAlias" => alias: Raw<'a>,
         "input" => input: Content<'a>,
         "origin" => origin: Origin<'a>,
         "profileName" => role: Raw<'a>,
@@ -82,7 +84,7 @@ impl LineRule for Wire {
     type Line<'a> = Line<'a>;
 
     fn is_candidate(line: &[u8]) -> bool {
-        static KIND: LazyLock<Finder> = LazyLock::new(|| finder("\"type\""));
+        static KIND: LazyLock<Finder> = LazyLock::new(|| finder("type\""));
         let kinds = [
             "usage.record",
             "step.end",

@@ -26,8 +26,8 @@ const MESSAGE: Table = Table {
     identity: "id",
 };
 
-/// JSON never holds this character unescaped. It is `char(30)` in SQL.
-const PART_SEPARATOR: char = '\u{1e}';
+/// JSON never holds this character unescaped.
+const PART_SEPARATOR: u8 = 30;
 const MESSAGE_WITH_PARTS: Table = Table {
     columns: &[
         "id",
@@ -62,7 +62,7 @@ const UNMIGRATED_SESSION_MESSAGE: Table =
 /// A revert deletes messages that were billed. Only their events remain.
 const EVENT: Table =
     Table { name: "event", columns: &["data", IS_REVERTED_PROMPT], filter: "type = 'message.updated.1'", ..MESSAGE };
-const IS_REVERTED_PROMPT: &str = "CASE WHEN instr(data, '\"user\"') AND json_valid(data)
+const IS_REVERTED_PROMPT: &str = "CASE WHEN instr(data, 'user\"') AND json_valid(data)
     THEN NOT EXISTS (SELECT 1 FROM message WHERE message.id = event.data ->> '$.info.id') END";
 
 /// A reply's counts are journalled right after the part that ends its step.
@@ -70,10 +70,12 @@ const EVENT_WITH_STEP: Table = Table {
     columns: &[
         "data",
         IS_REVERTED_PROMPT,
-        "(SELECT step.data FROM event AS step
+        "CASE WHEN instr(data, 'kilo\"') THEN (
+            SELECT step.data FROM event AS step
             WHERE step.aggregate_id = event.aggregate_id AND step.type = 'message.part.updated.1'
-                AND step.seq < event.seq AND instr(event.data, '\"kilo\"')
-            ORDER BY step.seq DESC LIMIT 1)",
+                AND step.seq < event.seq
+            ORDER BY step.seq DESC LIMIT 1
+        ) END",
     ],
     ..EVENT
 };
@@ -173,7 +175,7 @@ fn describe_sessions(database: &Database, batch: &mut Batch) -> Result<()> {
 fn take_message(row: Cells, client: Client, batch: &mut Batch) -> Result<RowState, Damaged> {
     let (session, data, part_texts) = (&row.text(1), row.text(2), row.text(3));
     let record = &json::parse(&data)?;
-    let parts = &steps::parse_parts(part_texts.split(PART_SEPARATOR), Depth::needed_for(record, batch));
+    let parts = &steps::parse_parts(split_parts(&part_texts), Depth::needed_for(record, batch));
     if record.role.is("assistant") {
         return Reply { client, shape: Shape::Message, id: &row.text(0), session, record, parts }.take(batch);
     }
@@ -181,6 +183,13 @@ fn take_message(row: Cells, client: Client, batch: &mut Batch) -> Result<RowStat
         steps::report_user_message(record, parts, session, batch);
     }
     Ok(RowState::Final)
+}
+
+/// Several times faster than `str::split`, which counts here because parts are most of a database.
+fn split_parts(joined: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    let ends = memchr::memchr_iter(PART_SEPARATOR, joined.as_bytes()).chain([joined.len()]);
+    ends.map(move |end| &joined[std::mem::replace(&mut start, end + 1)..end])
 }
 
 fn read_events(client: Client, database: &mut Database, batch: &mut Batch) -> Result<()> {

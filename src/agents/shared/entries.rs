@@ -8,6 +8,7 @@ use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use super::content::Content;
+use super::lines::has_value;
 use super::turns::{failure, report_reply, subagent_thread};
 use crate::ingest::json::{Count, Field, Raw, records};
 use crate::ingest::lines::finder;
@@ -88,9 +89,9 @@ impl<'a> Field<'a> for Entry<'a> {
 impl<'a> Entry<'a> {
     /// Tool results are most of a log, and matter only where they hold a subagent's replies.
     pub fn is_candidate(line: &[u8]) -> bool {
-        static TOOL_RESULT: LazyLock<Finder> = LazyLock::new(|| finder("\"toolResult\""));
+        static ROLE: LazyLock<Finder> = LazyLock::new(|| finder("role\""));
         static USAGE: LazyLock<Finder> = LazyLock::new(|| finder("usage\""));
-        TOOL_RESULT.find(line).is_none() || USAGE.find(line).is_some()
+        !has_value(line, &ROLE, &["toolResult"]) || USAGE.find(line).is_some()
     }
 
     pub fn kind(&self) -> Raw<'a> {

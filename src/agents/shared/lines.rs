@@ -1,5 +1,7 @@
 //! Helps the rules for JSON Lines.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::Result;
@@ -17,6 +19,13 @@ pub fn has_value(line: &[u8], key: &Finder, values: &[&str]) -> bool {
         Some(&value[..memchr::memchr(b'"', value)?])
     };
     key.find_iter(line).filter_map(value_at).any(|found| values.iter().any(|value| value.as_bytes() == found))
+}
+
+/// The lines at the start of a log, or none if it cannot be read.
+pub fn first_lines(log: &Path) -> impl Iterator<Item = String> {
+    const START_BYTES: u64 = 1 << 20;
+    let file = log.is_file().then(|| File::open(log).ok()).flatten();
+    file.into_iter().flat_map(|file| BufReader::new(file.take(START_BYTES)).lines().map_while(Result::ok))
 }
 
 /// Runs a rule over the whole of a log that another log depends on, and returns what the rule has gathered.
