@@ -65,10 +65,12 @@ fn every_case_survives_an_export_and_counts_once_beside_its_own_logs() {
     for (name, truth) in cases() {
         let (source, empty, synced) = (Sandbox::of_case(&name), Sandbox::new(), Sandbox::of_case(&name));
         let export = source.text(&["export"]);
+        let totals = source.totals();
         for target in [empty, synced] {
             target.run_with(&["import", "-"], &export).success();
-            check(&name, &truth, &target.json(&["models"]));
-            assert_eq!(target.totals(), source.totals(), "{name}");
+            let report = target.json(&["models"]);
+            check(&name, &truth, &report);
+            assert_eq!(report["totals"], totals, "{name}");
         }
     }
 }
