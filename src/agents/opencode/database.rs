@@ -1,6 +1,6 @@
 //! The database: `message` with its parts and events in version 1, and `session_message` in version 2.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -60,16 +60,12 @@ const UNMIGRATED_SESSION_MESSAGE: Table =
     Table { filter: "NOT EXISTS (SELECT 1 FROM message WHERE message.id = session_message.id)", ..SESSION_MESSAGE };
 
 /// A revert deletes messages that were billed. Only their events remain.
-const EVENT: Table =
-    Table { name: "event", columns: &["data", IS_REVERTED_PROMPT], filter: "type = 'message.updated.1'", ..MESSAGE };
-const IS_REVERTED_PROMPT: &str = "CASE WHEN instr(data, 'user\"') AND json_valid(data)
-    THEN NOT EXISTS (SELECT 1 FROM message WHERE message.id = event.data ->> '$.info.id') END";
+const EVENT: Table = Table { name: "event", columns: &["data"], filter: "type = 'message.updated.1'", ..MESSAGE };
 
 /// A reply's counts are journalled right after the part that ends its step.
 const EVENT_WITH_STEP: Table = Table {
     columns: &[
         "data",
-        IS_REVERTED_PROMPT,
         "CASE WHEN instr(data, 'kilo\"') THEN (
             SELECT step.data FROM event AS step
             WHERE step.aggregate_id = event.aggregate_id AND step.type = 'message.part.updated.1'
@@ -196,19 +192,27 @@ fn read_events(client: Client, database: &mut Database, batch: &mut Batch) -> Re
     if !database.connection.table_exists(None, MESSAGE.name)? {
         return Ok(());
     }
+    let mut user_messages = BTreeMap::new();
     database.follow(if client == Client::Kilo { &EVENT_WITH_STEP } else { &EVENT }, |row| {
-        let (data, step) = (row.text(0), row.text(2));
+        let (data, step) = (row.text(0), row.text(1));
         let record = &json::parse::<Event>(&data)?.info;
         if record.role.is("assistant") {
             let (id, session) = (&record.id.text(), &record.session_id.text());
             let is_own_step = |part: &Part| part.kind.is("step-finish") && part.message_id.is(id);
             let step = json::parse::<Event>(&step).ok().map(|event| event.part).filter(is_own_step);
             Reply { client, shape: Shape::Message, id, session, record, parts: step.as_slice() }.take(batch)?;
-        } else if let (Some(1), Some(at)) = (row.integer(1), record.time.created.time()) {
-            batch.add_prompt(&record.session_id.text(), at, String::new);
+        } else if let Some(at) = record.time.created.time() {
+            user_messages.insert(record.id.text().into_owned(), (record.session_id.text().into_owned(), at));
         }
         Ok(RowState::Final)
-    })
+    })?;
+    // Only its parts tell a prompt from a message that the client wrote. Where they are gone, it was most likely one.
+    for (id, (session, at)) in user_messages {
+        if !database.connection.prepare_cached("SELECT 1 FROM message WHERE id = ?")?.exists([id])? {
+            batch.add_prompt(&session, at, String::new);
+        }
+    }
+    Ok(())
 }
 
 /// A fork's copy of a reply with reasoning. Its original may be a migrated row, which alone tells what the output holds.
