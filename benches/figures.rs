@@ -3,6 +3,7 @@
 //! `cargo bench` writes a month of 70,000 messages. `cargo bench -- MESSAGES` chooses another size, and
 //! `cargo bench -- FOLDER` uses a home folder of test logs instead. One log is added to it for the time of the run.
 
+use std::collections::VecDeque;
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -18,15 +19,17 @@ use tallytop::cli::flags::Flags;
 use tallytop::cli::settings::Settings;
 use tallytop::ingest::Home;
 use tallytop::model::calendar::Timestamp;
+use tallytop::tui::background::Job;
+use tallytop::tui::event::Event;
 use tallytop::tui::state::App;
-use tallytop::tui::update::{Event, update};
+use tallytop::tui::update::update;
 use tallytop::tui::view;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Every view, every level and every key that tallies again. `\n` is Enter and `\x1b` is Esc.
-const TOUR: &str = "jGd\ndsrn\njh\x1bhuzzsssr/opus\x1bppp[p2j\n\nhh3\nh4j\nh5j\nsd\nhh1??";
+const TOUR: &str = "jGd\ndsrn\njh\x1bhuzzsssr/opus\x1bppp[p2j\n\nhh3\nh4j\nh5j\nsd\nhh6jv\nhvv\nhv\nsj\nhht\nhh4dw\nhht\nhh1gwhtj\nhhpp2sh1pp??";
 
 fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;
@@ -49,6 +52,9 @@ fn milliseconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
 }
 
 fn print(name: &str, mut times: Vec<f64>) {
+    if times.is_empty() {
+        return;
+    }
     times.sort_by(f64::total_cmp);
     println!("{name:24} median {:8.1} ms   worst {:8.1} ms", times[times.len() / 2], times[times.len() - 1]);
 }
@@ -79,6 +85,44 @@ fn reports(home: &Path, data: &Path) -> Result<()> {
     Ok(())
 }
 
+struct Pane {
+    app: App,
+    terminal: Terminal<TestBackend>,
+}
+
+/// From an event to the frames that follow from it.
+struct Times {
+    frame_ms: f64,
+    /// Until the rows that are worked out in the background are on the screen, if the page has such.
+    rows_ms: Option<f64>,
+    /// Until the words that had to be read from logs are.
+    words_ms: Option<f64>,
+}
+
+impl Pane {
+    fn draw_after(&mut self, event: Event) -> Result<()> {
+        update(&mut self.app, event, Timestamp::now());
+        self.terminal.draw(|frame| view::draw(&self.app, frame))?;
+        Ok(())
+    }
+
+    /// Does the background's jobs one after another, and draws after each.
+    fn show(&mut self, event: Event) -> Result<Times> {
+        let started = Instant::now();
+        let elapsed_ms = || started.elapsed().as_secs_f64() * 1e3;
+        self.draw_after(event)?;
+        let mut jobs = VecDeque::from(self.app.take_jobs());
+        let mut times = Times { frame_ms: elapsed_ms(), rows_ms: None, words_ms: None };
+        while let Some(job) = jobs.pop_front() {
+            let time = if matches!(job, Job::Study(_)) { &mut times.rows_ms } else { &mut times.words_ms };
+            self.draw_after(job.run())?;
+            *time = Some(elapsed_ms());
+            jobs.extend(self.app.take_jobs());
+        }
+        Ok(times)
+    }
+}
+
 /// From an event to a finished frame of 120×35, without the terminal's own time.
 fn live_view(home: &Path) -> Result<()> {
     tallytop::system::memory::use_small_pages();
@@ -91,34 +135,30 @@ fn live_view(home: &Path) -> Result<()> {
     )?;
     let (send, snapshots) = mpsc::channel();
     let live = settings.follow(move |snapshot| snapshot.into_iter().for_each(|snapshot| _ = send.send(snapshot)))?;
-    let (mut app, mut terminal) = (
-        App::new(tallytop::cli::commands::live::setup(&settings, &Home::default()), Timestamp::now(), (120, 35)),
-        Terminal::new(TestBackend::new(120, 35))?,
-    );
-    let mut show = |event| {
-        update(&mut app, event, Timestamp::now());
-        terminal.draw(|frame| view::draw(&app, frame)).map(drop).map_err(Into::into)
-    };
+    let setup = tallytop::cli::commands::live::setup(&settings, &Home::default());
+    let mut pane =
+        Pane { app: App::new(setup, Timestamp::now(), (120, 35)), terminal: Terminal::new(TestBackend::new(120, 35))? };
     let complete = snapshots.iter().find(|snapshot| snapshot.health.reading_percent.is_none());
-    complete.into_iter().try_for_each(|snapshot| show(Event::Snapshot(Box::new(snapshot))))?;
+    complete.into_iter().try_for_each(|snapshot| pane.show(Event::Snapshot(Box::new(snapshot))).map(drop))?;
 
     // After a first reading all cores list the folders once more, sooner than anyone would press a key.
     std::thread::sleep(std::time::Duration::from_secs(1));
-    let mut times = Vec::new();
+    let mut keys = Vec::new();
     for (step, key) in TOUR.chars().enumerate() {
-        let code = if key == '\n' {
-            KeyCode::Enter
-        } else if key == '\x1b' {
-            KeyCode::Esc
-        } else {
-            KeyCode::Char(key)
+        let code = match key {
+            '\n' => KeyCode::Enter,
+            '\x1b' => KeyCode::Esc,
+            key => KeyCode::Char(key),
         };
-        times.push(milliseconds(|| show(Event::Input(Input::Key(code.into()))))?);
-        if times[step] > 16.0 {
-            println!("key {step}, {key:?}, took {:.1} ms", times[step]);
+        let times = pane.show(Event::Input(Input::Key(code.into())))?;
+        if times.frame_ms > 16.0 {
+            println!("key {step}, {key:?}, took {:.1} ms", times.frame_ms);
         }
+        keys.push(times);
     }
-    print("key to frame", times);
+    print("key to frame", keys.iter().map(|times| times.frame_ms).collect());
+    print("key to rows", keys.iter().filter_map(|times| times.rows_ms).collect());
+    print("key to words", keys.iter().filter_map(|times| times.words_ms).collect());
     let append = |id| {
         let message =
             serde_json::json!({"id": format!("bench_{id}"), "model": "claude-opus-5-5", "usage": {"output_tokens": 9}});
@@ -126,7 +166,7 @@ fn live_view(home: &Path) -> Result<()> {
             serde_json::json!({"type": "assistant", "timestamp": Timestamp::now().to_string(), "message": message});
         milliseconds(|| {
             OpenOptions::new().append(true).open(log.path())?.write_all(format!("{line}\n").as_bytes())?;
-            show(Event::Snapshot(Box::new(snapshots.recv()?)))
+            pane.draw_after(Event::Snapshot(Box::new(snapshots.recv()?)))
         })
     };
     print("append to frame", (0..20).map(append).collect::<Result<_>>()?);

@@ -178,6 +178,11 @@ impl Conversation {
     /// A reply at the present time that leaves a tool running.
     pub fn work(&mut self) {
         let action = Action::after(self.running.as_ref(), &mut self.rng);
+        self.call(action);
+    }
+
+    /// The same, with a given tool.
+    pub fn call(&mut self, action: Action) {
         self.reply(Some(action));
     }
 

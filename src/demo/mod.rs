@@ -1,5 +1,6 @@
 //! Simulated logs, for `--demo` and the benchmarks. They go through the same pipeline as real ones.
 
+mod allowances;
 mod claude;
 mod codex;
 mod conversation;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use tempfile::TempDir;
 
+pub use self::allowances::Allowances;
 use self::conversation::{Client, Conversation, Topic};
 use crate::model::calendar::{DAY_MS, MINUTE_MS, SECOND_MS, Timestamp};
 
@@ -25,16 +27,16 @@ const fn claude(title: &'static str, project: &'static str, model: &'static str)
     Topic { title, project, model, client: Client::Claude }
 }
 
-/// Most recent first. The first three keep going.
+/// Most recent first. The first ones are running.
 const TOPICS: [Topic; 24] = [
     claude("Fix invoice rounding", "billing-api", OPUS),
     claude("Translate the docs", "docs-site", "qwen/qwen3-coder:free"),
     Topic { title: "Port the sync worker", project: "mobile", model: "gpt-6.2-sol", client: Client::Codex("openai") },
     claude("Tune the embedding job", "ml-pipeline", SONNET),
-    Topic { title: "Draft release notes", project: "docs-site", model: "gpt-oss:20b", client: Client::Codex("ollama") },
+    claude("Find the flaky checkout test", "shop", OPUS),
     claude("Migrate to the new tax API", "billing-api", "claude-fable-5-1"),
     claude("検索の索引を直す", "search", SONNET),
-    claude("Find the flaky checkout test", "shop", OPUS),
+    Topic { title: "Draft release notes", project: "docs-site", model: "gpt-oss:20b", client: Client::Codex("ollama") },
     claude("", "cli-tool", "nova-9"),
     claude("Add retries to webhooks", "billing-api", OPUS),
     Topic { title: "Review the cache layer", project: "shop", model: "gpt-6.2-sol", client: Client::Codex("openai") },
@@ -52,11 +54,26 @@ const TOPICS: [Topic; 24] = [
     claude("Deduplicate the feature store", "ml-pipeline", OPUS),
     claude("Add shell completions", "cli-tool", SONNET),
 ];
-const LIVE_TOPICS: usize = 3;
+
+/// What each of the first topics is doing.
+const RUNNING: [Activity; 5] =
+    [Activity::Working, Activity::Working, Activity::Working, Activity::Asking, Activity::Repeating];
+/// How many identical calls a stuck session has made when the demo begins.
+const REPEATS: i64 = 9;
+/// An unanswered question counts as waiting only for a while, so the demo asks anew after this long.
+const QUESTION_MS: i64 = 8 * MINUTE_MS;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Activity {
+    Working,
+    Asking,
+    Repeating,
+}
 
 pub struct Demo {
     folder: TempDir,
-    live: Vec<Conversation>,
+    live: Vec<(Conversation, Activity)>,
+    began: Timestamp,
 }
 
 impl Demo {
@@ -65,7 +82,8 @@ impl Demo {
         let mut rng = Rng::with_seed(7);
         let mut live = Vec::new();
         for (topic, index) in TOPICS.into_iter().zip(0i64..) {
-            let is_live = index < LIVE_TOPICS as i64;
+            let activity = RUNNING.get(index as usize).copied();
+            let is_live = activity.is_some();
             let replies = if index == 0 { 90 } else { rng.usize(15..70) };
             let course = match index % 6 {
                 0 | 3 => Course::Interrupted,
@@ -75,38 +93,42 @@ impl Demo {
             // Replies come about a minute apart.
             let length_ms =
                 replies as i64 * 75 * SECOND_MS + if course == Course::Interrupted { 80 * MINUTE_MS } else { 0 };
-            let age_ms = length_ms + if is_live { 0 } else { (index - 2).pow(2) * 35 * MINUTE_MS };
+            let age_ms = length_ms + if is_live { 0 } else { (index - 3).pow(2) * 35 * MINUTE_MS };
+            // Asking and repeating take up the last minutes.
+            let age_ms = age_ms + if activity == Some(Activity::Working) { 0 } else { 10 * MINUTE_MS };
             let mut conversation = Conversation::start(folder.path(), topic, now.plus(-age_ms), &mut rng)?;
             converse(&mut conversation, replies, course)?;
-            if is_live {
-                while conversation.clock < now.plus(-2 * MINUTE_MS) {
-                    conversation.go_on();
-                }
-                conversation.clock = now.plus(-index * SECOND_MS);
-                conversation.work();
+            if let Some(activity) = activity {
+                catch_up(&mut conversation, activity, now.plus(-index * SECOND_MS));
                 conversation.flush()?;
-                live.push(conversation);
+                live.push((conversation, activity));
             } else {
                 conversation.exit();
                 conversation.flush()?;
             }
         }
-        Ok(Self { folder, live })
+        Ok(Self { folder, live, began: now })
     }
 
     pub fn home(&self) -> &Path {
         self.folder.path()
     }
 
+    pub fn allowances(&self) -> Allowances {
+        Allowances { began: self.began }
+    }
+
     /// Keeps some conversations going until the result is dropped, which also removes the logs.
     pub fn keep_growing(mut self) -> Growing {
         let (stop, stopped) = mpsc::channel();
         let thread = std::thread::spawn(move || {
-            let mut turns = [0, 1, 0, 2, 0, 0, 1].into_iter().cycle();
+            let mut turns = [0, 1, 4, 2, 0, 3, 1, 0].into_iter().cycle();
             while stopped.recv_timeout(Duration::from_millis(1100)) == Err(RecvTimeoutError::Timeout) {
-                let conversation = &mut self.live[turns.next().unwrap_or(0)];
-                conversation.clock = Timestamp::now();
-                conversation.work();
+                let (conversation, activity) = &mut self.live[turns.next().unwrap_or(0)];
+                let now = Timestamp::now();
+                if *activity != Activity::Asking || now.millis_since(conversation.clock) > QUESTION_MS {
+                    activity.step(conversation, now);
+                }
                 if conversation.flush().is_err() {
                     break;
                 }
@@ -114,6 +136,32 @@ impl Demo {
             drop(self);
         });
         Growing { stop, thread: Some(thread) }
+    }
+}
+
+impl Activity {
+    fn step(self, conversation: &mut Conversation, at: Timestamp) {
+        conversation.clock = at;
+        match self {
+            Self::Working => conversation.work(),
+            Self::Asking => conversation.call(script::QUESTION),
+            Self::Repeating => conversation.call(script::FLAKY_TEST),
+        }
+    }
+}
+
+/// Brings a running conversation up to the present.
+fn catch_up(conversation: &mut Conversation, activity: Activity, now: Timestamp) {
+    let times: Vec<Timestamp> = match activity {
+        Activity::Working => vec![now],
+        Activity::Asking => vec![now.plus(-2 * MINUTE_MS)],
+        Activity::Repeating => (0..REPEATS).rev().map(|left| now.plus(-left * 20 * SECOND_MS)).collect(),
+    };
+    while conversation.clock < times[0].plus(-2 * MINUTE_MS) {
+        conversation.go_on();
+    }
+    for at in times {
+        activity.step(conversation, at);
     }
 }
 

@@ -26,7 +26,7 @@ const fn action(
 
 /// Each with how often it is chosen.
 const ACTIONS: [(u32, Action); 17] = [
-    (10, action("Read", "file_path", "src/invoice.py", 900..3600)),
+    (10, action("Read", "file_path", "src/invoice.py", 1600..4200)),
     (8, action("Read", "file_path", "src/worker.py", 700..3000)),
     (6, action("Read", "file_path", "tests/test_totals.py", 600..2400)),
     (4, action("Read", "file_path", "README.md", 500..1500)),
@@ -46,6 +46,8 @@ const ACTIONS: [(u32, Action); 17] = [
 ];
 
 pub const DELEGATION: Action = action("Agent", "description", "Find every caller", 300..900);
+pub const QUESTION: Action = action("AskUserQuestion", "question", "Re-embed the old documents too?", 20..60);
+pub const FLAKY_TEST: Action = action("Bash", "command", "pytest tests/test_checkout.py", 900..1100);
 pub const SUBAGENT_TASK: &str = "Find every caller of the changed code, and say which of them need a change";
 
 const FOLLOW_UPS: [&str; 8] = [

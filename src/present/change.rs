@@ -1,6 +1,6 @@
 //! How a cost has moved since the period before.
 
-use super::{Cell, Tone, spell};
+use super::{Cell, Line, Tone, spell};
 use crate::model::money::Usd;
 use crate::tally::sum::{Pricing, Sum};
 
@@ -27,4 +27,12 @@ pub fn cell(now: &Sum, earlier: &Sum) -> Cell {
     };
     let doubt = if now.unpriced.messages + earlier.unpriced.messages > 0 { "~" } else { "" };
     tone.of(format!("{doubt}{sign}{} {share:>5}", spell::dollars(amount)))
+}
+
+/// `+$4.10 +25% vs before`, for a line of text.
+pub fn phrase(now: &Sum, earlier: &Sum) -> Line {
+    let Cell { text, tone } = cell(now, earlier);
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let ending = if now.usd() == earlier.usd() { " as before" } else { " vs before" };
+    vec![tone.of(words.join(" ")), Tone::Quiet.of(ending)]
 }

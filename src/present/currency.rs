@@ -20,12 +20,25 @@ pub fn chosen() -> Option<&'static Currency> {
     CHOSEN.get()
 }
 
+/// What stands before an amount.
+pub fn sign() -> String {
+    shown(Usd::ZERO).0
+}
+
 /// The sign to put before an amount, and the amount, in the chosen currency.
 pub fn shown(amount: Usd) -> (String, f64) {
     match chosen() {
         Some(currency) => (currency.sign(), currency.convert(amount).dollars()),
         None => ("$".into(), amount.dollars()),
     }
+}
+
+/// How many cells wider an amount can be than the same amount in dollars.
+pub fn extra_width() -> usize {
+    chosen().map_or(0, |currency| {
+        let more_digits = currency.per_dollar.log10().ceil().max(0.0) as usize;
+        currency.sign().chars().count() - 1 + more_digits + more_digits.div_ceil(3)
+    })
 }
 
 impl Currency {

@@ -29,9 +29,18 @@ pub fn lines(item: Item, width: usize) -> Vec<Line> {
 
 /// A rate in trillionths of a dollar per token, as dollars per million.
 pub fn per_million(rate: u64) -> String {
-    let exact = charge(1_000_000, rate).to_string();
+    without_spare_zeros(&format!("${}", charge(1_000_000, rate)))
+}
+
+/// The same in the chosen currency, like the amounts that it is multiplied into.
+fn shown_per_million(rate: u64) -> String {
+    without_spare_zeros(&spell::dollars_to(charge(1_000_000, rate), 6))
+}
+
+/// Of six decimals, two always stay.
+fn without_spare_zeros(exact: &str) -> String {
     let cents = exact.len() - 4;
-    format!("${}", &exact[..exact.trim_end_matches('0').len().max(cents)])
+    exact[..exact.trim_end_matches('0').len().max(cents)].into()
 }
 
 fn working(item: Item, width: usize) -> Vec<Line> {
@@ -49,8 +58,11 @@ fn working(item: Item, width: usize) -> Vec<Line> {
     ];
     let row = |(name, count, rate): (&str, u32, u64)| {
         let priced = |text: String| rates.map_or_else(Cell::default, |_| Tone::Plain.of(text));
-        let unit =
-            if name == "web searches" { spell::dollars(charge(1, rate)) + " each" } else { per_million(rate) + "/M" };
+        let unit = if name == "web searches" {
+            spell::dollars(charge(1, rate)) + " each"
+        } else {
+            shown_per_million(rate) + "/M"
+        };
         vec![
             Tone::Plain.of(name),
             Tone::Plain.of(spell::grouped(count.into())),

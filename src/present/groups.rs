@@ -103,10 +103,13 @@ impl<'a> Group<'a> {
             Column::Agent => Tone::Quiet.of(&*self.session().agent),
             Column::Project => Tone::Accent.of(self.session().project()),
             Column::Model => Tone::Plain.of(spell::short_model(self.main_model())),
+            Column::Machine => Tone::Plain.of(self.row.machine(self.snapshot)),
+            Column::Sessions | Column::Last if self.row.is_placeholder() => Cell::default(),
             Column::Sessions => Tone::Plain.of(spell::grouped(self.session_count())),
             Column::Last => (if self.is_active() { Tone::Active } else { Tone::Quiet }).of(age()),
             Column::State => match (self.state(), age()) {
                 (Some(state), _) => states::word(state.kind),
+                (None, _) if self.row.is_placeholder() => Cell::default(),
                 (None, age) if age.starts_with(|first: char| first.is_ascii_digit()) => Tone::Quiet.of(age + " ago"),
                 (None, age) => Tone::Quiet.of(age),
             },

@@ -220,7 +220,7 @@ impl Column {
             Self::Did => Shape { most: natural.min(48), ..name(14, 26) },
             Self::Project | Self::Model | Self::Author | Self::Machine => name(11, 13),
             Self::Session => name(12, 22),
-            Self::Why => name(20, 28),
+            Self::Why => name(14, 40),
             Self::Sparkline => Shape { rank, least: 6, wanted: 12, most: 24, is_number: false },
             Self::Bar => Shape { rank, least: 4, wanted: 10, most: 24, is_number: false },
             Self::KindBar => Shape { rank, least: 8, wanted: 18, most: 120, is_number: false },

@@ -28,7 +28,7 @@ impl Source {
     pub fn meaning(&self) -> &'static str {
         match self {
             Self::Opening => {
-                "System prompt, tool definitions and memory files. Fewer MCP servers and subagents cut it."
+                "System prompt, tools, memory files, and all that a resumed session began with. Fewer MCP servers cut it."
             }
             Self::Compaction => "Writing a summary, and sending it with every later message.",
             Self::Prompts => "What you typed or pasted, sent again with every later message.",
@@ -71,7 +71,11 @@ fn describe(addition: &Addition, item: Item, source: &Source) -> String {
     let prompt = || item.session().words().prompt(item.message.prompt_at?).map(|text| text.to_string());
     let words = match source {
         Source::Tool(_) | Source::Server(_) => messages::calls(item).nth(addition.call as usize),
-        Source::Replies | Source::Output => Some(messages::did(item)).filter(|did| !did.is_empty()),
+        // Without the first word, it would pass for the tool's result.
+        Source::Replies | Source::Output => Some(match messages::did(item) {
+            did if did.is_empty() => "reply".into(),
+            did => format!("reply with {did}"),
+        }),
         Source::Prompts => prompt(),
         Source::Opening | Source::Compaction | Source::Unknown => None,
     };
@@ -101,7 +105,8 @@ pub fn avoidable_cells(&(cause, saving): &(Avoidable, Saving), totals: &Sum) -> 
     ]
 }
 
-/// A heading and the dearest causes, as many as fit a height. Advice that has no room beside a cause goes below it.
+/// A heading and the dearest causes, as many as fit a height. Advice that has no room beside a cause goes below it,
+/// and gives way where not even one cause would fit with it.
 pub fn avoidable_lines(profile: &Profile, totals: &Sum, width: usize, height: usize) -> Vec<Line> {
     let causes = profile.avoidable();
     if causes.is_empty() {
@@ -120,14 +125,18 @@ pub fn avoidable_lines(profile: &Profile, totals: &Sum, width: usize, height: us
     if beside.iter().all(|line| layout::width(line) <= width) {
         return beside.into_iter().take(if height > 1 { height } else { 0 }).collect();
     }
-    let mut figures = grid(&columns[..4], &rows, width).into_iter();
-    let mut lines = Vec::from_iter(figures.next());
-    for (figures, (cause, _)) in figures.zip(causes) {
-        let entry = [vec![figures], wrap(cause.advice(), Tone::Quiet, 2, width)].concat();
+    let figures = grid(&columns[..4], &rows, width);
+    let mut lines = figures[..1].to_vec();
+    for (figures, (cause, _)) in figures[1..].iter().zip(causes) {
+        let entry = [vec![figures.clone()], wrap(cause.advice(), Tone::Quiet, 2, width)].concat();
         if lines.len() + entry.len() > height {
             break;
         }
         lines.extend(entry);
     }
-    if lines.len() > 1 { lines } else { Vec::new() }
+    match (lines.len(), height) {
+        (2.., _) => lines,
+        (_, 2..) => figures.into_iter().take(height).collect(),
+        _ => Vec::new(),
+    }
 }

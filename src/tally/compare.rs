@@ -135,7 +135,7 @@ fn at_same_clock(at: Timestamp, day: Day, zone: &Zone) -> Timestamp {
 }
 
 /// The rows of the earlier period, under the keys of the later one.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Earlier(HashMap<GroupKey, Row>);
 
 impl Earlier {
@@ -145,6 +145,10 @@ impl Earlier {
 
     pub fn sum(&self, key: &GroupKey) -> Sum {
         self.row(key).map(|row| row.sum).unwrap_or_default()
+    }
+
+    pub fn total(&self) -> Sum {
+        self.0.values().map(|row| &row.sum).collect()
     }
 
     /// Adds a placeholder for each row that only the earlier period has: last, but for periods, which stay in order.

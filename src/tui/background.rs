@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Instant;
 
+use super::event::Event;
 use super::study::Study;
-use super::update::Event;
 use crate::tally::session::PricedSession;
+use crate::tally::snapshot::Session;
 use crate::tally::words::{self, Wanted};
 
 /// A study is repeated for a new snapshot only after a rest so many times as long as it took. A page of all history
@@ -21,6 +22,12 @@ pub enum Job {
 }
 
 impl Job {
+    /// `None` if the words of all these sessions have been asked for already.
+    pub fn recall<'a>(sessions: impl Iterator<Item = &'a Session>, wanted: Wanted) -> Option<Self> {
+        let asked: Vec<_> = sessions.filter(|one| one.ask_for(wanted)).map(|one| one.priced().clone()).collect();
+        (!asked.is_empty()).then_some(Self::Recall(asked, wanted))
+    }
+
     pub fn run(self) -> Event {
         match self {
             Self::Study(study) => Event::Findings(Box::new(study.carry_out())),

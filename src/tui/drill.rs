@@ -1,19 +1,16 @@
 //! Where a key leads from the row under the cursor.
 
-use super::page::{Entry, Focus, Page, RowKey, Subject};
+use super::entry::{Entry, RowKey};
+use super::page::Page;
 use super::state::App;
+use super::subject::{Focus, PROFILES, Subject};
 use crate::present;
 use crate::present::groups::Group;
 use crate::tally::snapshot::Session;
 use crate::tally::{By, GroupKey};
 
-/// What `v` goes through.
-const PROFILES: [Subject; 4] = [
-    Subject::Profile { by_server: false },
-    Subject::Profile { by_server: true },
-    Subject::Groups(By::Skill),
-    Subject::Groups(By::Subagent),
-];
+/// Parts the names in the trail of opened pages.
+pub const STEP: &str = " › ";
 
 pub fn open(app: &mut App) {
     let page = app.page_mut();
@@ -23,15 +20,14 @@ pub fn open(app: &mut App) {
     let opened = match page.entry(page.index) {
         None => return,
         Some(Entry::Message(_)) => return app.page_mut().detail_offset = Some(0),
-        Some(Entry::Group(_)) => into_group(
-            app,
-            match page.subject {
+        Some(Entry::Group(_)) => {
+            let subject = match page.subject {
                 Subject::Groups(By::Session) => Subject::Messages,
                 Subject::Audit => Subject::Undercounts,
                 _ => Subject::Groups(By::Session),
-            },
-            "",
-        ),
+            };
+            into_group(app, subject, "")
+        }
         Some(Entry::Source((source, _))) => {
             Page::new(Subject::Additions, None, source.label()).focused(Focus::Source(source.clone()))
         }
@@ -50,24 +46,24 @@ pub fn open(app: &mut App) {
 }
 
 pub fn profile(app: &mut App) {
-    if !matches!(app.page().subject, Subject::Profile { .. } | Subject::Additions) {
-        descend(app, PROFILES[0], "profile");
+    if app.page().subject.leads_to_profile() {
+        // A profile is of whole bundles, which prompts share.
+        let noun = if app.page().is_of_prompt() { "session's profile" } else { "profile" };
+        descend(app, PROFILES[0], noun);
     }
 }
 
 /// Those of one session in order, or else the dearest.
 pub fn prompts(app: &mut App) {
-    match app.page().subject {
-        Subject::Prompts | Subject::DearestPrompts => {}
-        _ if app.page().subject == Subject::Groups(By::Session) || app.is_within_session() => {
-            descend(app, Subject::Prompts, "prompts");
-        }
-        _ => descend(app, Subject::DearestPrompts, "dearest prompts"),
+    let subject = app.page().subject;
+    if !subject.leads_to_prompts() {
+        return;
     }
-}
-
-pub fn is_profile(subject: Subject) -> bool {
-    PROFILES.contains(&subject)
+    if subject == Subject::Groups(By::Session) || app.is_within_session() {
+        descend(app, Subject::Prompts, "prompts");
+    } else {
+        descend(app, Subject::DearestPrompts, "dearest prompts");
+    }
 }
 
 pub fn next_profile(page: &mut Page) {
@@ -88,7 +84,7 @@ fn descend(app: &mut App, subject: Subject, noun: &str) {
 fn into_group(app: &App, subject: Subject, noun: &str) -> Page {
     let Some(row) = app.page().group(app.page().index) else { return Page::new(subject, None, noun.into()) };
     let name = Group { snapshot: &app.snapshot, row, now: app.now }.name();
-    Page::new(subject, Some(row.key.clone()), if noun.is_empty() { name } else { format!("{name} › {noun}") })
+    Page::new(subject, Some(row.key.clone()), if noun.is_empty() { name } else { format!("{name}{STEP}{noun}") })
 }
 
 fn of_session(session: &Session, name: &str) -> Page {

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use super::event::Effect;
 use super::state::App;
-use super::update::Effect;
 use crate::ingest::{Agent, origin};
 use crate::model::text::Name;
 use crate::model::turn::Evidence;

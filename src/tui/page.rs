@@ -3,103 +3,25 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use super::entry::{Entry, RowKey};
 use super::study::{Findings, Found, Question, Study};
+use super::subject::{Focus, Subject};
 use crate::model::calendar::Timestamp;
-use crate::model::message::Key;
-use crate::model::text::Name;
 use crate::present::groups::Group;
 use crate::present::{Column, Line, audit};
+use crate::tally::compare::{Comparison, Earlier};
 use crate::tally::filter::Filter;
 use crate::tally::item::Item;
-use crate::tally::profile::Share;
 use crate::tally::prompts::Prompt;
-use crate::tally::snapshot::{BundleId, Session, Snapshot};
-use crate::tally::sources::{self, Addition};
+use crate::tally::snapshot::{BundleId, Snapshot};
 use crate::tally::states::Kind;
 use crate::tally::sum::Sum;
 use crate::tally::{self, By, GroupKey, Row};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Subject {
-    Groups(By),
-    Audit,
-    /// Of one session, or of one of its prompts.
-    Messages,
-    /// The undercounted messages of one model.
-    Undercounts,
-    /// The dearest messages of all sessions.
-    Dearest,
-    Profile {
-        by_server: bool,
-    },
-    /// The dearest of one source.
-    Additions,
-    /// Of one session.
-    Prompts,
-    DearestPrompts,
-}
-
-/// What a page is about, where a filter cannot say that.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Focus {
-    Source(sources::Source),
-    /// By when it was asked.
-    Prompt(Option<Timestamp>),
-    /// The session that was opened, whatever the period and the pages on the way here select.
-    WholeSession,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum RowKey {
-    Group(GroupKey),
-    Message(Key),
-    Source(sources::Source),
-    Addition(Key, u32),
-    /// Its session's id, and when it was asked.
-    Prompt(Name, Option<Timestamp>),
-}
 
 #[derive(Debug)]
 pub enum Rows {
     Groups(Vec<Row>),
     Studied(Box<Findings>),
-}
-
-/// One row of any kind.
-#[derive(Clone, Copy)]
-pub enum Entry<'a> {
-    Group(&'a Row),
-    Message(Item<'a>),
-    Source(&'a (sources::Source, Share)),
-    /// With its message and its source.
-    Addition(&'a Addition, Item<'a>, &'a sources::Source),
-    Prompt(&'a Snapshot, &'a Prompt),
-}
-
-impl<'a> Entry<'a> {
-    pub fn key(self) -> RowKey {
-        match self {
-            Self::Group(row) => RowKey::Group(row.key.clone()),
-            Self::Message(item) => RowKey::Message(item.message.key),
-            Self::Source((source, _)) => RowKey::Source(source.clone()),
-            Self::Addition(addition, item, _) => RowKey::Addition(item.message.key, addition.call),
-            Self::Prompt(snapshot, prompt) => {
-                RowKey::Prompt(snapshot.session_of(prompt.bundle()).thread.id.clone(), prompt.asked_at)
-            }
-        }
-    }
-
-    /// The one session that it belongs to. A group's bundles are those of `snapshot`.
-    pub fn session(self, snapshot: &'a Snapshot) -> Option<&'a Session> {
-        match self {
-            Self::Group(row) => {
-                matches!(row.key, GroupKey::Session { .. }).then(|| snapshot.session_of(row.bundles[0]))
-            }
-            Self::Message(item) | Self::Addition(_, item, _) => Some(item.session()),
-            Self::Prompt(snapshot, prompt) => Some(snapshot.session_of(prompt.bundle())),
-            Self::Source(_) => None,
-        }
-    }
 }
 
 #[derive(Debug)]
@@ -126,6 +48,8 @@ pub struct Page {
     pub bundles: Vec<BundleId>,
     pub totals: Sum,
     pub dearest: Option<usize>,
+    /// What groups are set against, while the view shows a period.
+    pub earlier: Option<Earlier>,
     /// Text that follows the rows.
     pub notes: Vec<Line>,
     /// What its rows should be the findings of, unless they are groups.
@@ -135,9 +59,10 @@ pub struct Page {
 
 /// What a page's rows are drawn from.
 #[derive(Clone, Copy)]
-pub struct Source<'a> {
+pub struct Basis<'a> {
     pub snapshot: &'a Arc<Snapshot>,
     pub filter: &'a Filter,
+    pub comparison: Option<Comparison>,
     pub now: Timestamp,
     pub width: usize,
     pub height: usize,
@@ -151,7 +76,7 @@ impl Page {
             focus: None,
             name,
             search: String::new(),
-            sort: sorts(subject)[0],
+            sort: subject.sorts()[0],
             is_reversed: false,
             cursor: None,
             index: 0,
@@ -162,6 +87,7 @@ impl Page {
             bundles: Vec::new(),
             totals: Sum::default(),
             dearest: None,
+            earlier: None,
             notes: Vec::new(),
             study: None,
             is_study_handed_out: false,
@@ -203,6 +129,11 @@ impl Page {
         if let Entry::Group(row) = self.entry(index)? { Some(row) } else { None }
     }
 
+    /// Whether the row under the cursor has usage only in the period before, and so nothing to open.
+    pub fn is_on_placeholder(&self) -> bool {
+        self.group(self.index).is_some_and(Row::is_placeholder)
+    }
+
     pub fn item(&self, index: usize) -> Option<Item<'_>> {
         if let Entry::Message(item) = self.entry(index)? { Some(item) } else { None }
     }
@@ -221,14 +152,18 @@ impl Page {
     }
 
     pub fn next_sort(&mut self, shows_undercount: bool) {
-        let offered = |column: &Column| *column != Column::Missed || shows_undercount || self.subject == Subject::Audit;
-        let all = sorts(self.subject);
+        let offered = |column: &Column| match column {
+            Column::Missed => shows_undercount || self.subject == Subject::Audit,
+            Column::Change => self.earlier.is_some(),
+            _ => true,
+        };
+        let all = self.subject.sorts();
         let next = all.iter().copied().skip_while(|column| *column != self.sort).skip(1).find(offered);
         (self.sort, self.is_reversed) = (next.unwrap_or(all[0]), false);
     }
 
     pub fn has_chosen_sort(&self) -> bool {
-        self.sort != sorts(self.subject)[0]
+        self.sort != self.subject.sorts()[0]
     }
 
     /// Whether the first row has the smallest value.
@@ -237,23 +172,45 @@ impl Page {
         matches!(self.sort, Column::Time | Column::Name(_) if !is_day) != self.is_reversed
     }
 
-    pub fn refresh(&mut self, source: Source) {
-        let snapshot = source.snapshot;
-        let bundles = source.filter.select(snapshot);
+    pub fn refresh(&mut self, basis: Basis) {
+        let snapshot = basis.snapshot;
+        let bundles = basis.filter.select(snapshot);
         match self.subject {
-            Subject::Groups(by) => self.fill_groups(tally::group(snapshot, &bundles, by), source),
+            Subject::Groups(by) => {
+                let mut rows = tally::group(snapshot, &bundles, by);
+                self.compare(&mut rows, by, basis);
+                self.fill_groups(rows, basis);
+            }
             Subject::Audit => {
                 let found = tally::audit::audit(snapshot, &bundles);
-                self.notes = audit::remarks(&found, &snapshot.health, source.width.saturating_sub(2));
-                self.fill_groups(found.models, source);
+                self.notes = audit::remarks(&found, &snapshot.health, basis.width.saturating_sub(2));
+                self.fill_groups(found.models, basis);
             }
-            _ => return self.ask_for_rows(bundles, source),
+            _ => return self.ask_for_rows(bundles, basis),
         }
         self.find_cursor(snapshot);
     }
 
+    /// Adds the rows that only the period before has.
+    fn compare(&mut self, rows: &mut Vec<Row>, by: By, Basis { snapshot, filter, comparison, .. }: Basis) {
+        // A day that was opened lies in only one of the two periods.
+        let is_within_day = filter.within.iter().any(|key| matches!(key, GroupKey::Period(..)));
+        let comparison = comparison.filter(|_| !is_within_day);
+        self.earlier = comparison.map(|it| it.group(snapshot, &it.select(snapshot, filter), by));
+        match &self.earlier {
+            Some(earlier) => earlier.add_missing(rows),
+            None if self.sort == Column::Change => self.sort = self.subject.sorts()[0],
+            None => {}
+        }
+    }
+
+    /// What a group came to in the period before.
+    pub fn earlier_sum(&self, row: &Row) -> Option<Sum> {
+        Some(self.earlier.as_ref()?.sum(&row.key))
+    }
+
     /// The rows that it has stay until the findings come.
-    fn ask_for_rows(&mut self, bundles: Vec<BundleId>, Source { snapshot, filter, .. }: Source) {
+    fn ask_for_rows(&mut self, bundles: Vec<BundleId>, Basis { snapshot, filter, .. }: Basis) {
         let Self { subject, sort, is_reversed, .. } = *self;
         let question = Question { subject, focus: self.focus.clone(), filter: filter.clone(), sort, is_reversed };
         let study = Study { question, snapshot: snapshot.clone() };
@@ -313,13 +270,17 @@ impl Page {
         matches!(self.subject, Subject::Messages | Subject::Prompts) && self.sort == Column::Time
     }
 
-    fn fill_groups(&mut self, mut rows: Vec<Row>, source: Source) {
-        let Source { snapshot, now, .. } = source;
+    fn fill_groups(&mut self, mut rows: Vec<Row>, basis: Basis) {
+        let Basis { snapshot, now, .. } = basis;
         match self.sort {
             // Sessions come in this order, and can be too many to sort twice within a frame.
             Column::Last if self.subject == Subject::Groups(By::Session) => {}
             Column::Last => rows.sort_by_cached_key(|row| Reverse(row.sum.last_at)),
             Column::Rate => rows.sort_by_cached_key(|row| Reverse(Group { snapshot, row, now }.rate().per_hour())),
+            Column::Change => rows.sort_by_cached_key(|row| {
+                let (cost, before) = (row.sum.usd(), self.earlier_sum(row).unwrap_or_default().usd());
+                (Reverse(cost.above(before)), before.above(cost))
+            }),
             Column::Name(_) if matches!(self.subject, Subject::Groups(By::Period(_))) => rows.reverse(),
             Column::Name(_) => rows.sort_by_cached_key(|row| Group { snapshot, row, now }.name().to_lowercase()),
             column => rows.sort_by_cached_key(|row| Reverse(column.sum_order(&row.sum))),
@@ -327,9 +288,9 @@ impl Page {
         if self.is_reversed {
             rows.reverse();
         }
-        self.place_running(&mut rows, source);
+        self.place_running(&mut rows, basis);
         self.totals = rows.iter().map(|row| &row.sum).collect();
-        self.bundles = rows.iter().flat_map(|row| &row.bundles).copied().collect();
+        self.bundles = rows.iter().flat_map(Row::own_bundles).copied().collect();
         self.dearest = (0..rows.len()).rev().max_by_key(|&row| Column::Cost.sum_order(&rows[row].sum));
         self.rows = Rows::Groups(rows);
     }
@@ -341,7 +302,7 @@ impl Page {
 
     /// Running sessions stand in the order of their first messages, which no change of state disturbs. Only where
     /// they might not all be in sight do those that need the user come first, and idle ones last.
-    fn place_running(&mut self, rows: &mut [Row], Source { snapshot, now, height, .. }: Source) {
+    fn place_running(&mut self, rows: &mut [Row], Basis { snapshot, now, height, .. }: Basis) {
         let kind = |row: &Row| Some(Group { snapshot, row, now }.state()?.kind);
         let places: Vec<usize> = (0..rows.len()).filter(|&place| kind(&rows[place]).is_some()).collect();
         self.running = places.len();
@@ -354,28 +315,5 @@ impl Page {
         rows[..pinned].sort_by_cached_key(|row| {
             (kind(row).filter(|_| is_crowded).map(urgency), row.sum.first_at, row.key.clone())
         });
-    }
-}
-
-/// The columns that `s` goes through, the default first.
-fn sorts(subject: Subject) -> Vec<Column> {
-    use Column::{
-        Added, Billed, CacheWrite, Carried, Cost, Duration, Last, Messages, Missed, MissedCost, Output, Rate, Time,
-        Tokens,
-    };
-    match subject {
-        Subject::Groups(by @ By::Session) => {
-            vec![Last, Cost, Rate, Tokens, Output, Messages, Missed, Column::name_of(by)]
-        }
-        Subject::Groups(by @ By::Period(_)) => vec![Column::name_of(by), Cost, Tokens, Output, Messages, Missed],
-        Subject::Groups(by) => vec![Cost, Tokens, Output, Messages, Missed, Last, Column::name_of(by)],
-        Subject::Audit => vec![Missed, MissedCost, Output, Column::name_of(By::Model)],
-        Subject::Messages => vec![Time, Cost, Output, CacheWrite, Tokens],
-        Subject::Undercounts => vec![Output, Cost, Time],
-        Subject::Dearest => vec![Cost, Output],
-        Subject::Profile { .. } => vec![Cost, Added, Billed],
-        Subject::Additions => vec![Cost, Tokens, Carried],
-        Subject::Prompts => vec![Time, Cost, Duration, Messages, Tokens],
-        Subject::DearestPrompts => vec![Cost, Duration, Messages, Tokens],
     }
 }

@@ -2,22 +2,27 @@
 
 use std::sync::Arc;
 
+use crossterm::event::KeyEvent;
+
 use super::background::Job;
-use super::keymap::Action;
-use super::page::{Focus, Page, Source, Subject};
+use super::page::{Basis, Page};
 use super::setup::Setup;
 use super::steps::{Span, Step};
+use super::subject::{Focus, Subject};
 use crate::model::calendar::{Day, Period, Timestamp, Window};
+use crate::model::money::Usd;
+use crate::present::currency;
 use crate::tally::activity::Rate;
 use crate::tally::alerts::Budget;
+use crate::tally::compare::Comparison;
 use crate::tally::filter::Filter;
 use crate::tally::series::Measure;
-use crate::tally::snapshot::{BundleId, Session, Snapshot};
+use crate::tally::snapshot::{BundleId, Snapshot};
 use crate::tally::states::{self, Kind};
 use crate::tally::subscriptions::{self, Worth};
 use crate::tally::sum::Sum;
 use crate::tally::words::Wanted;
-use crate::tally::{self, By, GroupKey, Row, blocks};
+use crate::tally::{self, By, GroupKey, Row, blocks, reprice};
 
 pub const VIEWS: [(&str, Subject); 6] = [
     ("Sessions", Subject::Groups(By::Session)),
@@ -29,7 +34,9 @@ pub const VIEWS: [(&str, Subject); 6] = [
 ];
 
 /// The columns that the header's chart leaves to its scale.
-pub const SCALE_WIDTH: usize = 12;
+pub fn scale_width() -> usize {
+    12 + currency::extra_width()
+}
 
 pub struct App {
     pub setup: Setup,
@@ -54,8 +61,8 @@ pub struct App {
     pub flash: Option<String>,
     pub overview: Overview,
     pub block: Option<Row>,
-    /// What was typed ahead, and needs the rows that the page is waiting for.
-    pub put_off: Vec<Action>,
+    /// Keys that wait for the page's rows.
+    pub typed_ahead: Vec<KeyEvent>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +82,10 @@ pub struct Pause {
 pub struct Overview {
     pub bundles: Vec<BundleId>,
     pub totals: Sum,
+    /// The totals of the period before.
+    pub earlier: Option<Sum>,
+    /// While only free and local usage is shown, what it would have cost.
+    pub if_paid: Option<Usd>,
     pub span: Span,
     pub step: Step,
     /// Spending in each step of the span.
@@ -84,8 +95,14 @@ pub struct Overview {
     /// Of the running sessions.
     pub kinds: Vec<Kind>,
     pub budgets: Vec<Budget>,
-    /// For this month, or the month on the screen.
-    pub worth: Option<(Day, Worth)>,
+    pub billing: Option<Billing>,
+}
+
+/// The subscriptions' present billing periods or, with an earlier month on the screen, those that began in it.
+pub struct Billing {
+    /// `None` if they renew on different days.
+    pub first_day: Option<Day>,
+    pub worth: Worth,
 }
 
 impl Overview {
@@ -93,6 +110,8 @@ impl Overview {
         Self {
             bundles: Vec::new(),
             totals: Sum::default(),
+            earlier: None,
+            if_paid: None,
             span: Span::day(today),
             step: Step::Days(1),
             series: Vec::new(),
@@ -100,7 +119,7 @@ impl Overview {
             rate: Rate::default(),
             kinds: Vec::new(),
             budgets: Vec::new(),
-            worth: None,
+            billing: None,
         }
     }
 }
@@ -125,7 +144,7 @@ impl App {
             pause: None,
             flash: None,
             block: None,
-            put_off: Vec::new(),
+            typed_ahead: Vec::new(),
         }
     }
 
@@ -141,6 +160,16 @@ impl App {
         self.opened.iter().any(|page| matches!(page.within, Some(GroupKey::Session { .. })))
     }
 
+    /// Whether any of the page's usage is a subagent's.
+    pub fn has_subagents(&self) -> bool {
+        self.page().bundles.iter().any(|&id| self.snapshot.author(id) != "main")
+    }
+
+    /// Whether the pane is large enough for the whole header.
+    pub fn has_tabs(&self) -> bool {
+        self.height >= 16 && self.width >= 50
+    }
+
     /// The work that the screen is waiting for, and that nobody has been given yet.
     pub fn take_jobs(&mut self) -> Vec<Job> {
         let study = self.page_mut().take_study().map(|study| Job::Study(study.into()));
@@ -154,14 +183,7 @@ impl App {
         let shown = in_sight.filter_map(|index| page.entry(index)?.session(&self.snapshot));
         // A search goes through the labels of all sessions.
         let searched = self.snapshot.sessions.iter().take(if page.search.is_empty() { 0 } else { usize::MAX });
-        let recall = |sessions: &mut dyn Iterator<Item = &Session>, wanted| {
-            let asked: Vec<_> = sessions.filter(|one| one.ask_for(wanted)).map(|one| one.priced().clone()).collect();
-            (!asked.is_empty()).then(|| Job::Recall(asked, wanted))
-        };
-        [study, recall(&mut { shown }, wanted), recall(&mut { searched }, Wanted::FirstPrompt)]
-            .into_iter()
-            .flatten()
-            .collect()
+        [study, Job::recall(shown, wanted), Job::recall(searched, Wanted::FirstPrompt)].into_iter().flatten().collect()
     }
 
     pub fn today(&self) -> Day {
@@ -170,6 +192,11 @@ impl App {
 
     pub fn window(&self) -> Window {
         self.period.map_or(self.flags().window, |(period, steps)| period.window(self.today(), steps))
+    }
+
+    /// `None` over all time.
+    pub fn comparison(&self) -> Option<Comparison> {
+        Comparison::before(self.window(), self.now, &self.setup.zone)
     }
 
     /// What the flags alone select.
@@ -205,37 +232,51 @@ impl App {
     /// Tallies again, after a change to the data or to what is asked of it.
     pub fn refresh(&mut self) {
         let filter = self.filter(self.opened.len());
+        let comparison = self.comparison();
         let page = self.opened.last_mut().unwrap_or(&mut self.views[self.view]);
-        page.refresh(Source {
+        page.refresh(Basis {
             snapshot: &self.snapshot,
             filter: &filter,
+            comparison,
             now: self.now,
             width: self.width,
             height: self.height,
         });
-        self.overview.bundles =
-            if self.opened.is_empty() { self.page().bundles.clone() } else { self.filter(0).select(&self.snapshot) };
-        self.overview.totals = tally::sum(&self.snapshot, &self.overview.bundles);
+        self.refresh_totals();
         self.refresh_chart();
-        self.refresh_worth();
+        self.overview.billing = self.billing();
         self.refresh_present();
+    }
+
+    fn refresh_totals(&mut self) {
+        let (snapshot, filter) = (&*self.snapshot, self.filter(0));
+        let bundles = if self.opened.is_empty() { self.page().bundles.clone() } else { filter.select(snapshot) };
+        let earlier = self.comparison().map(|it| it.group(snapshot, &it.select(snapshot, &filter), By::Agent));
+        self.overview.earlier = earlier.map(|earlier| earlier.total());
+        self.overview.if_paid = if self.only_zero_cost { reprice::if_paid(snapshot, &bundles) } else { None };
+        self.overview.totals = tally::sum(snapshot, &bundles);
+        self.overview.bundles = bundles;
     }
 
     fn refresh_chart(&mut self) {
         let span = Span::of(&self.snapshot, &self.overview.bundles, self.window(), self.today());
         let overview = &mut self.overview;
         overview.span = span;
-        overview.step = span.step(self.width.saturating_sub(2 + SCALE_WIDTH));
+        overview.step = span.step(self.width.saturating_sub(2 + scale_width()));
         overview.series = span.values(&self.snapshot, &overview.bundles, overview.step, Measure::of(&overview.totals));
     }
 
-    fn refresh_worth(&mut self) {
-        let fees = &self.setup.subscriptions;
-        let steps = if let Some((Period::Month, steps)) = self.period { steps } else { 0 };
-        let month = Period::Month.window(self.today(), steps);
-        let filter = Filter { only_zero_cost: false, ..self.filter(0).over(month) };
-        let worth = || subscriptions::worth(&self.snapshot, &filter.select(&self.snapshot), fees, &filter.agents);
-        self.overview.worth = if fees.is_empty() { None } else { month.since.zip(worth()) };
+    fn billing(&self) -> Option<Billing> {
+        let plans = &self.setup.subscriptions;
+        let day = match self.period {
+            Some((Period::Month, ..0)) => self.window().until?,
+            _ => self.today(),
+        };
+        let filter = Filter { only_zero_cost: false, ..self.filter(0) };
+        let worth = subscriptions::current(&self.snapshot, &filter, plans, day)?;
+        let mut renewals = subscriptions::chosen(plans, &filter.agents).map(|(_, plan)| plan.period(day).0);
+        let first_day = renewals.next().filter(|&first| renewals.all(|other| other == first));
+        Some(Billing { first_day, worth })
     }
 
     /// Works out the figures that move with the clock.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::page::{Focus, Subject};
+use super::subject::{Focus, Subject};
 use crate::present::Column;
 use crate::tally::filling::{self, Sample};
 use crate::tally::filter::Filter;

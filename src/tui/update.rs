@@ -3,14 +3,14 @@
 use crossterm::event::{Event as Input, KeyCode, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
 
 use super::drill;
+use super::event::{Effect, Event};
 use super::handover::{self, Refusal};
 use super::keymap::{self, Action};
-use super::page::{Page, Subject};
+use super::page::Page;
 use super::state::{App, Mode, Pause, VIEWS};
-use super::study::Findings;
+use super::subject::Subject;
 use super::view::{self, Body};
-use crate::model::calendar::{Period, Timestamp};
-use crate::model::client::Process;
+use crate::model::calendar::{MINUTE_MS, Period, Timestamp};
 use crate::model::text;
 use crate::present::Column;
 use crate::tally::snapshot::Snapshot;
@@ -18,30 +18,6 @@ use crate::tally::{GroupKey, blocks, states};
 
 const WHEEL_ROWS: isize = 3;
 const MAX_SEARCH_BYTES: usize = 200;
-
-pub enum Event {
-    Input(Input),
-    Snapshot(Box<Snapshot>),
-    Findings(Box<Findings>),
-    /// Words have been read from logs.
-    Recalled,
-    /// Time has passed.
-    Tick,
-    /// A signal asks for what a key could.
-    Signal(Effect),
-    /// Something to tell the user: an alert, or how an effect went.
-    Notice(String),
-}
-
-/// What only the terminal's owner can do.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Effect {
-    Quit,
-    Suspend,
-    Repaint,
-    Copy(String),
-    GoToPane(Process),
-}
 
 pub fn update(app: &mut App, event: Event, now: Timestamp) -> Option<Effect> {
     let mut effect = None;
@@ -52,8 +28,8 @@ pub fn update(app: &mut App, event: Event, now: Timestamp) -> Option<Effect> {
         },
         Event::Findings(findings) => {
             keeping_place(app, |app| app.page_mut().take_findings(findings));
-            for action in std::mem::take(&mut app.put_off) {
-                effect = act(app, action, now).or(effect);
+            for key in std::mem::take(&mut app.typed_ahead) {
+                effect = press(app, key, now).or(effect);
             }
         }
         Event::Recalled if app.page().search.is_empty() => {}
@@ -106,7 +82,10 @@ fn pass_time(app: &mut App, now: Timestamp) {
         app.refresh_block();
     }
     let has_lapsed = states::kinds(&app.snapshot, &app.flags(), now) != app.overview.kinds;
-    if app.today() != day_before || has_lapsed || app.page().sort == Column::Rate {
+    // The part of the period before that a running one is set against grows with the clock.
+    let is_new_minute = now.millis() / MINUTE_MS != before.millis() / MINUTE_MS;
+    let has_cut_moved = is_new_minute && app.comparison().is_some_and(|comparison| comparison.cut_at.is_some());
+    if app.today() != day_before || has_lapsed || has_cut_moved || app.page().sort == Column::Rate {
         app.refresh();
         reveal_cursor(app);
     } else {
@@ -116,12 +95,29 @@ fn pass_time(app: &mut App, now: Timestamp) {
 
 fn press(app: &mut App, key: KeyEvent, now: Timestamp) -> Option<Effect> {
     app.flash = None;
+    if must_wait(app, key) {
+        app.typed_ahead.push(key);
+        return None;
+    }
     if app.mode == Mode::Typing && type_into_search(app, key) {
         app.refresh();
         reveal_cursor(app);
         return None;
     }
     act(app, keymap::action(key)?, now)
+}
+
+/// A key that needs rows waits for them, and later keys wait behind it. Only the ways out never do.
+fn must_wait(app: &App, key: KeyEvent) -> bool {
+    let action = keymap::action(key);
+    if !app.page().awaits_rows() || keymap::is_control(key) && action.is_some() {
+        return false;
+    }
+    if app.typed_ahead.is_empty() {
+        return app.mode == Mode::Browsing && action.is_some_and(Action::needs_rows);
+    }
+    let may_be_text = app.typed_ahead.iter().any(|&earlier| keymap::action(earlier) == Some(Action::Search));
+    may_be_text || action != Some(Action::Quit)
 }
 
 /// Returns whether the key belonged to the filter.
@@ -169,9 +165,6 @@ fn act(app: &mut App, action: Action, now: Timestamp) -> Option<Effect> {
         }
         (_, Mode::Help { .. }) => app.mode = Mode::Browsing,
         (Action::Help, _) => app.mode = Mode::Help { offset: 0 },
-        (action, _) if app.page().awaits_rows() && (action.needs_rows() || !app.put_off.is_empty()) => {
-            app.put_off.push(action);
-        }
         (Action::Move(rows), _) => travel(app, rows),
         (Action::MovePages(pages), _) => travel(app, pages * view::body(app).height.max(1) as isize),
         (Action::First, _) => go_to(app, 0),
@@ -184,6 +177,9 @@ fn act(app: &mut App, action: Action, now: Timestamp) -> Option<Effect> {
         (Action::CopyId, _) => return hand_over(app, handover::copy_id),
         (Action::CopyResume, _) => return hand_over(app, handover::copy_resume_command),
         (Action::GoToPane, _) => return hand_over(app, handover::go_to_pane),
+        (Action::Open | Action::Profile | Action::Prompts, _) if app.page().is_on_placeholder() => {
+            app.flash = Some("it was used only in the period before".into());
+        }
         (Action::Kinds, _) => app.shows_kinds ^= true,
         (Action::Pause, _) => match app.pause.take() {
             Some(Pause { waiting: Some(snapshot) }) => show(app, snapshot, now),

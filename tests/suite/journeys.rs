@@ -17,8 +17,9 @@ use tallytop::ingest::presence::Presence;
 use tallytop::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
 use tallytop::model::limit::Limit;
 use tallytop::tally::states;
+use tallytop::tui::event::{Effect, Event};
 use tallytop::tui::state::App;
-use tallytop::tui::update::{Effect, Event, update};
+use tallytop::tui::update::update;
 use tallytop::tui::view;
 use unicode_width::UnicodeWidthStr;
 
@@ -255,7 +256,7 @@ fn with_z_every_figure_is_of_the_usage_that_cost_nothing() {
     let mut pane = Pane::on(home, 120, 16);
     for keys in ["z", "\n"] {
         let screen = pane.keys(keys).screen();
-        assert_shows(&screen, "today LOCAL   now $0.00/h   1 idle   total LOCAL   200 tokens");
+        assert_shows(&screen, "today LOCAL   now $0.00/h   1 idle   total LOCAL   would cost <$0.01   200 tokens");
         assert!(!screen.lines().any(|line| line.contains("$20") && !line.contains("block")), "{screen}");
     }
 }
@@ -284,9 +285,9 @@ fn sorting_periods_and_moving() {
         (KeyCode::Down, 1),
         (KeyCode::Char('j'), 2),
         (KeyCode::Up, 1),
-        (KeyCode::PageDown, 7),
+        (KeyCode::PageDown, 5),
         (KeyCode::Char('G'), 23),
-        (KeyCode::PageUp, 17),
+        (KeyCode::PageUp, 19),
     ];
     for (key, row) in moves {
         pane.press(key);
@@ -298,11 +299,11 @@ fn sorting_periods_and_moving() {
 fn the_mouse_scrolls_selects_opens_and_switches_views() {
     let (mut pane, click) = (Pane::demo(100, 16), MouseEventKind::Down(MouseButton::Left));
     pane.point(MouseEventKind::ScrollDown, 0, 0);
-    assert_shows(&pane.selected(), "Tune the embedding");
-    pane.point(click, 9, 7);
     assert_shows(&pane.selected(), "Translate the docs");
     pane.point(click, 9, 7);
-    assert_shows(&pane.screen(), "Sessions › Translate the docs");
+    assert_shows(&pane.selected(), "Port the sync worker");
+    pane.point(click, 9, 7);
+    assert_shows(&pane.screen(), "Sessions › Port the sync worker");
     pane.point(click, 26, 0);
     assert_shows(&pane.selected(), "claude-opus-5-5");
 }
@@ -432,4 +433,24 @@ fn a_mostly_free_session_shows_its_free_model_and_the_config_chooses_the_period(
     let pane = Pane::on(home, 120, 24);
     assert_shows(&pane.selected(), "qwen3:8b");
     assert_shows(&pane.screen(), "this week");
+}
+
+#[test]
+fn the_demo_shows_sessions_that_need_the_user_and_both_limits() {
+    let mut pane = Pane::demo(120, 35);
+    let snapshot = std::sync::Arc::get_mut(&mut pane.app.snapshot).unwrap();
+    Demo::create(at(NOW)).unwrap().allowances().add_to(snapshot, at(NOW));
+    for wanted in ["WAITING", "REPEATING", "3 working", "74%  full at 15:37", "41%"] {
+        assert_shows(&pane.screen(), wanted);
+    }
+}
+
+#[test]
+fn a_filter_that_is_typed_before_the_rows_come_stays_text() {
+    let mut pane = Pane::demo(100, 20);
+    for key in "6j/qwen".chars() {
+        assert_eq!(update(&mut pane.app, Event::Input(Input::Key(KeyCode::Char(key).into())), pane.now), None);
+    }
+    assert_eq!(pane.send(Event::Tick), None);
+    assert_eq!(pane.app.page().search, "qwen");
 }

@@ -3,6 +3,7 @@
 mod agents;
 mod alerts;
 mod cases;
+mod comparing;
 mod corners;
 mod damage;
 mod following;

@@ -11,10 +11,10 @@ use serde_json::json;
 use tallytop::tally::snapshot::Snapshot;
 use tallytop::tally::sum::Sum;
 use tallytop::tally::{self, By};
+use tallytop::tui::entry::Entry;
+use tallytop::tui::event::Event;
 use tallytop::tui::keymap::BINDINGS;
-use tallytop::tui::page::Entry;
 use tallytop::tui::state::Mode;
-use tallytop::tui::update::Event;
 
 use crate::journeys::Pane;
 use crate::support::{Reply, Sandbox, log_of, reply, total};

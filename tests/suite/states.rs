@@ -295,7 +295,7 @@ fn reports_give_each_state() {
 #[cfg(unix)]
 fn c_copies_a_resume_command_in_which_a_logs_words_stay_words() {
     use crossterm::event::KeyCode;
-    use tallytop::tui::update::Effect;
+    use tallytop::tui::event::Effect;
 
     use crate::support::title;
 

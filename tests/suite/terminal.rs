@@ -209,3 +209,18 @@ fn an_alert_notifies_and_runs_its_command_without_holding_up_the_view() {
     terminal.keys.write_all(b"q").unwrap();
     assert_eq!(exit_code(&mut *terminal.child), 0);
 }
+
+#[test]
+fn every_amount_on_the_screen_is_in_the_chosen_currency() {
+    let home = Sandbox::new();
+    home.log([reply("a", 1)]);
+    home.write(CONFIG, "currency = { code = 'EUR', per_dollar = 0.5 }\nsubscriptions = { claude = 20 }");
+    let mut terminal = Terminal::start(&home, &[], 100);
+    for (keys, wanted) in [("", "<€0.01"), ("\r\r", "× €10.00/M"), ("6", "opening context"), ("?", "€4.20")] {
+        terminal.keys.write_all(keys.as_bytes()).unwrap();
+        terminal.until(|screen| screen.contents().contains(wanted) && !screen.contents().contains("reading"));
+        assert!(!terminal.screen.screen().contents().contains('$'), "{}", terminal.screen.screen().contents());
+    }
+    terminal.keys.write_all(b"q").unwrap();
+    assert_eq!(exit_code(&mut *terminal.child), 0);
+}

@@ -183,7 +183,7 @@ fn a_codex_fork_has_only_its_own_prompts() {
 }
 
 #[test]
-fn three_of_the_demos_sessions_are_in_the_middle_of_a_tool_call() {
+fn four_of_the_demos_sessions_are_in_the_middle_of_a_tool_call() {
     let now = at("2026-10-20T14:32:00Z");
     let demo = Demo::create(now).unwrap();
     let mut working = 0;
@@ -196,5 +196,5 @@ fn three_of_the_demos_sessions_are_in_the_middle_of_a_tool_call() {
             working += u32::from(matches!(last.happening, Happening::ToolCall(_)));
         }
     }
-    assert_eq!(working, 3);
+    assert_eq!(working, 4);
 }

@@ -12,8 +12,16 @@ use crate::tui::setup::{Notifications, Setup};
 
 pub(super) fn run(super::Setup { settings, demo, .. }: super::Setup, home: &Home) -> Result<()> {
     memory::use_small_pages();
+    let allowances = demo.as_ref().map(Demo::allowances);
     let _writer = demo.map(Demo::keep_growing);
-    tui::run(setup(&settings, home), |publish| settings.follow(publish))
+    tui::run(setup(&settings, home), |mut publish| {
+        settings.follow(move |mut snapshot| {
+            if let (Ok(snapshot), Some(allowances)) = (&mut snapshot, allowances) {
+                allowances.add_to(snapshot, snapshot.taken_at);
+            }
+            publish(snapshot);
+        })
+    })
 }
 
 pub fn setup(settings: &Settings, home: &Home) -> Setup {

@@ -91,8 +91,6 @@ impl Grouped<'_> {
         let group = self.group(entry.row);
         match column {
             Column::Name(_) if self.is_gone(entry) => Tone::Plain.of(format!("{GONE} {}", group.name())),
-            Column::Machine => Tone::Plain.of(entry.row.machine(self.report.snapshot)),
-            Column::Sessions | Column::Last if entry.row.is_placeholder() => Cell::default(),
             Column::Output | Column::Previous | Column::Change | Column::CostAs | Column::Fee => {
                 figures_cell(&self.figures(entry), column, number)
             }

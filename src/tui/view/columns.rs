@@ -2,9 +2,9 @@
 
 use crate::present::Column::{self, *};
 use crate::present::{Heading, audit};
-use crate::tally::By;
-use crate::tui::page::Subject;
+use crate::tally::{self, By};
 use crate::tui::state::App;
+use crate::tui::subject::Subject;
 
 const KINDS: [Column; 4] = [Input, Output, CacheRead, CacheWrite];
 
@@ -43,6 +43,10 @@ pub fn of(app: &App) -> Vec<(Column, u8)> {
     let sessions = &app.snapshot.sessions;
     columns.retain(|(column, _)| match column {
         Agent => sessions.iter().any(|session| session.agent != sessions[0].agent),
+        Machine => tally::has_several_machines(&app.snapshot),
+        // Usage that costs nothing has no change to show.
+        Previous | Change => page.earlier.is_some() && !app.only_zero_cost,
+        CostAs => app.only_zero_cost,
         Missed => app.shows_undercount || page.subject == Subject::Audit,
         Session => !app.is_within_session(),
         Why | KindBar => page.totals.has_listed_usage(),
@@ -66,6 +70,7 @@ fn names(app: &App, by: By) -> Vec<(Column, u8)> {
     let others: &[(Column, u8)] = match by {
         By::Session if app.page().running > 0 => &[
             (Agent, 13),
+            (Machine, 7),
             (Project, 7),
             (Model, 9),
             (State, 1),
@@ -75,7 +80,7 @@ fn names(app: &App, by: By) -> Vec<(Column, u8)> {
             (Rate, 5),
             (Messages, 15),
         ],
-        By::Session => &[(Agent, 9), (Project, 7), (Model, 8), (Last, 4), (Rate, 5), (Messages, 15)],
+        By::Session => &[(Agent, 9), (Machine, 7), (Project, 7), (Model, 8), (Last, 4), (Rate, 5), (Messages, 15)],
         By::Period(_) => &[(Model, 16), (Sessions, 17), (Messages, 15)],
         _ => &[(Sessions, 17), (Last, 16), (Messages, 15)],
     };
@@ -84,6 +89,8 @@ fn names(app: &App, by: By) -> Vec<(Column, u8)> {
 
 fn amounts(app: &App) -> Vec<(Column, u8)> {
     let tokens = if app.page().running > 0 { 4 } else { 3 };
+    // What running sessions are doing matters more than how they compare.
+    let change = if app.page().running > 0 { 4 } else { 1 };
     vec![
         (Input, 14),
         (Output, 12),
@@ -94,23 +101,27 @@ fn amounts(app: &App) -> Vec<(Column, u8)> {
         (Sparkline, 2),
         (Cost, 0),
         (Bar, 6),
+        (Previous, 11),
+        (Change, change),
+        (CostAs, 1),
     ]
 }
 
 fn of_messages(app: &App) -> Vec<(Column, u8)> {
-    let output = if app.marks_undercounts() { 1 } else { 3 };
+    let output = if app.marks_undercounts() { 1 } else { 10 };
     // Where there is no cost, the tokens stand in for it.
     let tokens = if app.page().totals.has_listed_usage() { 14 } else { 2 };
+    let author = if app.has_subagents() { 4 } else { 13 };
     vec![
         (Time, 0),
         (Session, 3),
-        (Author, 4),
+        (Author, author),
         (Did, 3),
-        (Model, 10),
+        (Model, 11),
         (Lines, 13),
         (Input, 12),
-        (CacheRead, 11),
-        (CacheWrite, 11),
+        (CacheRead, 12),
+        (CacheWrite, 12),
         (Output, output),
         (Tokens, tokens),
         (Cost, 0),

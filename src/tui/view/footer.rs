@@ -7,10 +7,11 @@ use crate::present::layout::{self, pack};
 use crate::present::spell;
 use crate::present::{Column, Line, Tone, kinds, prompts, standing, states};
 use crate::tally::By;
+use crate::tui::entry::Entry;
+use crate::tui::handover;
 use crate::tui::keymap::{Action, BINDINGS, Binding};
-use crate::tui::page::{Entry, Subject};
 use crate::tui::state::{App, Mode};
-use crate::tui::{drill, handover};
+use crate::tui::subject::Subject;
 
 pub fn lines(app: &App) -> Vec<Line> {
     let room = app.width.saturating_sub(2);
@@ -114,16 +115,16 @@ fn keys(app: &App, room: usize) -> Line {
             Action::Open => (page.detail_offset.is_none(), false),
             Action::Messages => (matches!(page.subject, Subject::Groups(_)), false),
             Action::Dearest => (page.follows_time() || matches!(page.subject, Subject::Groups(By::Period(_))), false),
-            Action::Profile => (!drill::is_profile(page.subject) && page.subject != Subject::Additions, false),
-            Action::NextProfile => (drill::is_profile(page.subject), false),
-            Action::Prompts => (!matches!(page.subject, Subject::Prompts | Subject::DearestPrompts), false),
+            Action::Profile => (page.subject.leads_to_profile(), false),
+            Action::NextProfile => (page.subject.is_profile(), false),
+            Action::Prompts => (page.subject.leads_to_prompts(), false),
             Action::Back => (!app.opened.is_empty(), false),
             Action::NextUndercount(_) => (app.shows_undercount, false),
             Action::StepPeriod(_) => (app.period.is_some(), false),
             Action::GoToPane => (handover::go_to_pane(app).is_ok(), false),
             Action::CopyResume => (handover::selected(app).is_ok(), false),
             Action::Kinds => (page.subject != Subject::Audit && has_tokens_by_kind, app.shows_kinds),
-            Action::Undercount => (true, app.shows_undercount),
+            Action::Undercount => (page.subject.has_undercounts() || app.shows_undercount, app.shows_undercount),
             Action::ZeroCost => (true, app.only_zero_cost),
             Action::Search if !page.search.is_empty() => return Some((0, search(""))),
             _ => (true, false),

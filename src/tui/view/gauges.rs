@@ -1,12 +1,11 @@
 //! The header's lines for what is used up: limits first, then budgets, the open block and subscriptions.
 
-use super::header;
 use crate::model::calendar::MINUTE_MS;
 use crate::present::groups::Group;
 use crate::present::layout::{pack, width};
 use crate::present::{Line, Tone, allowances, standing};
 use crate::tally::limits::{self, Allowance, Forecast};
-use crate::tui::state::App;
+use crate::tui::state::{App, Billing};
 
 /// A reading this old says how old it is.
 const STALE_MS: i64 = 5 * MINUTE_MS;
@@ -26,7 +25,7 @@ pub fn lines(app: &App, room: usize) -> Vec<Line> {
         [vec![name], limits(app, own, room)].concat()
     };
     let mut topics: Vec<Topic> = by_agent.iter().map(topic).collect();
-    if header::has_tabs(app) || app.opened.is_empty() && (app.height >= 12 || topics.is_empty()) {
+    if app.has_tabs() || app.opened.is_empty() && (app.height >= 12 || topics.is_empty()) {
         topics.push(spending(app, &all, room));
     }
     let mut lines: Vec<Line> = Vec::new();
@@ -94,7 +93,7 @@ fn spending(app: &App, allowances: &[Allowance], room: usize) -> Topic {
     for budget in &app.overview.budgets {
         begin(&mut pieces, 0, allowances::budget_gauge(budget, bar_width(room)));
     }
-    if !header::has_tabs(app) {
+    if !app.has_tabs() {
         return pieces;
     }
     if let Some(row) = &app.block {
@@ -106,8 +105,13 @@ fn spending(app: &App, allowances: &[Allowance], room: usize) -> Topic {
         pieces.extend(reset.map(|words| (2, vec![Tone::Quiet.of(format!(" {words}"))])));
         pieces.extend(block.block_projection().map(|words| (3, vec![Tone::Quiet.of(format!(" {words}"))])));
     }
-    if let Some((month, worth)) = &app.overview.worth {
-        begin(&mut pieces, 4, vec![Tone::Quiet.of(month.format("%b ")), Tone::Plain.of(standing::worth(worth))]);
+    if let Some(Billing { first_day, worth }) = &app.overview.billing {
+        let label = match *first_day {
+            Some(day) if day == day.first_of_month() => day.format("%b "),
+            Some(day) => day.format("from %b %-d "),
+            None => "plans ".into(),
+        };
+        begin(&mut pieces, 4, vec![Tone::Quiet.of(label), Tone::Plain.of(standing::worth(worth))]);
     }
     pieces
 }

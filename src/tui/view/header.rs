@@ -5,30 +5,27 @@ use super::gauges;
 use super::lines::{axis, rule, spread};
 use crate::model::calendar::{Period, Window};
 use crate::present::layout::{pack, width};
-use crate::present::{Line, Tone, audit, spell, standing, states};
+use crate::present::{Line, Tone, audit, change, spell, standing, states};
 use crate::tally::states::Kind;
-use crate::tui::drill;
-use crate::tui::page::Subject;
-use crate::tui::state::{App, SCALE_WIDTH, VIEWS};
+use crate::tui::state::{App, VIEWS, scale_width};
+use crate::tui::subject::Subject;
 
 const NAME: &str = "tallytop ";
 const TABS_WIDTH: usize = 62;
-const BY_URGENCY: [Kind; 5] = [Kind::Waiting, Kind::Repeating, Kind::Limited, Kind::Working, Kind::Idle];
 const GAP: &str = "   ";
 
 pub fn lines(app: &App) -> Vec<Line> {
     let room = app.width.saturating_sub(2);
     let gauges = gauges::lines(app, room);
-    if !has_tabs(app) {
+    if !app.has_tabs() {
         // An opened page needs that line for its own name, and a very short pane leaves it to the gauges.
         let has_summary = app.opened.is_empty() && app.height >= 4 + 2 * gauges.len();
         return if has_summary { [summary(app, room), gauges].concat() } else { gauges };
     }
     let mut lines = vec![title(app, room), pack(figures(app), GAP, room)];
     lines.extend(gauges);
-    let is_overview = app.opened.is_empty()
-        && matches!(app.page().subject, Subject::Groups(_))
-        && !drill::is_profile(app.page().subject);
+    let is_overview =
+        app.opened.is_empty() && matches!(app.page().subject, Subject::Groups(_)) && !app.page().subject.is_profile();
     if is_overview && app.overview.totals.messages > 0 && app.height >= 22 {
         lines.extend(chart(app, room));
     } else {
@@ -42,7 +39,7 @@ fn summary(app: &App, room: usize) -> Vec<Line> {
     let overview = &app.overview;
     let mut figures =
         vec![(0, standing::spent("today", &overview.today)), (2, vec![standing::rate(&overview.rate, spell::dollars)])];
-    let mut counts: Vec<(u8, Line)> = running(app, 3).collect();
+    let mut counts: Vec<(u8, Line)> = running(app, 3, 6).collect();
     if app.height < 16 {
         figures.append(&mut counts);
     }
@@ -50,6 +47,7 @@ fn summary(app: &App, room: usize) -> Vec<Line> {
         let rank = if app.window() == Window::default() { 8 } else { 1 };
         figures.push((rank, standing::spent(&period(app), &overview.totals)));
     }
+    figures.extend(beside_total(app).map(|figure| (9, figure)));
     let state = state(app, false);
     let first = spread(pack(figures, "  ", room.saturating_sub(width(&state) + 1)), state, room);
     [first].into_iter().chain((!counts.is_empty()).then(|| pack(counts, "  ", room))).collect()
@@ -71,10 +69,10 @@ fn title(app: &App, room: usize) -> Line {
 /// Spending over the period, with its scale on the left and its time below.
 fn chart(app: &App, room: usize) -> Vec<Line> {
     let overview = &app.overview;
-    let plot = room - SCALE_WIDTH;
+    let plot = room - scale_width();
     let chart = Chart::of_steps(&overview.series, &overview.totals, plot);
     let margin = |label: &str, tick: &str| {
-        let label_width = SCALE_WIDTH - 2;
+        let label_width = scale_width() - 2;
         vec![Tone::Quiet.of(format!("{:>label_width$.label_width$} ", label)), Tone::Faint.of(tick)]
     };
     let scale = format!("{}/{}", chart.scale(), overview.step.name());
@@ -84,16 +82,19 @@ fn chart(app: &App, room: usize) -> Vec<Line> {
     rows.chain([[margin("", "└ "), time].concat()]).collect()
 }
 
-/// `2 working`, for each state. Their ranks follow `first_rank` in the order of `BY_URGENCY`.
-fn running(app: &App, first_rank: u8) -> impl Iterator<Item = (u8, Line)> {
+/// `2 working`, for each state. Three ranks from `urgent_rank` go to those that need the user, and two from `calm_rank`
+/// to the others.
+fn running(app: &App, urgent_rank: u8, calm_rank: u8) -> impl Iterator<Item = (u8, Line)> {
     states::counts(&app.overview.kinds).map(move |(kind, count)| {
-        let more_urgent = BY_URGENCY.iter().take_while(|&&other| other != kind).count();
-        (first_rank + more_urgent as u8, vec![count])
+        let rank = match kind {
+            Kind::Waiting => urgent_rank,
+            Kind::Repeating => urgent_rank + 1,
+            Kind::Limited => urgent_rank + 2,
+            Kind::Working => calm_rank,
+            Kind::Idle => calm_rank + 1,
+        };
+        (rank, vec![count])
     })
-}
-
-pub fn has_tabs(app: &App) -> bool {
-    app.height >= 16 && app.width >= 50
 }
 
 fn has_clock(app: &App) -> bool {
@@ -122,7 +123,7 @@ fn tabs(app: &App) -> Vec<Line> {
 }
 
 pub fn tab_at(app: &App, column: usize, row: usize) -> Option<usize> {
-    let mut rest = column.checked_sub(1 + name(app).len()).filter(|_| row == 0 && has_tabs(app))?;
+    let mut rest = column.checked_sub(1 + name(app).len()).filter(|_| row == 0 && app.has_tabs())?;
     tabs(app).iter().position(|tab| rest.checked_sub(width(tab)).map(|beyond| rest = beyond).is_none())
 }
 
@@ -147,16 +148,29 @@ pub fn state(app: &App, with_clock: bool) -> Line {
     }
 }
 
+/// What the total would have been if it were paid for, or else how it has changed.
+fn beside_total(app: &App) -> Option<Line> {
+    let overview = &app.overview;
+    if app.only_zero_cost {
+        return overview.if_paid.map(|cost| vec![Tone::Quiet.of("would cost "), Tone::Plain.of(spell::dollars(cost))]);
+    }
+    overview.earlier.map(|earlier| change::phrase(&overview.totals, &earlier))
+}
+
 /// With their ranks.
 fn figures(app: &App) -> Vec<(u8, Line)> {
     let overview = &app.overview;
     let totals = &overview.totals;
     let count = |number: String, noun: &str| vec![Tone::Plain.of(number), Tone::Quiet.of(format!(" {noun}"))];
     let mut figures = vec![(0, standing::spent("today", &overview.today))];
-    figures.extend(standing::unlogged(&overview.today).map(|unlogged| (8, unlogged)));
+    figures.extend(standing::unlogged(&overview.today).map(|unlogged| (9, unlogged)));
     figures.push((1, vec![Tone::Quiet.of("now "), standing::rate(&overview.rate, spell::dollars)]));
-    figures.extend(running(app, 2));
-    figures.push((7, standing::spent("total", totals)));
+    // A total that the user asked to have compared comes before the count of the sessions that need nothing.
+    let beside = beside_total(app);
+    let (total_rank, calm_rank) = if beside.is_some() { (5, 7) } else { (7, 5) };
+    figures.extend(running(app, 2, calm_rank));
+    figures.push((total_rank, standing::spent("total", totals)));
+    figures.extend(beside.map(|figure| (6, figure)));
     figures.extend(standing::unlogged(totals).map(|unlogged| (9, unlogged)));
     figures.extend([
         (11, count(spell::compact(totals.tokens.total()), "tokens")),

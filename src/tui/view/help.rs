@@ -4,7 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::lines::{beside, rule};
 use crate::present::groups::GONE;
-use crate::present::{Line, Tone, wrap};
+use crate::present::{Line, Tone, currency, wrap};
 use crate::tui::keymap::BINDINGS;
 
 const COLUMN_WIDTH: usize = 36;
@@ -38,6 +38,7 @@ const MARKS: &[Entry] = &[
     (Tone::Quiet, "DID", "the tools that it called"),
     (Tone::Quiet, "ADDED", "tokens put in the context"),
     (Tone::Quiet, "BILLED", "those, each time sent"),
+    (Tone::Quiet, "CARRIED", "messages that sent it"),
     (Tone::Warning, "WHY", "why a message was dear"),
 ];
 
@@ -46,6 +47,7 @@ const HEADER: &[Entry] = &[
     (Tone::Rate, "now $4/h", "how fast the sessions at work spend, over their last 5 minutes"),
     (Tone::Active, "2 working", "the running sessions, by state"),
     (Tone::Strong, "total", "cost, tokens and messages (model calls) of the period"),
+    (Tone::Warning, "vs before", "its change from the same part of the period before"),
     (Tone::Plain, "unlogged", "calls that only the agent's own total shows; in no other figure"),
     (Tone::Plain, "line sum", "how many times too high it would be to add up every log line"),
     (Tone::Strong, "5h week", "the share of a limit that the agent last said was used"),
@@ -54,7 +56,7 @@ const HEADER: &[Entry] = &[
     (Tone::Strong, "hour day", "spending against the budgets in the config; month too"),
     (Tone::Strong, "block", "cost in Claude's open 5-hour window"),
     (Tone::Quiet, "heading", "that cost at the window's reset, at the present rate"),
-    (Tone::Plain, "Oct (6×)", "the month's value beside your subscriptions' fees"),
+    (Tone::Plain, "Oct (6×)", "the billing period's value beside your subscriptions' fees"),
     (Tone::Cost, "$40/day ┤", "the chart's tallest bar, and the time that a bar covers"),
 ];
 
@@ -78,9 +80,10 @@ pub fn lines(room: usize) -> (Vec<Line>, usize) {
 fn section(entries: &[Entry], width: usize) -> Vec<Line> {
     let mut lines = Vec::new();
     for &(tone, label, meaning) in entries {
-        let labels = [label].into_iter().chain(std::iter::repeat(""));
+        let label = label.replace('$', &currency::sign());
+        let labels = [&*label].into_iter().chain(std::iter::repeat(""));
         for (label, words) in labels.zip(wrap(meaning, Tone::Plain, 0, width.saturating_sub(LABEL_WIDTH))) {
-            let padding = Tone::Plain.of(" ".repeat(LABEL_WIDTH.saturating_sub(label.width())));
+            let padding = Tone::Plain.of(" ".repeat(LABEL_WIDTH.saturating_sub(label.width()).max(1)));
             lines.push([vec![tone.of(label), padding], words].concat());
         }
     }

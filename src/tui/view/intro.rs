@@ -1,5 +1,7 @@
 //! What stands between the header and the rows: where the user is, and what this page adds up to.
 
+use unicode_width::UnicodeWidthStr;
+
 use super::lines::spread;
 use super::{header, session};
 use crate::model::calendar::Window;
@@ -7,15 +9,15 @@ use crate::present::layout::{self, pack};
 use crate::present::spell;
 use crate::present::{self, Line, Tone, audit, profile, standing};
 use crate::tally::sum::Sum;
-use crate::tui::drill;
-use crate::tui::page::Subject;
+use crate::tui::drill::STEP;
 use crate::tui::state::App;
 use crate::tui::study::Found;
+use crate::tui::subject::Subject;
 
 pub fn lines(app: &App) -> Vec<Line> {
     let (page, room) = (app.page(), app.width.saturating_sub(2));
     let mut lines = Vec::new();
-    if (!app.opened.is_empty() || drill::is_profile(page.subject)) && app.height >= 4 {
+    if (!app.opened.is_empty() || page.subject.is_profile()) && app.height >= 4 {
         lines.push(trail(app, room));
     }
     if let Some(item) = page.item(page.index).filter(|_| page.detail_offset.is_some()) {
@@ -64,8 +66,6 @@ fn undercount(totals: &Sum, room: usize) -> Line {
 /// The pages opened so far, and the last one's totals.
 fn trail(app: &App, room: usize) -> Line {
     let page = app.page();
-    let names: Vec<&str> = [&app.views[app.view]].into_iter().chain(&app.opened).map(|page| &*page.name).collect();
-    let (last, earlier) = names.split_last().unwrap_or((&"", &[]));
     let cost = match page.findings().map(|findings| &findings.rows) {
         Some(Found::Additions(rows, _)) => {
             profile::part_of(&page.totals, rows.iter().map(|row| row.cost).sum(), spell::dollars)
@@ -100,17 +100,25 @@ fn trail(app: &App, room: usize) -> Line {
     facts.insert(facts.len() - 1, (4, vec![Tone::Plain.of(count)]));
     let is_of_totals = page.subject != Subject::Additions;
     facts.extend(standing::unlogged(&page.totals).filter(|_| is_of_totals).map(|unlogged| (4, unlogged)));
-    if !header::has_tabs(app) {
+    if !app.has_tabs() {
         facts.extend((app.window() != Window::default()).then(|| (2, vec![Tone::Key.of(header::period(app))])));
         facts.extend(app.pause.as_ref().map(|_| (1, header::state(app, false))));
     }
-    let above: String =
-        earlier.iter().filter(|_| room >= 76).map(|name| format!("{} › ", spell::shorten(name, 24))).collect();
-    let mut left = vec![Tone::Quiet.of(above), Tone::Strong.of(*last)];
+    let mut left = vec![Tone::Quiet.of(way_here(app, room)), Tone::Strong.of(&page.name)];
     let facts = pack(facts, " · ", room.saturating_sub(layout::width(&left).min(room * 3 / 5) + 2));
     left[1].text =
-        spell::shorten(last, room.saturating_sub(layout::width(&facts) + layout::width(&left[..1]) + 2)).into();
+        spell::shorten(&page.name, room.saturating_sub(layout::width(&facts) + layout::width(&left[..1]) + 2)).into();
     spread(left, facts, room)
+}
+
+/// The names of the pages above this one. The first give way, so that this one's keeps its room.
+fn way_here(app: &App, room: usize) -> String {
+    let pages = [&app.views[app.view]].into_iter().chain(&app.opened).take(app.opened.len());
+    let names = pages.flat_map(|page| page.name.split(STEP));
+    let steps: Vec<String> = names.map(|name| format!("{}{STEP}", spell::shorten(name, 24))).collect();
+    let tail = |first: usize| format!("{}{}", if first > 0 { "… › " } else { "" }, steps[first..].concat());
+    let fitting = (0..steps.len()).map(tail).find(|way| way.width() <= room * 2 / 5);
+    fitting.filter(|_| room >= 76).unwrap_or_default()
 }
 
 fn audit_lines(app: &App, room: usize) -> Vec<Line> {

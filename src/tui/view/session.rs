@@ -10,7 +10,7 @@ use crate::model::money::Usd;
 use crate::present::kinds::Kind;
 use crate::present::layout::{grid, pack};
 use crate::present::spell;
-use crate::present::{self, Cell, Line, Tone, allowances, kinds, standing, states};
+use crate::present::{self, Cell, Line, Tone, allowances, currency, kinds, standing, states};
 use crate::tally::activity::{self, Cache, Rate};
 use crate::tally::causes::causes;
 use crate::tally::series::Measure;
@@ -28,8 +28,7 @@ pub fn lines(app: &App, room: usize) -> Vec<Line> {
     }
     let mut lines = vec![pack(state(app, room), "   ", room)];
     let height = (app.height / 5).clamp(4, 10);
-    let page = app.page();
-    let has_subagents = page.bundles.iter().any(|&id| app.snapshot.author(id) != "main");
+    let has_subagents = app.has_subagents();
     match (app.height, room) {
         (22.., 110..) => {
             let side = (room / 4).clamp(33, 44);
@@ -103,7 +102,8 @@ fn state(app: &App, room: usize) -> Vec<(u8, Line)> {
 fn charts(app: &App, width: usize, height: usize) -> Vec<Line> {
     let page = app.page();
     let span = (page.totals.first_at, page.totals.last_at);
-    let plot = width.saturating_sub(MARGIN);
+    let margin = MARGIN + currency::extra_width();
+    let plot = width.saturating_sub(margin);
     let spending = Chart::spending(&app.snapshot, &page.bundles, &page.totals, plot);
     let stack = Stack::new(page.findings().map_or(&[], |findings| &findings.filling), span, plot, width);
     let spent = if spending.measure == Measure::Cost { "cost" } else { "tokens" };
@@ -111,7 +111,7 @@ fn charts(app: &App, width: usize, height: usize) -> Vec<Line> {
         let labels = labels.iter().map(String::as_str).chain(std::iter::repeat(""));
         rows.into_iter()
             .zip(labels)
-            .map(|(row, label)| [vec![Tone::Quiet.of(format!("{label:MARGIN$}"))], row].concat())
+            .map(|(row, label)| [vec![Tone::Quiet.of(format!("{label:margin$}"))], row].concat())
             .collect()
     };
     let spending_height = (height / 3).max(1);

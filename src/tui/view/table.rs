@@ -10,12 +10,13 @@ use crate::model::text;
 use crate::present::groups::{GONE, Group};
 use crate::present::layout::{self, Layout, Shape};
 use crate::present::messages::{self, Style};
-use crate::present::{Cell, Column, Line, NAME_WIDTH, Tone, kinds, profile, prompts, spell, states};
+use crate::present::{self, Cell, Column, Line, NAME_WIDTH, Tone, change, kinds, profile, prompts, spell, states};
 use crate::tally::series::Measure;
-use crate::tally::{By, GroupKey, Row};
-use crate::tui::page::{Entry, Subject};
+use crate::tally::{By, GroupKey, Row, reprice};
+use crate::tui::entry::Entry;
 use crate::tui::state::App;
 use crate::tui::steps::Span;
+use crate::tui::subject::Subject;
 
 /// Besides those on the screen, so many rows set the columns' widths, which keeps them from jumping while scrolling.
 const MEASURED_ROWS: usize = 100;
@@ -137,13 +138,29 @@ impl<'a> Table<'a> {
             {
                 Tone::Plain.of(text::base_name(id).replace("claude-", ""))
             }
-            Entry::Group(row) => self.group(row).cell(column, spell::compact),
+            Entry::Group(row) => self.group_cell(row, column),
             Entry::Message(item) => messages::cell(item, column, self.style()),
             Entry::Source(row) => profile::cell(row, &app.page().totals, column, spell::compact),
             Entry::Addition(addition, item, source) => {
                 profile::addition_cell(addition, item, source, column, self.style())
             }
             Entry::Prompt(snapshot, prompt) => prompts::cell(snapshot, prompt, column, self.style()),
+        }
+    }
+
+    fn group_cell(&self, row: &Row, column: Column) -> Cell {
+        let earlier = || self.app.page().earlier_sum(row).unwrap_or_default();
+        match column {
+            Column::Previous => present::cost(&earlier()),
+            Column::Change => change::cell(&row.sum, &earlier()),
+            Column::CostAs => {
+                let cost = reprice::if_paid(&self.app.snapshot, row.own_bundles());
+                cost.map(|cost| Tone::Plain.of(spell::dollars(cost))).unwrap_or_default()
+            }
+            Column::Name(_) | Column::Cost if row.is_placeholder() => {
+                Tone::Quiet.of(self.group(row).cell(column, spell::compact).text)
+            }
+            _ => self.group(row).cell(column, spell::compact),
         }
     }
 
@@ -162,8 +179,9 @@ impl<'a> Table<'a> {
 
     fn drawing(&self, index: usize, column: Column, width: usize) -> Line {
         let Some(entry) = self.app.page().entry(index) else { return Line::new() };
-        let cost = cost_of(entry);
+        let cost = entry.cost();
         match entry {
+            Entry::Group(row) if row.is_placeholder() => Line::new(),
             Entry::Group(row) if column == Column::Sparkline => vec![self.chart(row, width).sparkline()],
             _ if self.full_bar == Usd::ZERO => Line::new(),
             Entry::Message(item) => self.bar(cost, width, |full, width| kinds::stacked_bar(&item.sum(), full, width)),
@@ -194,21 +212,11 @@ impl<'a> Table<'a> {
     }
 }
 
-fn cost_of(entry: Entry) -> Usd {
-    match entry {
-        Entry::Group(row) => row.sum.usd(),
-        Entry::Message(item) => item.cost(),
-        Entry::Source((_, share)) => share.cost,
-        Entry::Addition(addition, ..) => addition.cost,
-        Entry::Prompt(_, prompt) => prompt.sum.usd(),
-    }
-}
-
 /// The cost that fills a bar: that of the dearest row on the screen. Sessions and messages differ a thousandfold, so
 /// the dearest tenth of them may go beyond the scale rather than flatten all the others.
 fn full_bar(app: &App, shown: &[usize]) -> Usd {
     let page = app.page();
-    let mut costs: Vec<Usd> = shown.iter().filter_map(|&row| page.entry(row).map(cost_of)).collect();
+    let mut costs: Vec<Usd> = shown.iter().filter_map(|&row| page.entry(row).map(Entry::cost)).collect();
     costs.retain(|&cost| cost > Usd::ZERO);
     costs.sort_unstable_by(|one, other| other.cmp(one));
     let Some(&dearest) = costs.first() else { return Usd::ZERO };

@@ -1,0 +1,69 @@
+//! A page's row, of whichever kind, and the key that finds it again in a later snapshot.
+
+use crate::model::calendar::Timestamp;
+use crate::model::message::Key;
+use crate::model::money::Usd;
+use crate::model::text::Name;
+use crate::tally::item::Item;
+use crate::tally::profile::Share;
+use crate::tally::prompts::Prompt;
+use crate::tally::snapshot::{Session, Snapshot};
+use crate::tally::sources::{self, Addition};
+use crate::tally::{GroupKey, Row};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RowKey {
+    Group(GroupKey),
+    Message(Key),
+    Source(sources::Source),
+    Addition(Key, u32),
+    /// Its session's id, and when it was asked.
+    Prompt(Name, Option<Timestamp>),
+}
+
+/// One row of any kind.
+#[derive(Clone, Copy)]
+pub enum Entry<'a> {
+    Group(&'a Row),
+    Message(Item<'a>),
+    Source(&'a (sources::Source, Share)),
+    /// With its message and its source.
+    Addition(&'a Addition, Item<'a>, &'a sources::Source),
+    Prompt(&'a Snapshot, &'a Prompt),
+}
+
+impl<'a> Entry<'a> {
+    pub fn key(self) -> RowKey {
+        match self {
+            Self::Group(row) => RowKey::Group(row.key.clone()),
+            Self::Message(item) => RowKey::Message(item.message.key),
+            Self::Source((source, _)) => RowKey::Source(source.clone()),
+            Self::Addition(addition, item, _) => RowKey::Addition(item.message.key, addition.call),
+            Self::Prompt(snapshot, prompt) => {
+                RowKey::Prompt(snapshot.session_of(prompt.bundle()).thread.id.clone(), prompt.asked_at)
+            }
+        }
+    }
+
+    pub fn cost(self) -> Usd {
+        match self {
+            Self::Group(row) => row.sum.usd(),
+            Self::Message(item) => item.cost(),
+            Self::Source((_, share)) => share.cost,
+            Self::Addition(addition, ..) => addition.cost,
+            Self::Prompt(_, prompt) => prompt.sum.usd(),
+        }
+    }
+
+    /// The one session that it belongs to. A group's bundles are those of `snapshot`.
+    pub fn session(self, snapshot: &'a Snapshot) -> Option<&'a Session> {
+        match self {
+            Self::Group(row) => {
+                matches!(row.key, GroupKey::Session { .. }).then(|| snapshot.session_of(row.bundles[0]))
+            }
+            Self::Message(item) | Self::Addition(_, item, _) => Some(item.session()),
+            Self::Prompt(snapshot, prompt) => Some(snapshot.session_of(prompt.bundle())),
+            Self::Source(_) => None,
+        }
+    }
+}

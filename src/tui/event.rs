@@ -1,0 +1,31 @@
+//! What happens to the live view, and what it asks of the terminal in return.
+
+use crossterm::event::Event as Input;
+
+use super::study::Findings;
+use crate::model::client::Process;
+use crate::tally::snapshot::Snapshot;
+
+pub enum Event {
+    Input(Input),
+    Snapshot(Box<Snapshot>),
+    Findings(Box<Findings>),
+    /// Words have been read from logs.
+    Recalled,
+    /// Time has passed.
+    Tick,
+    /// A signal asks for what a key could.
+    Signal(Effect),
+    /// Something to tell the user: an alert, or how an effect went.
+    Notice(String),
+}
+
+/// What only the terminal's owner can do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Quit,
+    Suspend,
+    Repaint,
+    Copy(String),
+    GoToPane(Process),
+}
