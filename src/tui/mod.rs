@@ -8,6 +8,7 @@ pub mod event;
 mod handover;
 pub mod keymap;
 pub mod page;
+mod scroll;
 pub mod setup;
 pub mod state;
 pub mod steps;

@@ -7,14 +7,15 @@ use super::event::{Effect, Event};
 use super::handover::{self, Refusal};
 use super::keymap::{self, Action};
 use super::page::Page;
+use super::scroll::{go_to, keeping_place, reveal_cursor, scroll_help, scroll_notes, travel};
 use super::state::{App, Mode, Pause, VIEWS};
 use super::subject::Subject;
-use super::view::{self, Body};
+use super::view;
 use crate::model::calendar::{MINUTE_MS, Period, Timestamp};
 use crate::model::text;
 use crate::present::Column;
 use crate::tally::snapshot::Snapshot;
-use crate::tally::{GroupKey, blocks, states};
+use crate::tally::{GroupKey, Row, blocks, states};
 
 const WHEEL_ROWS: isize = 3;
 const MAX_SEARCH_BYTES: usize = 200;
@@ -55,29 +56,12 @@ fn show(app: &mut App, snapshot: Snapshot, now: Timestamp) {
     keeping_place(app, |app| app.show(snapshot, now));
 }
 
-/// Changes the rows under a user who has pressed nothing.
-fn keeping_place(app: &mut App, change: impl FnOnce(&mut App)) {
-    let (height, page) = (view::body(app).height, app.page());
-    let shows_end = page.follows_time() && page.offset + height >= page.row_count();
-    let is_in_notes = page.index < page.offset && !page.notes.is_empty();
-    change(app);
-    // New rows scroll into sight for as long as the cursor stays in sight too.
-    if shows_end {
-        let page = app.page_mut();
-        page.offset = page.row_count();
-    }
-    if !is_in_notes {
-        reveal_cursor(app);
-    }
-}
-
 fn pass_time(app: &mut App, now: Timestamp) {
     if app.pause.is_some() {
         return;
     }
     let (day_before, before) = (app.today(), std::mem::replace(&mut app.now, now));
-    let is_over =
-        |block: &crate::tally::Row| matches!(block.key, GroupKey::Block(start) if !blocks::is_open(start, now));
+    let is_over = |block: &Row| matches!(block.key, GroupKey::Block(start) if !blocks::is_open(start, now));
     if app.block.as_ref().is_some_and(is_over) || now < before {
         app.refresh_block();
     }
@@ -262,51 +246,4 @@ fn next_undercount(app: &mut App, step: isize) {
         Some(row) => go_to(app, row),
         None => app.flash = Some("no first line undercounts here".into()),
     }
-}
-
-fn scroll_help(app: &mut App, offset: usize, lines: isize) {
-    app.mode = Mode::Help { offset: offset.saturating_add_signed(lines).min(view::hidden_help_lines(app)) };
-}
-
-/// Scrolls any text that lies in that direction before it moves the cursor.
-fn travel(app: &mut App, rows: isize) {
-    let Body { height, line_count, .. } = view::body(app);
-    let page = app.page_mut();
-    let is_at_notes = if rows < 0 { page.index < page.offset } else { page.index + 1 >= page.row_count() };
-    if let Some(offset) = page.detail_offset {
-        let scrolled = offset.saturating_add_signed(rows).min(line_count.saturating_sub(height));
-        let neighbour = page.index.checked_add_signed(rows.signum()).filter(|&row| row < page.row_count());
-        if scrolled != offset {
-            page.detail_offset = Some(scrolled);
-        } else if let Some(row) = neighbour {
-            go_to(app, row);
-        }
-    } else if is_at_notes && !page.notes.is_empty() {
-        scroll_notes(app, rows);
-    } else {
-        let row = page.index.saturating_add_signed(rows);
-        go_to(app, row);
-    }
-}
-
-fn scroll_notes(app: &mut App, lines: isize) {
-    let (Body { height, line_count, .. }, page) = (view::body(app), app.page_mut());
-    if !page.notes.is_empty() && page.row_count() > 0 {
-        page.offset = page.offset.saturating_add_signed(lines).min(line_count.saturating_sub(height));
-    }
-}
-
-fn go_to(app: &mut App, row: usize) {
-    let page = app.page_mut();
-    page.select(row);
-    page.detail_offset = page.detail_offset.and(Some(0));
-    reveal_cursor(app);
-}
-
-fn reveal_cursor(app: &mut App) {
-    let Body { height, held, .. } = view::body(app);
-    let height = height.max(1);
-    let page = app.page_mut();
-    let last_offset = (page.row_count() + page.notes.len()).saturating_sub(height);
-    page.offset = page.offset.min(last_offset).clamp((page.index + 1).saturating_sub(height), page.index).max(held);
 }
