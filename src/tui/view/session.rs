@@ -98,7 +98,7 @@ fn state(app: &App, room: usize) -> Vec<(u8, Line)> {
     pieces
 }
 
-/// `height` is shared between the two charts, and a legend follows them if it is four or more.
+/// `height` is shared between the two charts. Below four, a stack could not be read, and spending takes it all.
 fn charts(app: &App, width: usize, height: usize) -> Vec<Line> {
     let page = app.page();
     let span = (page.totals.first_at, page.totals.last_at);
@@ -114,7 +114,8 @@ fn charts(app: &App, width: usize, height: usize) -> Vec<Line> {
             .map(|(row, label)| [vec![Tone::Quiet.of(format!("{label:margin$}"))], row].concat())
             .collect()
     };
-    let spending_height = (height / 3).max(1);
+    let has_stack = height >= 4;
+    let spending_height = if has_stack { height / 3 } else { height };
     let parts: [Vec<Line>; 4] = [
         labelled(vec![axis(&app.setup.zone, span, plot)], &["Over time".into()]),
         labelled(
@@ -125,7 +126,7 @@ fn charts(app: &App, width: usize, height: usize) -> Vec<Line> {
             stack.rows(height - spending_height),
             &["context".into(), format!("peak {}", spell::compact(stack.peak))],
         ),
-        (height >= 4).then(|| spread(Line::new(), stack.legend.clone(), width + 1)).into_iter().collect(),
+        has_stack.then(|| spread(Line::new(), stack.legend.clone(), width + 1)).into_iter().collect(),
     ];
     parts.concat()
 }
