@@ -5,7 +5,7 @@ Set Shell bash
 Set FontFamily "DejaVu Sans Mono"
 Set FontSize 14
 Set Width 1120
-Set Height 590
+Set Height 620
 Set Padding 16
 Set Framerate 10
 Set Theme "Catppuccin Mocha"
@@ -19,37 +19,22 @@ Show
 # The running sessions stand on top, each with its state, context and rate.
 Sleep 5s
 
-# The first one's messages, its dearest, and why.
+# The first one's context, stacked by source, and its dearest message.
 Enter
-Sleep 2s
+Sleep 1s
 Type "d"
-Sleep 2s
-Enter
 Sleep 3s
-Escape
 
-# The output that other ways of counting miss.
-Sleep 300ms
-Type "u"
-Sleep 1s
-Type@900ms "nn"
-Sleep 1s
-Escape
-Sleep 2s
-Type "u"
-
-# Tokens by kind, then only the free and local sessions.
-Type "b"
-Sleep 2s
-Type "b"
-Type "z"
-Sleep 3s
-Type "z"
-
-# Where the money went.
+# Where the money went, and what was avoidable.
 Type "6"
-Sleep 4s
+Sleep 5s
 
-# The same logs counted three ways.
-Type "5"
+# The dearest single additions of the dearest source.
+Enter
+Sleep 4s
+Escape
+Sleep 500ms
+
+# The dearest prompts.
+Type "t"
 Sleep 4s

@@ -35,7 +35,7 @@ const TOPICS: [Topic; 24] = [
     claude("Tune the embedding job", "ml-pipeline", SONNET),
     claude("Find the flaky checkout test", "shop", OPUS),
     claude("Migrate to the new tax API", "billing-api", "claude-fable-5-1"),
-    claude("検索の索引を直す", "search", SONNET),
+    claude("Add shell completions", "cli-tool", SONNET),
     Topic { title: "Draft release notes", project: "docs-site", model: "gpt-oss:20b", client: Client::Codex("ollama") },
     claude("", "cli-tool", "nova-9"),
     claude("Add retries to webhooks", "billing-api", OPUS),
@@ -52,7 +52,7 @@ const TOPICS: [Topic; 24] = [
     claude("Split the deploy script", "infra", OPUS),
     claude("Fix broken anchors", "docs-site", HAIKU),
     claude("Deduplicate the feature store", "ml-pipeline", OPUS),
-    claude("Add shell completions", "cli-tool", SONNET),
+    claude("検索の索引を直す", "search", SONNET),
 ];
 
 /// What each of the first topics is doing.
