@@ -65,6 +65,7 @@ pub fn dearest(snapshot: &Snapshot, bundles: &[BundleId], count: usize) -> Vec<P
 pub fn of_session(snapshot: &Snapshot, bundles: &[BundleId]) -> Vec<Prompt> {
     let mut prompts = BTreeMap::<Option<Timestamp>, (Prompt, ThreadId)>::new();
     let mut asked: Vec<Timestamp> = Vec::new();
+    let lacks_main_thread = bundles.first().is_some_and(|&id| snapshot.session_of(id).lacks_main_thread());
     walk::threads(snapshot, bundles, |thread, steps| {
         let Some(first) = steps.first() else { return };
         if thread == ThreadId::MAIN {
@@ -78,6 +79,7 @@ pub fn of_session(snapshot: &Snapshot, bundles: &[BundleId]) -> Vec<Prompt> {
             let own_prompt_at = run[0].record.message.prompt_at;
             let asked_at = match thread {
                 ThreadId::MAIN => own_prompt_at,
+                _ if lacks_main_thread => own_prompt_at,
                 // A subagent's own prompt is its task. It may work on long after the user has asked something else.
                 _ => latest_until(&asked, own_prompt_at.unwrap_or(first.record.message.at)),
             };

@@ -81,6 +81,11 @@ impl PricedSession {
         self.known_label().unwrap_or(self.short_id())
     }
 
+    /// Such as a Codex review, which runs as a subagent. Its subagents' tasks then stand for its prompts.
+    pub(super) fn lacks_main_thread(&self) -> bool {
+        !self.own_bundles.iter().any(|bundle| bundle.labels.thread == ThreadId::MAIN && !bundle.is_unlogged())
+    }
+
     pub(super) fn store(&self) -> Option<&Store> {
         self.own_bundles.first().map(|bundle| bundle.labels.shelf.store())
     }

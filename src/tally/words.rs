@@ -103,7 +103,8 @@ pub fn read_logs<'a>(sessions: impl IntoIterator<Item = &'a PricedSession>, want
     // A database holds many sessions, and is read once for them all.
     let mut threads_by_log = BTreeMap::<LogId, HashMap<&str, &PricedSession>>::new();
     for &session in &sessions {
-        let subagents = session.subagents.iter().filter(|_| wanted == Wanted::Everything);
+        let needs_subagents = wanted == Wanted::Everything || session.lacks_main_thread();
+        let subagents = session.subagents.iter().filter(|_| needs_subagents);
         for thread in [&session.thread].into_iter().chain(subagents) {
             let notes = store.notes_on(&session.agent, &thread.id).unwrap_or_default();
             for note in notes.iter().filter(|note| !note.is_imported) {
@@ -130,7 +131,7 @@ fn read(store: &Store, log: LogId, threads: &HashMap<&str, &PricedSession>, reac
     let Ok(events) = timeline::read(&source, &mut cursor, reach) else { return };
     for event in events {
         if let Some(session) = threads.get(&*event.thread) {
-            let is_of_main_thread = event.thread == session.thread.id;
+            let is_of_main_thread = event.thread == session.thread.id || session.lacks_main_thread();
             session.words().take(event, is_of_main_thread);
         }
     }

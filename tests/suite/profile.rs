@@ -145,6 +145,17 @@ fn a_background_subagent_belongs_to_the_prompt_that_started_it() {
 }
 
 #[test]
+fn a_session_of_subagents_alone_goes_by_their_task() {
+    let home = round_home();
+    let of_subagent = json!({"isSidechain": true, "agentId": "b"});
+    let task = json!({"type": "user", "timestamp": "2026-10-20T12:00:00Z", "message": {"content": "Review the diff"}});
+    let lines = [call(1, 0, 0, 0).with(task), call(2, 0, 1000, 1)].map(|line| line.with(of_subagent.clone()).line());
+    home.append(".claude/projects/-home-dev-shop/a/subagents/agent-b.jsonl", lines.concat());
+    assert_eq!(column(&home.json(&["sessions", "--text"]), "title"), json!(["Review the diff"]));
+    assert_eq!(column(&home.json(&["prompts", "--text"]), "text"), json!(["Review the diff"]));
+}
+
+#[test]
 fn words_are_read_from_the_log_only_when_asked_for() {
     let home = worked_example();
     assert!(

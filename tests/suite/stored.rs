@@ -1,12 +1,19 @@
 //! What earlier releases stored still opens.
 
 use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::Connection;
 use serde_json::Value;
+use tallytop::agents;
+use tallytop::history::{History, Store};
+use tallytop::ingest::inventory::log_name;
+use tallytop::model::log::Log;
+use tallytop::system::files::identity;
 
-use crate::support::{CONFIG, HISTORY, Sandbox, assert_has, fixture, rows, store_says};
+use crate::support::{CONFIG, HISTORY, PATIENCE, Sandbox, assert_has, files, fixture, rows, store_says};
 
 const BACKUP: &str = ".local/share/tallytop/history-v1.db";
 
@@ -96,4 +103,59 @@ fn messages_stored_by_an_earlier_release_meet_their_logs_again() {
         home.write(HISTORY, stored("history-v1.db"));
         assert_eq!(home.totals()["tokens"], without_logs["tokens"], "{case}");
     }
+}
+
+/// The history and the export of version 2 were made from the first half of these cases' logs, in `/tmp/home`.
+const CASES_OF_VERSION_2: [&str; 4] = ["claude/interactive", "codex/turns", "gemini/turns", "copilot/upgraded"];
+
+#[test]
+fn history_and_exports_of_version_2_open_whole() {
+    let (opened, imported) = (Sandbox::new(), Sandbox::new());
+    opened.write(HISTORY, stored("history-v2.db"));
+    imported.run_with(&["import", "-"], stored("export-v2.jsonl")).success();
+    let expected: Value = serde_json::from_slice(&stored("reports-v2.json")).unwrap();
+    for home in [opened, imported] {
+        for (command, expected) in expected.as_object().unwrap() {
+            let (report, expected) = (home.json(&[command, "--sort", "key"]), expected.as_array().unwrap());
+            assert_eq!(rows(&report).len(), expected.len(), "{command}");
+            rows(&report).iter().zip(expected).for_each(|(row, expected)| assert_has(row, expected, command));
+        }
+    }
+}
+
+/// It fails when a rule's state changes shape and its format's `state_version` stays.
+#[test]
+fn reading_goes_on_from_the_cursors_of_version_2() {
+    let (resumed, fresh) = (Sandbox::new(), Sandbox::new());
+    for case in CASES_OF_VERSION_2 {
+        let logs = fixture("cases").join(case).join("home");
+        for file in files(&logs) {
+            [&resumed, &fresh].iter().for_each(|home| home.write(&file, fs::read(logs.join(&file)).unwrap()));
+        }
+    }
+    resumed.write(HISTORY, stored("history-v2.db"));
+    let mut history = History::new(Some(resumed.path(HISTORY)), PATIENCE, Arc::new(|_, _, _| {}));
+    let move_logs = |store: &Store| store.logs()?.into_iter().try_for_each(|log| store.put_log(&moved(log, &resumed)));
+    history.write(PATIENCE, move_logs).unwrap();
+    history.rest();
+    for command in ["models", "profile", "prompts"] {
+        assert_eq!(resumed.json(&[command])["rows"], fresh.json(&[command])["rows"], "{command}");
+    }
+}
+
+/// Points a stored log at its file in a sandbox. If its cursor still holds, what lies before that is wiped.
+fn moved(mut log: Log, home: &Sandbox) -> Log {
+    let path = home.home.join(log.name.split('/').skip(3).collect::<PathBuf>());
+    let agent = agents::ALL.iter().find(|agent| *agent.name == *log.reader.agent).unwrap();
+    let format = agent.formats.iter().find(|format| *format.name == *log.reader.format);
+    let versions = format.map(|format| (agent.reader_version, format.state_version));
+    if versions == Some((log.reader.version, log.reader.state_version)) {
+        let mut bytes = fs::read(&path).unwrap();
+        // The last of them tell a cursor that the file is still the same.
+        bytes[..log.cursor.offset_bytes.saturating_sub(1024) as usize].fill(b'\n');
+        fs::write(&path, bytes).unwrap();
+    }
+    log.cursor.stamp.identity = identity(&path.metadata().unwrap());
+    log.name = log_name(&path);
+    log
 }
