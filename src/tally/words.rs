@@ -100,20 +100,29 @@ pub fn recall<'a>(sessions: impl IntoIterator<Item = &'a PricedSession>, wanted:
 pub fn read_logs<'a>(sessions: impl IntoIterator<Item = &'a PricedSession>, wanted: Wanted) {
     let sessions: Vec<_> = sessions.into_iter().collect();
     let Some(store) = sessions.iter().find_map(|session| session.store()) else { return };
+    let mut by_thread = HashMap::<&str, &PricedSession>::default();
     // A database holds many sessions, and is read once for them all.
-    let mut threads_by_log = BTreeMap::<LogId, HashMap<&str, &PricedSession>>::new();
+    let mut by_log = BTreeMap::<LogId, Vec<&Words>>::new();
     for &session in &sessions {
+        let threads = || [&session.thread].into_iter().chain(&session.subagents);
+        by_thread.extend(threads().map(|thread| (&*thread.id, session)));
         let needs_subagents = wanted == Wanted::Everything || session.lacks_main_thread();
-        let subagents = session.subagents.iter().filter(|_| needs_subagents);
-        for thread in [&session.thread].into_iter().chain(subagents) {
+        for thread in threads().take(if needs_subagents { usize::MAX } else { 1 }) {
             let notes = store.notes_on(&session.agent, &thread.id).unwrap_or_default();
             for note in notes.iter().filter(|note| !note.is_imported) {
-                threads_by_log.entry(note.log).or_default().insert(&thread.id, session);
+                by_log.entry(note.log).or_default().push(session.words());
             }
         }
     }
     let reach = if wanted == Wanted::FirstPrompt { Reach::Start } else { Reach::Whole };
-    threads_by_log.into_par_iter().for_each(|(log, threads)| read(store, log, &threads, reach));
+    by_log.into_par_iter().for_each(|(log, readers)| {
+        for event in read(store, log, &readers, reach) {
+            if let Some(session) = by_thread.get(&*event.thread) {
+                let is_of_main_thread = event.thread == session.thread.id || session.lacks_main_thread();
+                session.words().take(event, is_of_main_thread);
+            }
+        }
+    });
     for words in sessions.into_iter().map(PricedSession::words) {
         if let Some((_, text)) = words.found().prompts.first_key_value() {
             words.first_prompt.get_or_init(|| text.clone());
@@ -121,21 +130,17 @@ pub fn read_logs<'a>(sessions: impl IntoIterator<Item = &'a PricedSession>, want
     }
 }
 
-fn read(store: &Store, log: LogId, threads: &HashMap<&str, &PricedSession>, reach: Reach) {
-    let Some(source) = origin::source(store, log, agents::ALL) else { return };
-    // A cursor goes on only for the session that has had all events before it.
-    let first = threads.values().next().map(|session| session.words());
-    let only = first.filter(|first| threads.values().all(|session| std::ptr::eq(session.words(), *first)));
-    let cursors = || only.map(|words| words.cursors.lock().unwrap_or_else(PoisonError::into_inner));
+/// The events of a log that are new to those who ask for it.
+fn read(store: &Store, log: LogId, readers: &[&Words], reach: Reach) -> Vec<Event> {
+    let Some(source) = origin::source(store, log, agents::ALL) else { return Vec::new() };
+    // Several sessions would each have come to another place in it.
+    let only = readers.first().filter(|&&first| readers.iter().all(|&other| std::ptr::eq(first, other)));
+    let resumed = only.filter(|_| reach == Reach::Whole);
+    let cursors = || resumed.map(|words| words.cursors.lock().unwrap_or_else(PoisonError::into_inner));
     let mut cursor = cursors().and_then(|mut cursors| cursors.remove(&log)).unwrap_or_default();
-    let Ok(events) = timeline::read(&source, &mut cursor, reach) else { return };
-    for event in events {
-        if let Some(session) = threads.get(&*event.thread) {
-            let is_of_main_thread = event.thread == session.thread.id || session.lacks_main_thread();
-            session.words().take(event, is_of_main_thread);
-        }
-    }
-    if let Some(mut cursors) = cursors().filter(|_| reach == Reach::Whole) {
+    let Ok(events) = timeline::read(&source, &mut cursor, reach) else { return Vec::new() };
+    if let Some(mut cursors) = cursors() {
         cursors.insert(log, cursor);
     }
+    events
 }
