@@ -125,7 +125,6 @@ impl Pane {
 
 /// From an event to a finished frame of 120×35, without the terminal's own time.
 fn live_view(home: &Path) -> Result<()> {
-    tallytop::system::memory::use_small_pages();
     let log = tempfile::Builder::new().suffix(".jsonl").tempfile_in(home.join(".claude/projects"))?;
     let settings = Settings::resolve(
         &Flags { home: vec![home.into()], ..Flags::default() },

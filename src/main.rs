@@ -7,7 +7,7 @@ use tallytop::cli::settings::Misuse;
 use tallytop::cli::{ccusage, commands};
 use tallytop::ingest::Home;
 
-/// It uses huge pages, without which a third of a warm report's time goes to page faults.
+/// The system's allocator is slow with several threads, most of all that of a static Linux build.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -109,6 +109,19 @@ impl History {
         self.persevere(Access::Write(patience), work)
     }
 
+    /// The same for work that stores only what logs hold, which lets the first such write be faster.
+    pub fn write_readings<T>(&mut self, patience: Duration, mut work: impl FnMut(&Store) -> Result<T>) -> Result<T> {
+        let is_first = |path: &PathBuf| self.standing == Standing::Unfiled && renewal::is_absent(path);
+        if let Some(path) = self.path.clone().filter(is_first) {
+            match renewal::create(&path, patience, &mut work) {
+                Ok(Some(result)) => return Ok(result),
+                Ok(None) => {}
+                Err(error) => self.withdraw(&path, &error)?,
+            }
+        }
+        self.write(patience, work)
+    }
+
     fn persevere<T>(&mut self, access: Access, mut work: impl FnMut(&Store) -> Result<T>) -> Result<T> {
         let mut may_renew = true;
         loop {
@@ -193,12 +206,7 @@ impl History {
         let is_foreign = || anyhow::Ok(store.has_any_table()? && store.version()? < 2);
         ensure!(!is_foreign()?, Damage("the schema"));
         store.begin_writing(self.patience)?;
-        let is_new = !store.has_any_table()?;
-        store.migrate()?;
-        if is_new {
-            store.clear_derived()?;
-            store.publish_edition()?;
-        }
+        if store.has_any_table()? { store.migrate() } else { store.create_tables() }?;
         store.commit()
     }
 

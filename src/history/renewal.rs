@@ -1,6 +1,6 @@
-//! Puts a new file in the place of a history that is of version 1 or damaged, and keeps the old one beside it.
+//! Puts a new file in history's place: the first one, or one for a history that is of version 1 or damaged.
 //!
-//! The old file is never written to, and the new one takes its name only when it is whole, so a kill loses nothing.
+//! An old file is never written to and stays beside it, and the new one takes its name only when it is whole, so a kill loses nothing.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use rusqlite::Connection;
 
 use super::salvage::{self, Wreck};
 use super::schema::STORE_VERSION;
-use super::store::Store;
+use super::store::{self, Store};
 use super::trouble::{self, Newer};
 use super::{Progress, version1};
 use crate::model::calendar::{Timestamp, Zone};
@@ -36,18 +36,16 @@ pub(super) fn renew(path: &Path, patience: Duration, progress: &Progress) -> Res
     wreck.store.begin_reading()?;
     let kept = unused_name(path, if version1::is_version_1(&wreck.store)? { VERSION_1_COPY } else { DAMAGED_COPY });
     let new = files::sidecar(path, ".new");
-    let filled = fill_file(&new, &wreck.store, &kept, progress);
+    make_file(&new, |target| fill(target, &wreck.store, &kept, progress))?;
     drop(wreck);
-    filled.inspect_err(|_| _ = fs::remove_file(&new))?;
+    File::options().write(true).open(&new)?.sync_all()?;
 
     fs::hard_link(path, &kept).or_else(|_| fs::copy(path, &kept).and_then(|_| File::open(&kept)?.sync_all()))?;
     // SQLite would apply the old file's write-ahead log to the new one.
     if files::sidecar(path, "-wal").metadata().is_ok_and(|wal| wal.len() > 0) {
         fs::rename(files::sidecar(path, "-wal"), files::sidecar(&kept, "-wal"))?;
     }
-    for ending in ["-wal", "-shm"] {
-        let _ = fs::remove_file(files::sidecar(path, ending));
-    }
+    remove_side_files(path);
     fs::rename(&new, path)?;
     Ok(Some(kept))
 }
@@ -59,14 +57,54 @@ pub(super) fn renew_in_private(path: &Path, progress: &Progress) -> Result<Store
     Ok(target)
 }
 
-fn fill_file(new: &Path, source: &Store, kept: &Path, progress: &Progress) -> Result<()> {
+/// Makes the first history with `work`, unless there is one by the time that it is this process's turn.
+///
+/// Nobody reads the file meanwhile, so it needs no write-ahead log, which would have every byte written twice. Nor does
+/// this wait for the disk: `work` must store only what can be read again after a power cut.
+pub(super) fn create<T>(path: &Path, patience: Duration, work: impl FnOnce(&Store) -> Result<T>) -> Result<Option<T>> {
+    let _lock = lock(path, patience)?;
+    let new = files::sidecar(path, ".new");
+    if !is_absent(path) {
+        return Ok(None);
+    }
+    let result = make_file(&new, |store| {
+        store.begin_writing(Duration::ZERO)?;
+        store.create_tables()?;
+        let result = work(store)?;
+        store.commit().map(|()| result)
+    })?;
+    // Someone may have put a backup there.
+    if !is_absent(path) {
+        return Ok(fs::remove_file(&new).map(|()| None)?);
+    }
+    remove_side_files(path);
+    fs::rename(&new, path)?;
+    Ok(Some(result))
+}
+
+/// A link is not absent, even if its target is.
+pub(super) fn is_absent(path: &Path) -> bool {
+    path.symlink_metadata().is_err()
+}
+
+/// Leaves no file if `work` fails.
+fn make_file<T>(new: &Path, work: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
     let _ = fs::remove_file(new);
     files::create_private(new)?;
-    let target = Store::on(Connection::open(new)?)?;
-    target.execute_batch("PRAGMA journal_mode = OFF")?;
-    fill(&target, source, kept, progress)?;
-    drop(target);
-    Ok(File::options().write(true).open(new)?.sync_all()?)
+    let made = Store::on(Connection::open(new)?).and_then(|store| {
+        store.execute_batch("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")?;
+        let result = work(&store)?;
+        store.execute_batch(&format!("PRAGMA journal_mode = {}", store::journal_for(new)))?;
+        Ok(result)
+    });
+    remove_side_files(new);
+    made.inspect_err(|_| _ = fs::remove_file(new))
+}
+
+fn remove_side_files(path: &Path) {
+    for ending in ["-wal", "-shm"] {
+        let _ = fs::remove_file(files::sidecar(path, ending));
+    }
 }
 
 fn fill(target: &Store, source: &Store, kept: &Path, progress: &Progress) -> Result<()> {
@@ -93,7 +131,7 @@ fn lock(path: &Path, patience: Duration) -> Result<File> {
         match file.try_lock() {
             Ok(()) => return Ok(file),
             Err(TryLockError::WouldBlock) if started.elapsed() < patience => {
-                std::thread::sleep(Duration::from_millis(20))
+                std::thread::sleep(Duration::from_millis(5))
             }
             Err(TryLockError::WouldBlock) => return Err(trouble::locked()),
             Err(TryLockError::Error(error)) => return Err(error.into()),

@@ -33,6 +33,13 @@ impl Store {
         self.with(|sqlite| Ok(sqlite.prepare("SELECT 1 FROM sqlite_schema")?.exists([])?))
     }
 
+    /// Makes an empty history of a database without tables.
+    pub(super) fn create_tables(&self) -> Result<()> {
+        self.migrate()?;
+        self.clear_derived()?;
+        self.publish_edition()
+    }
+
     /// Brings an empty store, or one of version 2 or later, to the present version.
     pub(super) fn migrate(&self) -> Result<()> {
         let done = (self.version()? - 1).max(0) as usize;

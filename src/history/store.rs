@@ -41,9 +41,7 @@ impl Store {
     /// An empty history in memory.
     pub fn in_memory() -> Result<Self> {
         let store = Self::on(Connection::open_in_memory()?)?;
-        store.migrate()?;
-        store.clear_derived()?;
-        store.publish_edition()?;
+        store.create_tables()?;
         Ok(store)
     }
 
@@ -121,10 +119,10 @@ impl Store {
         }
     }
 
-    /// A write-ahead log lets readers pass a stopped writer, but is unsafe where several hosts share a file.
     fn choose_journal(&self, sqlite: &Connection) -> rusqlite::Result<()> {
         let Some(path) = &self.0.path else { return Ok(()) };
-        let (journal, synchronous) = if files::is_on_network(path) { ("delete", "FULL") } else { ("wal", "NORMAL") };
+        let journal = journal_for(path);
+        let synchronous = if journal == "wal" { "NORMAL" } else { "FULL" };
         if sqlite.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0))? != journal {
             sqlite.pragma_update(None, "journal_mode", journal)?;
         }
@@ -184,6 +182,11 @@ impl Store {
     pub fn has_met_damage(&self) -> bool {
         self.0.has_met_damage.load(Ordering::Relaxed)
     }
+}
+
+/// A write-ahead log lets readers pass a stopped writer, but is unsafe where several hosts share a file.
+pub(super) fn journal_for(path: &Path) -> &'static str {
+    if files::is_on_network(path) { "delete" } else { "wal" }
 }
 
 fn open(path: &Path) -> Result<Connection> {

@@ -232,7 +232,7 @@ impl Tracker {
         }
         let unread_bytes: u64 = sources.iter().map(|source| self.unread_bytes(source)).sum();
         let patience = self.patience + Duration::from_secs((unread_bytes / SLOWEST_BYTES_PER_SECOND).min(60));
-        let (before, after, findings) = self.history.write(patience, |store| {
+        let (before, after, findings) = self.history.write_readings(patience, |store| {
             let before = store.edition()?;
             let mut ledger = Ledger::open(store, &self.rules)?;
             // First, so that a log that has moved is not taken for a copy.
@@ -286,6 +286,9 @@ fn plan(sources: &[Source], store: &Store, ledger: &mut Ledger) -> Result<Vec<Pl
     }
     // Starting the largest last would leave the other cores idle at the end.
     plans.sort_by_cached_key(|plan| Reverse(plan.size_bytes()));
+    // Small logs take longer to store than to read, so the smallest go first, while the large ones keep the cores busy.
+    let smaller_half = plans.len() / 2;
+    plans.rotate_right(smaller_half);
     Ok(plans)
 }
 

@@ -51,7 +51,7 @@ impl Ledger<'_> {
         let agent = log.reader.agent.clone();
         self.store.add_limits(&agent, &batch.limits)?;
         self.share_running_totals(&agent, &mut batch)?;
-        self.date_prompts(&agent, &mut batch)?;
+        self.date_prompts(&log, &mut batch)?;
         batch.records.iter_mut().for_each(|record| record.reader_version = log.reader.version);
 
         let pages = if is_known { self.store.pages_of(log.id)? } else { Vec::new() };
@@ -130,11 +130,13 @@ impl Ledger<'_> {
         Ok(())
     }
 
-    /// Gives each message the latest prompt before it, from this reading or else from an earlier one.
-    fn date_prompts(&mut self, agent: &Name, batch: &mut Batch) -> Result<()> {
+    /// Gives each message the latest prompt before it, from this reading or else from an earlier one of the same log.
+    /// Another log may be ahead or behind, so its prompts reach a message only by way of a copy there.
+    fn date_prompts(&mut self, log: &Log, batch: &mut Batch) -> Result<()> {
         for alike in batch.records.chunk_by_mut(|one, next| one.origin.thread == next.origin.thread) {
-            let thread = ThreadName { agent: agent.clone(), id: alike[0].origin.thread.clone() };
-            let earlier = self.threads.load(&thread)?.thread.last_prompt_at;
+            let thread = ThreadName { agent: log.reader.agent.clone(), id: alike[0].origin.thread.clone() };
+            let note = self.threads.load(&thread)?.notes.iter().find(|note| note.log == log.id);
+            let earlier = note.and_then(|note| note.thread.last_prompt_at);
             let times: &mut [Timestamp] = batch.prompts.get_mut(&thread.id).map_or(&mut [], Vec::as_mut_slice);
             times.sort();
             for message in alike.iter_mut().map(|record| &mut record.message) {

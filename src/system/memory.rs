@@ -1,12 +1,6 @@
-//! Tunes the allocator, whose defaults suit a run of a few milliseconds.
+//! Has the allocator give memory back, which matters to a view that runs for days.
 
 use mimalloc::sys::mi_option_purge_delay;
-
-/// Huge pages double the memory in use, which only a short run gains anything by.
-pub fn use_small_pages() {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::thread::disable_transparent_huge_pages(true);
-}
 
 /// Returns memory as soon as `work` frees it, so that what stays is not spread over all that was once in use.
 /// That would slow down redrawing, which allocates the same again and again.

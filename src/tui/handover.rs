@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::event::Effect;
 use super::state::App;
-use crate::ingest::{Agent, origin};
+use crate::ingest::{self, Agent, origin};
 use crate::model::text::Name;
 use crate::model::turn::Evidence;
 use crate::tally::snapshot::Session;
@@ -32,8 +32,9 @@ pub fn copy_resume_command(app: &App) -> Result<Effect, Refusal> {
     let session = selected(app)?;
     let agent = app.setup.agents.iter().find(|agent| *agent.name == *session.agent && !agent.resume.is_empty());
     let agent = agent.ok_or("no command is known that resumes this agent's sessions")?;
-    let id =
-        Some(&*session.thread.id).filter(|id| !id.starts_with('-')).ok_or("its id would be taken for an option")?;
+    let id = Some(ingest::own_id(&session.thread.id))
+        .filter(|id| !id.starts_with('-'))
+        .ok_or("its id would be taken for an option")?;
     let folder = folder(app, agent, session);
     let command = |words: Vec<&str>| shlex::try_join(words).map_err(|_| "its folder or id cannot be quoted");
     let resume = command([agent.resume, &[id]].concat())?;

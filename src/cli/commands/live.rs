@@ -6,12 +6,10 @@ use crate::agents;
 use crate::cli::settings::Settings;
 use crate::demo::Demo;
 use crate::ingest::Home;
-use crate::system::memory;
 use crate::tui;
 use crate::tui::setup::{Notifications, Setup};
 
 pub(super) fn run(super::Setup { settings, demo, .. }: super::Setup, home: &Home) -> Result<()> {
-    memory::use_small_pages();
     let allowances = demo.as_ref().map(Demo::allowances);
     let _writer = demo.map(Demo::keep_growing);
     tui::run(setup(&settings, home), |mut publish| {
