@@ -64,10 +64,13 @@ impl Store {
 
     /// Those of the sessions that reach into a span of time.
     pub fn summaries(&self, span: &RangeInclusive<Timestamp>) -> Result<Vec<StoredSummary>> {
-        if *span == (Timestamp::MIN..=Timestamp::MAX) {
-            return SUMS.select(self, "true", [], read);
-        }
         SUMS.select(self, "last_at >= ? AND first_at <= ?", [span.start(), span.end()], read)
+    }
+
+    /// One of 256 parts of all summaries, which are of about the same size.
+    pub fn part_of_summaries(&self, part: u8) -> Result<Vec<StoredSummary>> {
+        let first = (u64::from(part) << 56).cast_signed();
+        SUMS.select(self, "session BETWEEN ? AND ?", [first, first | (i64::MAX >> 7)], read)
     }
 
     /// What `summaries` would give, without reading them.

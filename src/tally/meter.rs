@@ -122,18 +122,26 @@ impl Meter {
                 Arc::new(Shelf::new(store.clone(), PaidModels::new(self.pricer.clone())))
             }
         };
-        let changed = self.changed_summaries(store)?;
-        let price = |summaries: Vec<StoredSummary>| {
-            let mut pricer = SessionPricer::new(&self.pricer, &self.machine, &shelf);
-            let one = |stored: StoredSummary| {
+        let is_all_new = self.sessions.is_empty() && self.scope.span == Scope::everything().span;
+        let changed = if is_all_new { Vec::new() } else { self.changed_summaries(store)? };
+        let new_pricer = || SessionPricer::new(&self.pricer, &self.machine, &shelf);
+        let price = |pricer: &mut SessionPricer, summaries: &[StoredSummary]| {
+            let one = |stored: &StoredSummary| {
                 let earlier = self.sessions.get(&stored.revision.session).map(|(_, session)| &**session);
                 Ok((stored.revision.session, (stored.revision, Arc::new(pricer.price(&stored.decode()?, earlier)?))))
             };
-            summaries.into_iter().map(one).collect::<Result<Vec<_>>>()
+            summaries.iter().map(one).collect::<Result<Vec<_>>>()
         };
-        let priced: Vec<_> = match changed.len() {
-            ..=SESSIONS_PER_TASK => vec![price(changed)?],
-            _ => changed.into_par_iter().chunks(SESSIONS_PER_TASK).map(price).collect::<Result<_>>()?,
+        let priced: Vec<_> = if is_all_new {
+            // Years of summaries are priced as they are read, and never all held at once.
+            let parts = (0..=u8::MAX).into_par_iter();
+            parts
+                .map_init(new_pricer, |pricer, part| price(pricer, &store.part_of_summaries(part)?))
+                .collect::<Result<_>>()?
+        } else if changed.len() <= SESSIONS_PER_TASK {
+            vec![price(&mut new_pricer(), &changed)?]
+        } else {
+            changed.par_chunks(SESSIONS_PER_TASK).map_init(new_pricer, price).collect::<Result<_>>()?
         };
         if self.sessions.is_empty() {
             self.sessions = priced.into_iter().flatten().collect();
