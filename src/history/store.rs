@@ -18,6 +18,8 @@ use crate::system::files;
 
 pub(super) const PAGE_BYTES: u16 = 8192;
 
+/// Enough for the indexes of 20,000 logs, which would otherwise be written out and read back again and again.
+const WRITING_CACHE_PAGES: i32 = 1024;
 /// With a write-ahead log, readers wait only while another process opens the file.
 const READ_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -104,6 +106,7 @@ impl Store {
         loop {
             let outcome = self.with(|sqlite| {
                 sqlite.busy_timeout(Duration::ZERO)?;
+                sqlite.pragma_update(None, "cache_size", WRITING_CACHE_PAGES)?;
                 let begun = self.choose_journal(sqlite).and_then(|()| sqlite.execute_batch("BEGIN IMMEDIATE"));
                 sqlite.busy_timeout(READ_PATIENCE)?;
                 Ok(begun?)

@@ -43,7 +43,10 @@ impl Ledger<'_> {
         for thread in std::mem::take(&mut self.stale_threads) {
             sessions.entry(self.threads.session(&thread)?).or_default();
         }
-        sessions.iter().try_for_each(|(session, new_sums)| self.summarise_session(session, new_sums, &stale_pages))
+        // In the order of their table, which then grows at one place at a time.
+        let mut sessions: Vec<_> = sessions.iter().collect();
+        sessions.sort_by_cached_key(|(session, _)| session_key(&session.agent, &session.id).0.cast_signed());
+        sessions.into_iter().try_for_each(|(session, new_sums)| self.summarise_session(session, new_sums, &stale_pages))
     }
 
     fn summarise_session(

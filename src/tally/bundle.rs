@@ -2,12 +2,12 @@
 //!
 //! A bundle's messages stay in history until something asks for them.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
+use foldhash::HashMap;
 
 use super::reprice::{self, PaidModels};
 use super::sum::Sum;
@@ -44,12 +44,13 @@ pub struct Labels {
 pub struct Shelf {
     store: Store,
     pub(super) paid_models: PaidModels,
-    open: Mutex<OpenPage>,
+    /// With its edition. The bundles of one page are usually asked for one after another.
+    last: Mutex<Option<(u32, Arc<Page>)>>,
 }
 
-/// The page that was loaded last, with its edition. The bundles of one page are usually asked for one after another.
-#[derive(Clone, Debug, Default)]
-pub struct OpenPage(Option<(u32, Arc<Page>)>);
+/// Pages that are held for one piece of work.
+#[derive(Default)]
+pub struct OpenPages(HashMap<PageId, Page>);
 
 #[derive(Debug)]
 pub struct Bundle {
@@ -115,30 +116,26 @@ impl Point {
 
 impl Shelf {
     pub fn new(store: Store, paid_models: PaidModels) -> Self {
-        Self { store, paid_models, open: Mutex::default() }
+        Self { store, paid_models, last: Mutex::default() }
     }
 
     pub fn store(&self) -> &Store {
         &self.store
     }
 
-    /// The lock is not held meanwhile, so that several threads can load at once.
-    fn using_open_page<T>(&self, work: impl FnOnce(&mut OpenPage) -> T) -> T {
-        let shared = || self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut page = shared().clone();
-        let result = work(&mut page);
-        *shared() = page;
-        result
+    fn page(&self, Whereabouts { page: id, edition, .. }: Whereabouts) -> Result<Arc<Page>> {
+        let last = || self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, page)) = last().as_ref().filter(|(known, page)| (*known, page.id) == (edition, id)) {
+            return Ok(page.clone());
+        }
+        let page = Arc::new(self.store.page(id)?.unwrap_or_default());
+        *last() = Some((edition, page.clone()));
+        Ok(page)
     }
-}
 
-impl OpenPage {
-    fn turn_to(&mut self, id: PageId, edition: u32, store: &Store) -> Result<&Page> {
-        let page = match self.0.take() {
-            Some((known, page)) if (known, page.id) == (edition, id) => page,
-            _ => Arc::new(store.page(id)?.unwrap_or_default()),
-        };
-        Ok(&self.0.insert((edition, page)).1)
+    /// If history has changed since the snapshot, or is damaged, a bundle can have fewer messages than its sum says.
+    fn or_empty<T: Default>(&self, loaded: Result<T>) -> T {
+        loaded.inspect_err(|error| self.store.note_failure(error)).unwrap_or_default()
     }
 }
 
@@ -176,9 +173,8 @@ impl Bundle {
         }
         let mut by_day = BTreeMap::<Day, Vec<Message>>::new();
         let mut day_of = zone.day_finder();
-        for record in
-            labels.shelf.using_open_page(|page| whereabouts.fetch(&labels, counts.first_at..=counts.last_at, page))?
-        {
+        let page = labels.shelf.page(whereabouts)?;
+        for record in whereabouts.pick(&page, &labels, counts.first_at..=counts.last_at) {
             by_day.entry(day_of(record.message.at)).or_default().push(record.message);
         }
         for (day, messages) in by_day {
@@ -217,7 +213,7 @@ impl Bundle {
 
     fn loaded(&self) -> &Loaded {
         self.loaded.get_or_init(|| {
-            let records = self.labels.shelf.using_open_page(|page| self.fetch(page));
+            let records = self.fetch();
             let point = |Record { message, .. }: &Record| Point {
                 at: message.at,
                 dollars: self.labels.model.cost(message).dollars() as f32,
@@ -226,11 +222,10 @@ impl Bundle {
         })
     }
 
-    /// If history has changed since the snapshot, or is damaged, these can be fewer than the sum says.
-    fn fetch(&self, page: &mut OpenPage) -> Vec<Record> {
-        let Some(whereabouts) = &self.whereabouts else { return Vec::new() };
-        let records = whereabouts.fetch(&self.labels, self.sum.first_at..=self.sum.last_at, page);
-        records.inspect_err(|error| self.labels.shelf.store.note_failure(error)).unwrap_or_default()
+    fn fetch(&self) -> Vec<Record> {
+        let Some(whereabouts) = self.whereabouts else { return Vec::new() };
+        let page = self.labels.shelf.or_empty(self.labels.shelf.page(whereabouts));
+        whereabouts.pick(&page, &self.labels, self.sum.first_at..=self.sum.last_at).into_iter().cloned().collect()
     }
 
     /// In the order of their times. They stay in memory from then on.
@@ -239,13 +234,27 @@ impl Bundle {
     }
 
     /// For one pass over much of history, which must not keep it all in memory.
-    pub fn passing_records(&self, page: &mut OpenPage) -> Cow<'_, [Record]> {
-        self.loaded.get().map_or_else(|| self.fetch(page).into(), |loaded| loaded.records.as_slice().into())
+    pub fn with_records<T>(&self, work: impl FnOnce(&[Record]) -> T) -> T {
+        match self.loaded.get() {
+            Some(loaded) => work(&loaded.records),
+            None => work(&self.fetch()),
+        }
     }
 
-    /// The same for a caller that keeps no page open.
-    pub fn with_records<T>(&self, work: impl FnOnce(&[Record]) -> T) -> T {
-        work(&self.labels.shelf.using_open_page(|page| self.passing_records(page)))
+    /// Makes `records_in` ready. Together they serve such a pass without copying a record.
+    pub fn open(&self, pages: &mut OpenPages) {
+        let shelf = &self.labels.shelf;
+        if let Some(Whereabouts { page: id, .. }) = self.whereabouts.filter(|_| self.loaded.get().is_none()) {
+            pages.0.entry(id).or_insert_with(|| shelf.or_empty(shelf.store.page(id)).unwrap_or_default());
+        }
+    }
+
+    /// In the order of `records`.
+    pub fn records_in<'a>(&'a self, pages: &'a OpenPages) -> Vec<&'a Record> {
+        match self.whereabouts.and_then(|own| Some((own, pages.0.get(&own.page)?))) {
+            Some((whereabouts, page)) => whereabouts.pick(page, &self.labels, self.sum.first_at..=self.sum.last_at),
+            None => self.records().iter().collect(),
+        }
     }
 
     pub fn points(&self) -> &[Point] {
@@ -298,8 +307,7 @@ impl Bundle {
 }
 
 impl Whereabouts {
-    fn fetch(&self, labels: &Labels, times: RangeInclusive<Timestamp>, page: &mut OpenPage) -> Result<Vec<Record>> {
-        let page = page.turn_to(self.page, self.edition, &labels.shelf.store)?;
+    fn pick<'a>(&self, page: &'a Page, labels: &Labels, times: RangeInclusive<Timestamp>) -> Vec<&'a Record> {
         let is_own_origin = |origin: &Origin| {
             (&origin.model, &origin.provider) == (&labels.model.logged_id, &labels.model.provider)
                 && (&origin.branch, &origin.skill, &origin.mcp_server)
@@ -319,10 +327,10 @@ impl Whereabouts {
                 && message.marks & Marks::PRICED == self.marks
                 && (self.least_context..=self.most_context).contains(&message.prompt_per_call())
             {
-                records.push(record.clone());
+                records.push(record);
             }
         }
         records.sort_by_key(|record| record.message.at);
-        Ok(records)
+        records
     }
 }

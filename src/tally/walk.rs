@@ -1,8 +1,6 @@
 //! A session's messages thread by thread, in order, for work that depends on what came before each.
 
-use std::borrow::Cow;
-
-use super::bundle::{OpenPage, ThreadId};
+use super::bundle::{OpenPages, ThreadId};
 use super::cache::Call;
 use super::item::ItemId;
 use super::snapshot::{BundleId, Snapshot};
@@ -34,16 +32,16 @@ pub fn threads(snapshot: &Snapshot, chosen: &[BundleId], mut visit: impl FnMut(T
     let mut threads: Vec<_> = chosen.iter().map(|&id| snapshot.bundle(id).labels.thread).collect();
     threads.insert(0, ThreadId::MAIN);
     threads.dedup();
-    let mut page = OpenPage::default();
+    let mut pages = OpenPages::default();
     for thread in threads {
         let needed = snapshot.bundles_of(session, thread).filter(|&id| snapshot.bundle(id).sum.first_at <= last_at);
-        let loaded: Vec<(BundleId, Cow<[Record]>)> =
-            needed.map(|id| (id, snapshot.bundle(id).passing_records(&mut page))).collect();
-        let mut steps = Vec::with_capacity(loaded.iter().map(|(_, records)| records.len()).sum());
-        for (bundle, records) in &loaded {
-            let (model, is_chosen) = (&*snapshot.bundle(*bundle).labels.model, chosen.binary_search(bundle).is_ok());
-            let step = |(record, rank)| Step { id: ItemId { bundle: *bundle, rank }, record, model, is_chosen };
-            steps.extend(records.iter().zip(0..).map(step));
+        needed.clone().for_each(|id| snapshot.bundle(id).open(&mut pages));
+        let mut steps = Vec::new();
+        for id in needed {
+            let (bundle, is_chosen) = (snapshot.bundle(id), chosen.binary_search(&id).is_ok());
+            let model = &*bundle.labels.model;
+            let step = |(record, rank)| Step { id: ItemId { bundle: id, rank }, record, model, is_chosen };
+            steps.extend(bundle.records_in(&pages).into_iter().zip(0..).map(step));
         }
         steps.sort_by_key(|step| step.record.message.at);
         visit(thread, &steps);
