@@ -17,6 +17,10 @@ impl Usd {
         Self(picos)
     }
 
+    pub fn picos(self) -> u128 {
+        self.0
+    }
+
     /// Rounded to a billionth, which drops the noise of binary fractions. Negative amounts are zero.
     pub fn from_dollars(dollars: f64) -> Self {
         Self(u128::from((dollars * 1e9).round() as u64) * 1000)

@@ -25,7 +25,7 @@ impl<'a> Group<'a> {
     }
 
     pub fn session_count(self) -> u64 {
-        self.snapshot.by_session(&self.row.bundles).count() as u64
+        self.snapshot.session_count(&self.row.bundles)
     }
 
     pub fn is_active(self) -> bool {

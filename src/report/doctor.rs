@@ -174,8 +174,8 @@ fn counts(sum: &Sum) -> String {
 /// Lines for the config. Pasted as they are, they change nothing, and a cache rate that is left alone is not zero.
 fn write_unpriced(snapshot: &Snapshot, bundles: &[BundleId], out: &mut dyn Write) -> io::Result<()> {
     let mut by_logged_id = BTreeMap::<&str, Sum>::new();
-    for bundle in bundles.iter().map(|&id| snapshot.bundle(id)).filter(|bundle| bundle.sum.unpriced.messages > 0) {
-        by_logged_id.entry(&bundle.labels.model.logged_id).or_default().add(&bundle.sum);
+    for bundle in bundles.iter().map(|&id| snapshot.bundle(id)).filter(|bundle| bundle.sum().unpriced.messages > 0) {
+        by_logged_id.entry(&bundle.labels.model.logged_id).or_default().add(&bundle.sum());
     }
     if by_logged_id.is_empty() {
         return Ok(());

@@ -80,7 +80,7 @@ pub fn write(report: Report, dearest: Option<usize>, out: &mut dyn Write) -> Res
     if dearest.is_none() && options.order.last.is_some() {
         // So many of the latest messages lie in as many of the latest bundles, and the others need not be loaded.
         bundles.retain(|&id| !snapshot.bundle(id).is_unlogged());
-        options.order.keep_latest(&mut bundles, |&id| snapshot.bundle(id).sum.last_at);
+        options.order.keep_latest(&mut bundles, |&id| snapshot.bundle(id).last_at);
     }
     let mut ids = match dearest {
         Some(count) => item::dearest(snapshot, &bundles, count, |_| true),

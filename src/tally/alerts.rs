@@ -75,7 +75,7 @@ impl Rules {
 
     pub fn session_budget(&self, snapshot: &Snapshot, session: &Session) -> Option<Budget> {
         let allowed = self.session?;
-        let spent = session.bundles.clone().map(|id| &snapshot.bundle(id).sum).collect();
+        let spent = session.bundles.clone().map(|id| snapshot.bundle(id).sum()).collect();
         Some(Budget { scope: Scope::Session, allowed, spent })
     }
 
@@ -86,7 +86,8 @@ impl Rules {
         if self.session.is_some() {
             // A session that went over its budget long ago is no news.
             let yesterday = snapshot.zone.day(now).plus(-1);
-            let is_active = |id| snapshot.day_of(id) >= yesterday && activity::is_active(&snapshot.bundle(id).sum, now);
+            let is_active =
+                |id| snapshot.day_of(id) >= yesterday && activity::is_active(&snapshot.bundle(id).sum(), now);
             for session in snapshot.sessions.iter().filter(|session| session.bundles.clone().any(is_active)) {
                 let budget = self.session_budget(snapshot, session).filter(is_spent);
                 alerts.extend(budget.map(|budget| Alert::SessionBudget(session, budget)));

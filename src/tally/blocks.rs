@@ -57,8 +57,7 @@ fn opening(at: Timestamp, known_starts: &[Timestamp]) -> Timestamp {
 /// The starts of the blocks that some bundles make, in order.
 fn starts(snapshot: &Snapshot, bundles: &[BundleId]) -> Vec<Timestamp> {
     let known = known_starts(snapshot);
-    let mut waiting: BinaryHeap<_> =
-        bundles.iter().map(|&id| Reverse((snapshot.bundle(id).sum.first_at, id))).collect();
+    let mut waiting: BinaryHeap<_> = bundles.iter().map(|&id| Reverse((snapshot.bundle(id).first_at, id))).collect();
     let mut starts: Vec<Timestamp> = Vec::new();
     while let Some(Reverse((next, id))) = waiting.pop() {
         if starts.last().is_none_or(|&start| next > end(start)) {
@@ -66,7 +65,7 @@ fn starts(snapshot: &Snapshot, bundles: &[BundleId]) -> Vec<Timestamp> {
         }
         let start = starts[starts.len() - 1];
         let bundle = snapshot.bundle(id);
-        if bundle.sum.last_at > end(start) {
+        if bundle.last_at > end(start) {
             waiting.extend(bundle.first_from(span(start).end).map(|at| Reverse((at, id))));
         }
     }
@@ -82,10 +81,10 @@ fn deciding(snapshot: &Snapshot, from: Timestamp) -> Vec<BundleId> {
         let first_day = horizon.utc_day().plus(-1);
         let mut bundles: Vec<BundleId> =
             snapshot.bundle_ids().filter(|&id| snapshot.day_of(id) >= first_day && counts(snapshot, id)).collect();
-        bundles.sort_by_cached_key(|&id| Reverse(snapshot.bundle(id).sum.last_at));
+        bundles.sort_by_cached_key(|&id| Reverse(snapshot.bundle(id).last_at));
         let mut earliest = from;
         let mut needed = 0;
-        for sum in bundles.iter().map(|&id| &snapshot.bundle(id).sum) {
+        for sum in bundles.iter().map(|&id| snapshot.bundle(id).sum()) {
             if earliest.millis_since(sum.last_at) > BLOCK_MS {
                 break;
             }
@@ -128,8 +127,8 @@ fn rows_at(snapshot: &Snapshot, filter: &Filter, from: Timestamp, wanted: impl F
     let window = Window { since: Some(snapshot.zone.day(first_span.start)), until: None };
     for id in filter.over(window).select(snapshot) {
         let bundle = snapshot.bundle(id);
-        let first = spans.partition_point(|span| span.end <= bundle.sum.first_at);
-        let touched = spans.iter().zip(&mut rows).skip(first).take_while(|(span, _)| span.start <= bundle.sum.last_at);
+        let first = spans.partition_point(|span| span.end <= bundle.first_at);
+        let touched = spans.iter().zip(&mut rows).skip(first).take_while(|(span, _)| span.start <= bundle.last_at);
         for (span, row) in touched.filter(|_| counts(snapshot, id)) {
             bundle.add_within(span, &mut row.sum);
             row.bundles.push(id);

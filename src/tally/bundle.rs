@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use anyhow::Result;
 use foldhash::HashMap;
 
+use super::packed::PackedSum;
 use super::reprice::{self, PaidModels};
 use super::sum::Sum;
 use crate::history::{Page, Store};
@@ -56,8 +57,10 @@ pub struct OpenPages(HashMap<PageId, Page>);
 pub struct Bundle {
     pub labels: Arc<Labels>,
     pub day: Day,
-    pub sum: Sum,
-    /// `None` for usage that no line records.
+    pub first_at: Timestamp,
+    pub last_at: Timestamp,
+    sum: PackedSum,
+    /// `None` for usage that no line records, and in a digest.
     whereabouts: Option<Whereabouts>,
     /// No one message costs more dollars.
     pub cost_bound: f32,
@@ -160,15 +163,8 @@ impl Bundle {
                 Price::Listed(rates) => rates.charge(extent.largest).total().dollars() as f32,
                 Price::Free | Price::Local | Price::Unpriced => 0.0,
             };
-            let sum = Sum::of(counts, price);
-            bundles.push(Self {
-                labels,
-                day,
-                sum,
-                whereabouts: Some(whereabouts),
-                cost_bound,
-                loaded: OnceLock::new(),
-            });
+            let bundle = Self::without_messages(labels, day, &Sum::of(counts, price));
+            bundles.push(Self { whereabouts: Some(whereabouts), cost_bound, ..bundle });
             return Ok(());
         }
         let mut by_day = BTreeMap::<Day, Vec<Message>>::new();
@@ -180,21 +176,25 @@ impl Bundle {
         for (day, messages) in by_day {
             let mut sum = Sum::default();
             sum.add_messages(messages, &labels.model);
-            let labels = labels.clone();
+            let whereabouts = Some(Whereabouts { rare_counts: None, ..whereabouts });
             bundles.push(Self {
-                labels,
-                day,
-                sum,
-                whereabouts: Some(Whereabouts { rare_counts: None, ..whereabouts }),
+                whereabouts,
                 cost_bound: f32::MAX,
-                loaded: OnceLock::new(),
+                ..Self::without_messages(labels.clone(), day, &sum)
             });
         }
         Ok(())
     }
 
-    pub fn unlogged(labels: Arc<Labels>, day: Day, sum: Sum) -> Self {
-        Self { labels, day, sum, whereabouts: None, cost_bound: 0.0, loaded: OnceLock::new() }
+    pub fn without_messages(labels: Arc<Labels>, day: Day, sum: &Sum) -> Self {
+        let Sum { first_at, last_at, .. } = *sum;
+        let sum = PackedSum::of(sum);
+        Self { labels, day, first_at, last_at, sum, whereabouts: None, cost_bound: 0.0, loaded: OnceLock::new() }
+    }
+
+    #[inline]
+    pub fn sum(&self) -> Sum {
+        Sum { first_at: self.first_at, last_at: self.last_at, ..self.sum.unpack() }
     }
 
     pub fn is_unlogged(&self) -> bool {
@@ -203,7 +203,7 @@ impl Bundle {
 
     /// The same for two bundles with the same messages.
     pub fn identity(&self) -> Option<(Whereabouts, Timestamp)> {
-        Some((self.whereabouts?, self.sum.first_at))
+        Some((self.whereabouts?, self.first_at))
     }
 
     /// Keeps what was loaded for the same bundle in an earlier snapshot.
@@ -225,7 +225,7 @@ impl Bundle {
     fn fetch(&self) -> Vec<Record> {
         let Some(whereabouts) = self.whereabouts else { return Vec::new() };
         let page = self.labels.shelf.or_empty(self.labels.shelf.page(whereabouts));
-        whereabouts.pick(&page, &self.labels, self.sum.first_at..=self.sum.last_at).into_iter().cloned().collect()
+        whereabouts.pick(&page, &self.labels, self.first_at..=self.last_at).into_iter().cloned().collect()
     }
 
     /// In the order of their times. They stay in memory from then on.
@@ -252,7 +252,7 @@ impl Bundle {
     /// In the order of `records`.
     pub fn records_in<'a>(&'a self, pages: &'a OpenPages) -> Vec<&'a Record> {
         match self.whereabouts.and_then(|own| Some((own, pages.0.get(&own.page)?))) {
-            Some((whereabouts, page)) => whereabouts.pick(page, &self.labels, self.sum.first_at..=self.sum.last_at),
+            Some((whereabouts, page)) => whereabouts.pick(page, &self.labels, self.first_at..=self.last_at),
             None => self.records().iter().collect(),
         }
     }
@@ -281,7 +281,7 @@ impl Bundle {
         let Some(Whereabouts { marks, least_context, most_context, rare_counts, .. }) = self.whereabouts else {
             return Usd::ZERO;
         };
-        let Sum { first_at, last_at, tokens, .. } = self.sum;
+        let Sum { first_at, last_at, tokens, .. } = self.sum();
         let is_whole = span.contains(&first_at) && span.contains(&last_at);
         let price = model.price_throughout(first_at..=last_at, least_context..=most_context, marks - Marks::FREE);
         match (price, rare_counts) {
@@ -298,9 +298,9 @@ impl Bundle {
 
     /// Adds the messages within a span of time to a sum.
     pub fn add_within(&self, span: &Range<Timestamp>, sum: &mut Sum) {
-        if span.contains(&self.sum.first_at) && span.contains(&self.sum.last_at) {
-            sum.add(&self.sum);
-        } else if self.sum.first_at < span.end && span.start <= self.sum.last_at {
+        if span.contains(&self.first_at) && span.contains(&self.last_at) {
+            sum.add(&self.sum());
+        } else if self.first_at < span.end && span.start <= self.last_at {
             sum.add_messages(self.messages().filter(|message| span.contains(&message.at)), &self.labels.model);
         }
     }

@@ -100,7 +100,7 @@ impl Comparison {
     /// What a filter selects of the earlier days.
     pub fn select(&self, snapshot: &Snapshot, filter: &Filter) -> Vec<BundleId> {
         let mut bundles = filter.over(self.window).select(snapshot);
-        bundles.retain(|&id| self.cut_at.is_none_or(|cut| snapshot.bundle(id).sum.first_at < cut));
+        bundles.retain(|&id| self.cut_at.is_none_or(|cut| snapshot.bundle(id).first_at < cut));
         bundles
     }
 

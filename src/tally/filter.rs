@@ -157,7 +157,7 @@ impl Filter {
                 LazyCell::new(|| self.words.iter().filter(|word| !session_has_word(session, word)).collect::<Vec<_>>());
             chosen.extend(session.bundles.clone().filter(|&id| {
                 self.window.contains(snapshot.day_of(id))
-                    && (!self.only_zero_cost || snapshot.bundle(id).sum.has_zero_cost_usage())
+                    && (!self.only_zero_cost || snapshot.bundle(id).sum().has_zero_cost_usage())
                     && facets.iter().all(|(facet, ids)| ids.contains(facet.id_of(snapshot, id)))
                     && self.within.iter().all(|key| key.holds(snapshot, id))
                     && other_words.iter().all(|word| bundle_has_word(snapshot, id, word, searches_machines))

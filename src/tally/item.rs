@@ -53,7 +53,7 @@ pub fn list(snapshot: &Snapshot, bundles: &[BundleId], wanted: impl Fn(Item) -> 
 /// So many of the wanted messages of some bundles, dearest first.
 pub fn dearest(snapshot: &Snapshot, bundles: &[BundleId], count: usize, wanted: impl Fn(Item) -> bool) -> Vec<ItemId> {
     // Bundles are loaded in the order of what their dearest message can cost, until none can enter the list.
-    let bounded = |&id: &BundleId| (snapshot.bundle(id).cost_bound.to_bits(), snapshot.bundle(id).sum.last_at, id);
+    let bounded = |&id: &BundleId| (snapshot.bundle(id).cost_bound.to_bits(), snapshot.bundle(id).last_at, id);
     let mut waiting: BinaryHeap<_> = bundles.iter().map(bounded).collect();
     let mut best = BinaryHeap::<Reverse<(u32, Timestamp, BundleId, u32)>>::new();
     while let Some((bound, last_at, bundle)) = waiting.pop() {
@@ -79,8 +79,8 @@ pub fn last_before(snapshot: &Snapshot, bundles: Range<BundleId>, at: Timestamp)
     let mut last: Option<Item> = None;
     for id in bundles.rev() {
         let bundle = snapshot.bundle(id);
-        if bundle.sum.first_at < at
-            && last.is_none_or(|last| last.message.at < bundle.sum.last_at)
+        if bundle.first_at < at
+            && last.is_none_or(|last| last.message.at < bundle.last_at)
             && let Some(rank) = bundle.count_before(at).checked_sub(1)
         {
             let item = Item::new(snapshot, ItemId { bundle: id, rank: rank as u32 });

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -10,6 +11,7 @@ use rayon::prelude::*;
 
 use super::blocks::BLOCK_MS;
 use super::bundle::Shelf;
+use super::digest::{Digest, Grain};
 use super::pricer::Pricer;
 use super::reprice::PaidModels;
 use super::session::{PricedSession, SessionPricer};
@@ -19,13 +21,16 @@ use crate::history::{Edition, Revision, Store, StoredSummary};
 use crate::ingest::live::{Following, Observer};
 use crate::ingest::presence::Presence;
 use crate::ingest::tracker::Tracker;
-use crate::model::calendar::{Timestamp, Window, Zone};
+use crate::model::calendar::{DAY_MS, Timestamp, Window, Zone};
 use crate::model::message::Key;
 use crate::model::project::{self, GivenNames, Project};
 use crate::model::text::Name;
 
 /// Fewer sessions than this are not worth another core.
 const SESSIONS_PER_TASK: usize = 256;
+
+/// A session this old is unlikely to change, which would have its digest made again.
+const SETTLED_MS: i64 = 30 * DAY_MS;
 
 /// The sessions that a snapshot must hold. Each that it holds, it holds whole.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,11 +41,13 @@ pub struct Scope {
     pub blocks_from: Option<Timestamp>,
     /// And these, by `history::session_key`.
     pub sessions: Vec<Key>,
+    /// Lets old sessions be added up ahead, for a report that names no session and looks at no message.
+    pub digest: Option<Grain>,
 }
 
 impl Scope {
     pub fn everything() -> Self {
-        Self { span: Timestamp::MIN..=Timestamp::MAX, blocks_from: None, sessions: Vec::new() }
+        Self { span: Timestamp::MIN..=Timestamp::MAX, blocks_from: None, sessions: Vec::new(), digest: None }
     }
 
     pub fn of(window: Window, zone: &Zone) -> Self {
@@ -60,8 +67,19 @@ pub struct Meter {
     /// What the sessions were loaded from.
     loaded: Option<(Arc<Shelf>, Option<Edition>, Scope)>,
     sessions: BTreeMap<Key, (Revision, Arc<PricedSession>)>,
+    digests: Vec<Arc<PricedSession>>,
+    /// The sessions that the digests stand for.
+    digested: Vec<Revision>,
     /// By folder.
     projects: HashMap<Name, Arc<Project>>,
+}
+
+/// What one thread has made of its share of the summaries.
+#[derive(Default)]
+struct Priced {
+    sessions: Vec<(Revision, Arc<PricedSession>)>,
+    digest: Digest,
+    digested: Vec<Revision>,
 }
 
 impl Meter {
@@ -74,6 +92,8 @@ impl Meter {
             machine,
             loaded: None,
             sessions: BTreeMap::new(),
+            digests: Vec::new(),
+            digested: Vec::new(),
             projects: HashMap::default(),
         }
     }
@@ -94,7 +114,7 @@ impl Meter {
             price_fault: self.price_fault.clone(),
             ..Health::default()
         };
-        for (_, session) in self.sessions.values() {
+        for session in self.sessions.values().map(|(_, session)| session).chain(&self.digests) {
             let project = session.folder.as_ref().and_then(|folder| self.projects.get(folder));
             snapshot.push(session.clone(), project.cloned());
         }
@@ -118,35 +138,13 @@ impl Meter {
                 shelf
             }
             _ => {
-                self.sessions.clear();
+                self.clear();
                 Arc::new(Shelf::new(store.clone(), PaidModels::new(self.pricer.clone())))
             }
         };
-        let is_all_new = self.sessions.is_empty() && self.scope.span == Scope::everything().span;
-        let changed = if is_all_new { Vec::new() } else { self.changed_summaries(store)? };
-        let new_pricer = || SessionPricer::new(&self.pricer, &self.machine, &shelf);
-        let price = |pricer: &mut SessionPricer, summaries: &[StoredSummary]| {
-            let one = |stored: &StoredSummary| {
-                let earlier = self.sessions.get(&stored.revision.session).map(|(_, session)| &**session);
-                Ok((stored.revision.session, (stored.revision, Arc::new(pricer.price(&stored.decode()?, earlier)?))))
-            };
-            summaries.iter().map(one).collect::<Result<Vec<_>>>()
-        };
-        let priced: Vec<_> = if is_all_new {
-            // Years of summaries are priced as they are read, and never all held at once.
-            let parts = (0..=u8::MAX).into_par_iter();
-            parts
-                .map_init(new_pricer, |pricer, part| price(pricer, &store.part_of_summaries(part)?))
-                .collect::<Result<_>>()?
-        } else if changed.len() <= SESSIONS_PER_TASK {
-            vec![price(&mut new_pricer(), &changed)?]
-        } else {
-            changed.par_chunks(SESSIONS_PER_TASK).map_init(new_pricer, price).collect::<Result<_>>()?
-        };
-        if self.sessions.is_empty() {
-            self.sessions = priced.into_iter().flatten().collect();
-        } else {
-            self.sessions.extend(priced.into_iter().flatten());
+        match self.changed_summaries(store)? {
+            Some(changed) => self.price_changed(&changed, &shelf)?,
+            None => self.price_all(store, &shelf)?,
         }
         // A project's name depends on all the others, also those outside the scope.
         let projects = project::name_all(&store.folders()?);
@@ -158,17 +156,80 @@ impl Meter {
         Ok(())
     }
 
-    /// Also drops the sessions that are no longer there.
-    fn changed_summaries(&mut self, store: &Store) -> Result<Vec<StoredSummary>> {
+    fn clear(&mut self) {
+        self.sessions.clear();
+        self.digests.clear();
+        self.digested.clear();
+    }
+
+    fn price_changed(&mut self, changed: &[StoredSummary], shelf: &Arc<Shelf>) -> Result<()> {
+        let price = |summaries: &[StoredSummary]| {
+            let mut pricer = SessionPricer::new(&self.pricer, &self.machine, shelf);
+            let one = |stored: &StoredSummary| {
+                let earlier = self.sessions.get(&stored.revision.session).map(|(_, session)| &**session);
+                Ok((stored.revision.session, (stored.revision, Arc::new(pricer.price(&stored.decode()?, earlier)?))))
+            };
+            summaries.iter().map(one).collect::<Result<Vec<_>>>()
+        };
+        let priced: Vec<_> = match changed.len() {
+            ..=SESSIONS_PER_TASK => vec![price(changed)?],
+            _ => changed.par_chunks(SESSIONS_PER_TASK).map(price).collect::<Result<_>>()?,
+        };
+        self.sessions.extend(priced.into_iter().flatten());
+        Ok(())
+    }
+
+    /// Years of summaries are priced as they are read, and never all held at once.
+    fn price_all(&mut self, store: &Store, shelf: &Arc<Shelf>) -> Result<()> {
+        let settled_at = Timestamp::now().plus(-SETTLED_MS);
+        let is_settled = |session: &PricedSession| session.own_bundles.iter().all(|bundle| bundle.last_at < settled_at);
+        let next_part = AtomicUsize::new(0);
+        let work = |_| {
+            let (mut pricer, mut priced) = (SessionPricer::new(&self.pricer, &self.machine, shelf), Priced::default());
+            while let Ok(part) = u8::try_from(next_part.fetch_add(1, Ordering::Relaxed)) {
+                for stored in store.part_of_summaries(part)? {
+                    let session = pricer.price(&stored.decode()?, None)?;
+                    match self.scope.digest.filter(|_| is_settled(&session)) {
+                        Some(grain) => {
+                            priced.digest.add(session, grain);
+                            priced.digested.push(stored.revision);
+                        }
+                        None => priced.sessions.push((stored.revision, Arc::new(session))),
+                    }
+                }
+            }
+            Ok(priced)
+        };
+        let all: Vec<Priced> = (0..rayon::current_num_threads()).into_par_iter().map(work).collect::<Result<_>>()?;
+        let (mut sessions, mut digest) = (Vec::new(), Digest::default());
+        for priced in all {
+            sessions.extend(priced.sessions);
+            self.digested.extend(priced.digested);
+            digest = priced.digest.join(digest);
+        }
+        self.sessions = sessions.into_iter().map(|entry| (entry.0.session, entry)).collect();
+        self.digests = digest.into_sessions().map(Arc::new).collect();
+        Ok(())
+    }
+
+    /// `None` if all of history is to be loaded. It also drops the sessions that are no longer there.
+    fn changed_summaries(&mut self, store: &Store) -> Result<Option<Vec<StoredSummary>>> {
         let quiet = self.scope.blocks_from.map(|from| store.last_pause(from.plus(-BLOCK_MS), BLOCK_MS)).transpose()?;
         let span = quiet.unwrap_or(Timestamp::MAX).min(*self.scope.span.start())..=*self.scope.span.end();
         let mut wanted = self.scope.sessions.clone();
         let mut changed = Vec::new();
-        if self.sessions.is_empty() {
+        if self.sessions.is_empty() && self.digests.is_empty() {
+            if span == Scope::everything().span {
+                return Ok(None);
+            }
             changed = store.summaries(&span)?;
         } else {
-            let current: HashMap<Key, Revision> =
+            let mut current: HashMap<Key, Revision> =
                 store.revisions(&span)?.into_iter().map(|one| (one.session, one)).collect();
+            if !self.digested.iter().all(|known| current.remove(&known.session) == Some(*known)) {
+                self.clear();
+                return Ok(None);
+            }
             self.sessions.retain(|key, (known, _)| {
                 let now = current.get(key);
                 wanted.extend(now.filter(|now| *now != known).map(|now| now.session));
@@ -181,7 +242,7 @@ impl Meter {
         for key in wanted {
             changed.extend(store.summary(key)?);
         }
-        Ok(changed)
+        Ok(Some(changed))
     }
 }
 

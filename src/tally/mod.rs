@@ -10,12 +10,14 @@ pub mod bundle;
 pub mod cache;
 pub mod causes;
 pub mod compare;
+pub mod digest;
 pub mod filling;
 pub mod filter;
 pub mod item;
 mod layers;
 pub mod limits;
 pub mod meter;
+mod packed;
 pub mod pricer;
 pub mod profile;
 pub mod prompts;
@@ -244,7 +246,7 @@ pub fn group(snapshot: &Snapshot, bundles: &[BundleId], by: By) -> Vec<Row> {
             rows.push(Row { key: key.map(|&name| name.into()), sum: Sum::default(), bundles: Vec::new() });
             rows.len() - 1
         });
-        alike.iter().for_each(|&id| rows[place].sum.add(&snapshot.bundle(id).sum));
+        alike.iter().for_each(|&id| rows[place].sum.add(&snapshot.bundle(id).sum()));
         rows[place].bundles.extend(alike);
     }
     match by {
@@ -256,7 +258,7 @@ pub fn group(snapshot: &Snapshot, bundles: &[BundleId], by: By) -> Vec<Row> {
 
 /// There can be tens of thousands, so they are put in order before they become rows, which are large.
 fn sessions(snapshot: &Snapshot, bundles: &[BundleId]) -> Vec<Row> {
-    let last_at = |own: &[BundleId]| own.iter().map(|&id| snapshot.bundle(id).sum.last_at).max();
+    let last_at = |own: &[BundleId]| own.iter().map(|&id| snapshot.bundle(id).last_at).max();
     let mut all: Vec<_> = snapshot.by_session(bundles).map(|own| (Reverse(last_at(own)), own)).collect();
     let key = |own: &[BundleId]| By::Session.key(snapshot, own[0]);
     all.sort_unstable_by(|one, other| one.0.cmp(&other.0).then_with(|| key(one.1).cmp(&key(other.1))));
@@ -275,7 +277,7 @@ pub fn has_several_machines(snapshot: &Snapshot) -> bool {
 }
 
 pub fn sum(snapshot: &Snapshot, bundles: &[BundleId]) -> Sum {
-    bundles.iter().map(|&id| &snapshot.bundle(id).sum).collect()
+    bundles.iter().map(|&id| snapshot.bundle(id).sum()).collect()
 }
 
 pub fn sum_within(snapshot: &Snapshot, bundles: &[BundleId], span: &Range<Timestamp>) -> Sum {

@@ -41,7 +41,7 @@ pub fn row_as(snapshot: &Snapshot, row: &Row, model: &Model) -> Usd {
 /// Models without such a price add nothing, and if none has one the result is `None`.
 pub fn if_paid(snapshot: &Snapshot, bundles: &[BundleId]) -> Option<Usd> {
     let all_time = Timestamp::MIN..Timestamp::MAX.next();
-    let free = bundles.iter().map(|&id| snapshot.bundle(id)).filter(|bundle| bundle.sum.has_zero_cost_usage());
+    let free = bundles.iter().map(|&id| snapshot.bundle(id)).filter(|bundle| bundle.sum().has_zero_cost_usage());
     let costs = free.filter_map(|bundle| {
         let paid = bundle.labels.shelf.paid_models.of(&bundle.labels.model)?;
         Some(bundle.cost_as(&paid, &all_time))

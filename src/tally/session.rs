@@ -39,6 +39,8 @@ pub struct PricedSession {
     pub folder: Option<Name>,
     /// Its logs were on this machine, and only history has it now.
     pub is_gone: bool,
+    /// How many sessions it is: one, except in a digest.
+    pub stands_for: u64,
     /// Sorted by thread, then time.
     pub(super) own_bundles: Vec<Bundle>,
     /// Shared with the same session in earlier snapshots. Most sessions never need any.
@@ -124,7 +126,7 @@ impl<'a> SessionPricer<'a> {
             let bundle = self.price_unlogged(unlogged, &summary.sums, &bundles);
             bundles.extend(bundle);
         }
-        bundles.sort_by_key(|bundle| (bundle.labels.thread, bundle.sum.first_at));
+        bundles.sort_by_key(|bundle| (bundle.labels.thread, bundle.first_at));
         if let Some(earlier) = earlier {
             let known: HashMap<_, _> =
                 earlier.own_bundles.iter().filter_map(|old| Some((old.identity()?, old))).collect();
@@ -141,6 +143,7 @@ impl<'a> SessionPricer<'a> {
             title: summary.title.map(Into::into),
             folder: summary.folder.map(|folder| self.name(folder)),
             is_gone: summary.is_gone,
+            stands_for: 1,
             own_bundles: bundles,
             asked: AtomicU8::default(),
             words: earlier.map_or_else(OnceLock::new, |earlier| earlier.words.get_or_init(Arc::default).clone().into()),
@@ -199,7 +202,7 @@ impl<'a> SessionPricer<'a> {
                 ((since > Timestamp::MIN).then_some(tokens), above_own_cost(own_cost_usd, bundles, &(since..until)))
             }
         };
-        Some(Bundle::unlogged(labels, self.pricer.zone.day(at), Sum::of_unlogged(at, tokens, cost)))
+        Some(Bundle::without_messages(labels, self.pricer.zone.day(at), &Sum::of_unlogged(at, tokens, cost)))
     }
 }
 

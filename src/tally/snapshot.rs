@@ -124,6 +124,10 @@ impl Snapshot {
         bundles.chunk_by(|&one, &next| self.bundles[one as usize].session == self.bundles[next as usize].session)
     }
 
+    pub fn session_count(&self, bundles: &[BundleId]) -> u64 {
+        self.by_session(bundles).map(|own| self.session_of(own[0]).stands_for).sum()
+    }
+
     pub fn bundle_ids(&self) -> Range<BundleId> {
         0..self.bundles.len() as BundleId
     }

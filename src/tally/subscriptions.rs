@@ -59,7 +59,7 @@ pub fn chosen<'a>(plans: &'a Plans, agents: &'a [String]) -> impl Iterator<Item 
 pub fn worth(snapshot: &Snapshot, bundles: &[BundleId], plans: &Plans, agents: &[String]) -> Option<Worth> {
     let fee = chosen(plans, agents).map(|(_, plan)| plan.fee).reduce(|sum, fee| sum + fee)?;
     let covered = bundles.iter().filter(|&&id| plans.contains_key(&*snapshot.session_of(id).agent));
-    Some(Worth { fee, usage: covered.map(|&id| &snapshot.bundle(id).sum).collect() })
+    Some(Worth { fee, usage: covered.map(|&id| snapshot.bundle(id).sum()).collect() })
 }
 
 /// Each plan since its own last renewal, whatever the filter's dates.
@@ -83,7 +83,7 @@ pub fn by_month(snapshot: &Snapshot, filter: &Filter, plans: &Plans, rows: &mut 
         let agent = &*snapshot.session_of(id).agent;
         let Some(plan) = plans.get(agent) else { continue };
         let (renewal, _) = plan.period(snapshot.day_of(id));
-        used.entry((renewal, agent)).or_default().add(&snapshot.bundle(id).sum);
+        used.entry((renewal, agent)).or_default().add(&snapshot.bundle(id).sum());
         let month = renewal.first_of_month();
         if window.contains(renewal) && months.insert(month) {
             placeholders.push(Row::placeholder(GroupKey::Period(Period::Month, month), vec![id]));

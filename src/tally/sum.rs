@@ -1,5 +1,7 @@
 //! Totals over messages.
 
+use std::borrow::Borrow;
+
 use serde::Serialize;
 
 use crate::model::calendar::Timestamp;
@@ -225,10 +227,10 @@ impl Sum {
     }
 }
 
-impl<'a> FromIterator<&'a Self> for Sum {
-    fn from_iter<I: IntoIterator<Item = &'a Self>>(sums: I) -> Self {
+impl<S: Borrow<Self>> FromIterator<S> for Sum {
+    fn from_iter<I: IntoIterator<Item = S>>(sums: I) -> Self {
         let mut total = Self::default();
-        sums.into_iter().for_each(|sum| total.add(sum));
+        sums.into_iter().for_each(|sum| total.add(sum.borrow()));
         total
     }
 }

@@ -27,14 +27,14 @@ impl<'a> Step<'a> {
 ///
 /// `chosen` are bundles of one session, in the snapshot's order. Messages are loaded for the visit only.
 pub fn threads(snapshot: &Snapshot, chosen: &[BundleId], mut visit: impl FnMut(ThreadId, &[Step])) {
-    let Some(last_at) = chosen.iter().map(|&id| snapshot.bundle(id).sum.last_at).max() else { return };
+    let Some(last_at) = chosen.iter().map(|&id| snapshot.bundle(id).last_at).max() else { return };
     let session = snapshot.session_of(chosen[0]);
     let mut threads: Vec<_> = chosen.iter().map(|&id| snapshot.bundle(id).labels.thread).collect();
     threads.insert(0, ThreadId::MAIN);
     threads.dedup();
     let mut pages = OpenPages::default();
     for thread in threads {
-        let needed = snapshot.bundles_of(session, thread).filter(|&id| snapshot.bundle(id).sum.first_at <= last_at);
+        let needed = snapshot.bundles_of(session, thread).filter(|&id| snapshot.bundle(id).first_at <= last_at);
         needed.clone().for_each(|id| snapshot.bundle(id).open(&mut pages));
         let mut steps = Vec::new();
         for id in needed {

@@ -78,7 +78,7 @@ impl Span {
             Step::Days(days) => {
                 let mut values = vec![0.0; self.day_count().div_ceil(days)];
                 for id in within {
-                    let sum = &snapshot.bundle(id).sum;
+                    let sum = &snapshot.bundle(id).sum();
                     let value = if measure == Measure::Cost { sum.usd().dollars() } else { sum.tokens.total() as f64 };
                     values[days_from(self.first, snapshot.day_of(id)) / days] += value;
                 }

@@ -367,3 +367,29 @@ fn the_columns_of_a_breakdown_in_csv_add_up() {
     assert_eq!([cells("sessions"), cells("subscription_usd")], [["1", "1"], ["200.000000", ""]]);
     assert_eq!(cells("first_at"), cells("last_at"));
 }
+
+#[test]
+fn old_sessions_that_are_added_up_ahead_give_the_same_rows() {
+    let home = Sandbox::new();
+    let old = |id: u64| {
+        let model = ["claude-opus-5-5", "claude-haiku-4-5", "qwen3:free", "nova-9", "claude-opus-5-5"][id as usize % 5];
+        let at = at("2026-01-25T12:00:00Z").plus((id / 6 * 5 + id % 2) as i64 * 24 * 60 * MINUTE_MS);
+        Reply { at, model, ..reply(&format!("s{}", id / 2), id) }
+            .with(json!({"cwd": format!("/home/dev/p{}", id / 2 % 2)}))
+    };
+    home.log((0..60).map(old));
+    let reports: [&[&str]; 6] = [
+        &["monthly", "--by", "week"],
+        &["weekly", "--by", "project"],
+        &["models"],
+        &["projects", "--by-branch"],
+        &["monthly", "--model", "haiku"],
+        &["monthly", "--project", "p1", "--since", "2026-02-10"],
+    ];
+    for (report, id) in reports.into_iter().zip(60..) {
+        // Each time, an old session has changed since history was last read.
+        home.log([Reply { session: "s3".into(), ..old(id) }]);
+        let added_up = home.json(report);
+        assert_eq!(added_up["rows"], home.json(&[report, &["--session", "s"]].concat())["rows"], "{report:?}");
+    }
+}

@@ -222,7 +222,7 @@ impl Running {
 }
 
 pub fn total(snapshot: &Snapshot) -> Sum {
-    snapshot.bundle_ids().map(|id| &snapshot.bundle(id).sum).collect()
+    snapshot.bundle_ids().map(|id| snapshot.bundle(id).sum()).collect()
 }
 
 pub struct Watching {

@@ -52,5 +52,5 @@ fn read(file: &Path) -> Result<Import> {
 }
 
 fn message_count(snapshot: &Snapshot) -> u64 {
-    snapshot.bundle_ids().map(|id| snapshot.bundle(id).sum.messages).sum()
+    snapshot.bundle_ids().map(|id| snapshot.bundle(id).sum().messages).sum()
 }

@@ -7,13 +7,14 @@ use anyhow::Result;
 use super::Setup;
 use super::survey::{PATIENCE, Survey, tell};
 use crate::cli::settings::{Misuse, Settings};
-use crate::model::calendar::{Timestamp, Zone};
+use crate::model::calendar::{Period, Timestamp, Window, Zone};
 use crate::present::standing;
 use crate::report::bill::Bill;
 use crate::report::groups::{self, Subject};
 use crate::report::{self, Format, Report};
 use crate::tally::By;
 use crate::tally::compare::Comparison;
+use crate::tally::digest::Grain;
 use crate::tally::meter::Scope;
 
 /// Runs a report on the sessions that the flags' dates can select.
@@ -35,7 +36,7 @@ fn write_groups(setup: &Setup, subject: Subject, out: &mut dyn Write) -> Result<
         window.since = comparison.window.since;
     }
     let scope = match subject {
-        Subject::By(_) => settings.scope(window),
+        Subject::By(by) => Scope { digest: grain(setup, by, window), ..settings.scope(window) },
         // Where a block starts depends on all that came before it.
         Subject::Blocks | Subject::OpenBlock => Scope::everything(),
     };
@@ -44,6 +45,25 @@ fn write_groups(setup: &Setup, subject: Subject, out: &mut dyn Write) -> Result<
         survey.add_states(&mut settings.presence());
     }
     print_from(survey, setup, comparison, |report| groups::write(report, subject, &settings.subscriptions, out))
+}
+
+/// How finely a report divides time, unless it needs single sessions or messages.
+fn grain(Setup { settings, shaping, .. }: &Setup, by: By, window: Window) -> Option<Grain> {
+    let names_session = settings.filter(Timestamp::now().utc_day()).session.is_some();
+    if names_session || shaping.compare || shaping.price_as.is_some() {
+        return None;
+    }
+    let needs_days = window != Window::default() || !settings.subscriptions.is_empty();
+    let mut grain = if needs_days { Grain::Period(Period::Day) } else { Grain::AllTime };
+    for grouping in [by].into_iter().chain(shaping.by.map(By::from)) {
+        match grouping {
+            By::Session | By::Skill | By::Subagent => return None,
+            By::Period(period) if grain == Grain::AllTime => grain = Grain::Period(period),
+            By::Period(period) if grain != Grain::Period(period) => grain = Grain::Period(Period::Day),
+            By::Period(_) | By::Model | By::Project | By::Branch | By::Agent | By::Machine => {}
+        }
+    }
+    Some(grain)
 }
 
 fn comparison(settings: &Settings, subject: Subject, now: Timestamp) -> Result<Comparison> {

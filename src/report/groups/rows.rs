@@ -230,7 +230,7 @@ impl<'a> Grouped<'a> {
         let snapshot = self.report.snapshot;
         let row = entry.row;
         let session = snapshot.session_of(row.bundles[0]);
-        let sessions = || snapshot.by_session(counted.row.own_bundles()).count() as u64;
+        let sessions = || snapshot.session_count(counted.row.own_bundles());
         match row.key {
             GroupKey::Session { .. } => Own::Session(Session {
                 title: session.known_label(),

@@ -197,7 +197,7 @@ fn logged_pairs(Report { snapshot, filter, .. }: Report, bill: &Bill, names: &Bi
         let name = known
             .entry((agent, &*model.provider, &*model.logged_id))
             .or_insert_with(|| bill.issuer.bills(agent, model).then(|| names.name_for(model)));
-        let mut sum = bundle.sum;
+        let mut sum = bundle.sum();
         let is_all_free = sum.messages > 0 && sum.free.messages == sum.messages;
         let Some(name) = name.clone().filter(|_| !is_all_free) else { continue };
         if bill.issuer == Issuer::Anthropic && is_regional(bundle) {

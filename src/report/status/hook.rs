@@ -32,7 +32,7 @@ impl Hook {
     /// by that reply, and never pass for newer than another session's.
     pub fn limits(&self, snapshot: &Snapshot) -> Vec<Limit> {
         let now = snapshot.taken_at;
-        let last_reply = |session: &Session| session.bundles.clone().map(|id| snapshot.bundle(id).sum.last_at).max();
+        let last_reply = |session: &Session| session.bundles.clone().map(|id| snapshot.bundle(id).last_at).max();
         // Without a reply to go by, the minute is exact enough, and spares history a write each time.
         let seen_at = self.session(snapshot).and_then(last_reply).map_or(now.floor(MINUTE_MS), |at| at.min(now));
         let limit = |(name, window_minutes): (&str, u32)| {

@@ -182,7 +182,7 @@ impl<'a> Status<'a> {
 
     fn session(&self) -> Option<Sum> {
         let bundles = self.hook?.session(self.snapshot)?.bundles.clone();
-        Some(bundles.map(|id| &self.snapshot.bundle(id).sum).collect())
+        Some(bundles.map(|id| self.snapshot.bundle(id).sum()).collect())
     }
 }
 

@@ -1,0 +1,95 @@
+//! Adds up old sessions that a report by model, project or period cannot tell apart, so that years of them take little
+//! memory and time.
+//!
+//! Sessions are alike if they have the same agent and folder, and used the same models on the same branches and machines
+//! in the same periods. Any filter by name thus takes all of them or none, and the number of sessions in a row stays right.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::bundle::{Bundle, Labels};
+use super::session::PricedSession;
+use super::sum::Sum;
+use crate::model::calendar::{Day, Period};
+use crate::model::message::Key;
+
+/// The finest division of time that a report needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grain {
+    Period(Period),
+    AllTime,
+}
+
+#[derive(Default)]
+pub struct Digest {
+    by_likeness: HashMap<Key, Alike>,
+}
+
+struct Alike {
+    /// Any one of them.
+    example: PricedSession,
+    count: u64,
+    /// In the order of their keys.
+    parts: Vec<Part>,
+}
+
+struct Part {
+    key: Key,
+    labels: Arc<Labels>,
+    /// Any one in its period.
+    day: Day,
+    sum: Sum,
+}
+
+impl Digest {
+    pub fn add(&mut self, mut session: PricedSession, grain: Grain) {
+        let mut parts: Vec<Part> = session.own_bundles.iter().map(|bundle| Part::of(bundle, grain)).collect();
+        parts.sort_unstable_by_key(|part| part.key);
+        parts.dedup_by(|later, kept| (later.key == kept.key).then(|| kept.sum.add(&later.sum)).is_some());
+        let origin = Key::of(&*session.agent).and(session.folder.as_deref().unwrap_or_default());
+        let likeness = origin.and_numbers(parts.iter().map(|part| part.key.0));
+        session.own_bundles = Vec::new();
+        self.take(likeness, Alike { example: session, count: 1, parts });
+    }
+
+    pub fn join(mut self, other: Self) -> Self {
+        other.by_likeness.into_iter().for_each(|(likeness, alike)| self.take(likeness, alike));
+        self
+    }
+
+    fn take(&mut self, likeness: Key, more: Alike) {
+        match self.by_likeness.entry(likeness) {
+            Entry::Vacant(place) => _ = place.insert(more),
+            Entry::Occupied(mut known) => {
+                let known = known.get_mut();
+                known.count += more.count;
+                known.parts.iter_mut().zip(&more.parts).for_each(|(part, same)| part.sum.add(&same.sum));
+            }
+        }
+    }
+
+    /// Each stands for several. Their bundles have sums, but no messages.
+    pub fn into_sessions(self) -> impl Iterator<Item = PricedSession> {
+        self.by_likeness.into_values().map(|Alike { mut example, count, parts }| {
+            example.stands_for = count;
+            example.own_bundles =
+                parts.into_iter().map(|part| Bundle::without_messages(part.labels, part.day, &part.sum)).collect();
+            example
+        })
+    }
+}
+
+impl Part {
+    fn of(bundle: &Bundle, grain: Grain) -> Self {
+        let period = match grain {
+            Grain::Period(period) => period.first_day(bundle.day).utc_start().millis(),
+            Grain::AllTime => 0,
+        };
+        let Labels { model, branch, machine, .. } = &*bundle.labels;
+        let key =
+            Key(period.cast_unsigned()).and(&*model.logged_id).and(&*model.provider).and(&**branch).and(&**machine);
+        Self { key, labels: bundle.labels.clone(), day: bundle.day, sum: bundle.sum() }
+    }
+}
