@@ -275,7 +275,9 @@ impl Message {
         }
         self.merge_tokens(other);
         self.marks = self.marks.merge(other.marks);
-        self.prompt_at = self.prompt_at.or(other.prompt_at);
+        // One reading may have come before its log had the prompt. A prompt after the message is a copy's own.
+        let prompts = [self.prompt_at, other.prompt_at].into_iter().flatten();
+        self.prompt_at = prompts.clone().filter(|&asked| asked <= self.at).max().or(prompts.min());
         self.web_searches = self.web_searches.max(other.web_searches);
         self.calls = self.calls.max(other.calls);
         self.lines = self.lines.max(other.lines);
