@@ -191,13 +191,18 @@ impl Shaping {
         }
     }
 
+    /// The second grouping.
+    pub fn split(&self) -> Option<By> {
+        self.by.map(By::from).or(self.breakdown.then_some(By::Model))
+    }
+
     pub fn options(&self, prices: &Prices, comparison: Option<Comparison>) -> Result<Options> {
         Ok(Options {
             comparison,
             shows_words: self.text,
             price_as: self.price_as.as_deref().map(|name| model_to_price_as(prices, name)).transpose()?,
             order: Order { field: self.sort.clone(), is_reversed: self.reverse, last: self.last },
-            split: self.by.map(By::from).or(self.breakdown.then_some(By::Model)),
+            split: self.split(),
         })
     }
 }

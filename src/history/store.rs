@@ -139,6 +139,10 @@ impl Store {
         can_write
     }
 
+    pub fn flush(&self) -> Result<()> {
+        self.with(|sqlite| Ok(sqlite.cache_flush()?))
+    }
+
     pub(super) fn commit(&self) -> Result<()> {
         self.execute_batch("COMMIT")
     }

@@ -190,8 +190,8 @@ impl Tracker {
                 unread.push(source.clone());
             }
         }
-        unread.sort_unstable_by(|one, other| one.path.cmp(&other.path));
-        unread.dedup_by(|one, other| one.path == other.path);
+        unread.sort_unstable_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));
+        unread.dedup_by(|one, other| one.path.as_os_str() == other.path.as_os_str());
         unread
     }
 
@@ -311,7 +311,7 @@ fn carry_out(
         let left_bytes = total_bytes - done_bytes;
         if done_bytes - settled_bytes > 6 * left_bytes && left_bytes > EARLY_SETTLING_BYTES {
             settled_bytes = done_bytes;
-            ledger.settle()?;
+            ledger.settle_early()?;
         }
         anyhow::Ok(())
     };

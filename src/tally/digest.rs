@@ -1,8 +1,8 @@
 //! Adds up old sessions that a report by model, project or period cannot tell apart, so that years of them take little
 //! memory and time.
 //!
-//! Sessions are alike if they have the same agent and folder, and used the same models on the same branches and machines
-//! in the same periods. Any filter by name thus takes all of them or none, and the number of sessions in a row stays right.
+//! Sessions are alike if they agree in all that the report groups or filters by, such as having used the same models in
+//! the same months. A row thus has all of them or none, and its number of sessions stays right.
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
@@ -15,11 +15,13 @@ use super::sum::Sum;
 use crate::model::calendar::{Day, Period};
 use crate::model::message::Key;
 
-/// The finest division of time that a report needs.
+/// What a report tells apart, besides agents and machines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Grain {
-    Period(Period),
-    AllTime,
+pub struct Grain {
+    pub period: Option<Period>,
+    pub projects: bool,
+    pub models: bool,
+    pub branches: bool,
 }
 
 #[derive(Default)]
@@ -37,8 +39,8 @@ struct Alike {
 
 struct Part {
     key: Key,
+    /// This and the day are those of any one of its bundles.
     labels: Arc<Labels>,
-    /// Any one in its period.
     day: Day,
     sum: Sum,
 }
@@ -48,7 +50,8 @@ impl Digest {
         let mut parts: Vec<Part> = session.own_bundles.iter().map(|bundle| Part::of(bundle, grain)).collect();
         parts.sort_unstable_by_key(|part| part.key);
         parts.dedup_by(|later, kept| (later.key == kept.key).then(|| kept.sum.add(&later.sum)).is_some());
-        let origin = Key::of(&*session.agent).and(session.folder.as_deref().unwrap_or_default());
+        let origin =
+            Key::of(&*session.agent).and(session.folder.as_deref().filter(|_| grain.projects).unwrap_or_default());
         let likeness = origin.and_numbers(parts.iter().map(|part| part.key.0));
         session.own_bundles = Vec::new();
         self.take(likeness, Alike { example: session, count: 1, parts });
@@ -83,13 +86,13 @@ impl Digest {
 
 impl Part {
     fn of(bundle: &Bundle, grain: Grain) -> Self {
-        let period = match grain {
-            Grain::Period(period) => period.first_day(bundle.day).utc_start().millis(),
-            Grain::AllTime => 0,
-        };
         let Labels { model, branch, machine, .. } = &*bundle.labels;
-        let key =
-            Key(period.cast_unsigned()).and(&*model.logged_id).and(&*model.provider).and(&**branch).and(&**machine);
+        let start = grain.period.map_or(0, |period| period.first_day(bundle.day).utc_start().millis());
+        let names = [(grain.models, &model.id), (grain.branches, branch), (true, machine)];
+        let key = names
+            .into_iter()
+            .filter(|(counts, _)| *counts)
+            .fold(Key(start.cast_unsigned()), |key, (_, name)| key.and(&**name));
         Self { key, labels: bundle.labels.clone(), day: bundle.day, sum: bundle.sum() }
     }
 }

@@ -378,9 +378,10 @@ fn old_sessions_that_are_added_up_ahead_give_the_same_rows() {
             .with(json!({"cwd": format!("/home/dev/p{}", id / 2 % 2)}))
     };
     home.log((0..60).map(old));
-    let reports: [&[&str]; 6] = [
+    let reports: [&[&str]; 7] = [
         &["monthly", "--by", "week"],
         &["weekly", "--by", "project"],
+        &["monthly", "--breakdown"],
         &["models"],
         &["projects", "--by-branch"],
         &["monthly", "--model", "haiku"],

@@ -47,20 +47,26 @@ fn write_groups(setup: &Setup, subject: Subject, out: &mut dyn Write) -> Result<
     print_from(survey, setup, comparison, |report| groups::write(report, subject, &settings.subscriptions, out))
 }
 
-/// How finely a report divides time, unless it needs single sessions or messages.
+/// What a report tells apart, unless it needs single sessions or messages.
 fn grain(Setup { settings, shaping, .. }: &Setup, by: By, window: Window) -> Option<Grain> {
-    let names_session = settings.filter(Timestamp::now().utc_day()).session.is_some();
-    if names_session || shaping.compare || shaping.price_as.is_some() {
+    let filter = settings.filter(Timestamp::now().utc_day());
+    if filter.session.is_some() || shaping.compare || shaping.price_as.is_some() {
         return None;
     }
     let needs_days = window != Window::default() || !settings.subscriptions.is_empty();
-    let mut grain = if needs_days { Grain::Period(Period::Day) } else { Grain::AllTime };
-    for grouping in [by].into_iter().chain(shaping.by.map(By::from)) {
+    let by_name = filter.takes_names();
+    let mut grain =
+        Grain { period: needs_days.then_some(Period::Day), projects: by_name, models: by_name, branches: false };
+    for grouping in [by].into_iter().chain(shaping.split()) {
         match grouping {
             By::Session | By::Skill | By::Subagent => return None,
-            By::Period(period) if grain == Grain::AllTime => grain = Grain::Period(period),
-            By::Period(period) if grain != Grain::Period(period) => grain = Grain::Period(Period::Day),
-            By::Period(_) | By::Model | By::Project | By::Branch | By::Agent | By::Machine => {}
+            // Days are all that weeks and months have in common.
+            By::Period(period) if grain.period.is_some_and(|other| other != period) => grain.period = Some(Period::Day),
+            By::Period(period) => grain.period = Some(period),
+            By::Model => grain.models = true,
+            By::Project => grain.projects = true,
+            By::Branch => (grain.projects, grain.branches) = (true, true),
+            By::Agent | By::Machine => {}
         }
     }
     Some(grain)
