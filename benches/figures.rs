@@ -78,7 +78,9 @@ fn reports(home: &Path, data: &Path) -> Result<()> {
         run("daily --json")
     };
     print("cold daily --json", (0..5).map(cold).collect::<Result<_>>()?);
-    for report in ["daily --json", "sessions", "models", "projects", "monthly", "blocks", "audit", "status"] {
+    for report in
+        ["daily --json", "sessions", "models", "projects", "monthly", "blocks", "audit", "profile", "prompts", "status"]
+    {
         print(&format!("warm {report}"), (0..15).map(|_| run(report)).collect::<Result<_>>()?);
     }
     println!("{:24} {:.1} MB", "history", data.join("tallytop/history.db").metadata()?.len() as f64 / 1e6);

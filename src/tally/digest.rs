@@ -10,7 +10,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::bundle::{Bundle, Labels};
-use super::session::PricedSession;
+use super::session::{PricedSession, Whole};
 use super::sum::Sum;
 use crate::model::calendar::{Day, Period};
 use crate::model::message::Key;
@@ -79,6 +79,7 @@ impl Digest {
             example.stands_for = count;
             example.own_bundles =
                 parts.into_iter().map(|part| Bundle::without_messages(part.labels, part.day, &part.sum)).collect();
+            example.whole = Whole::of(&example.own_bundles);
             example
         })
     }

@@ -182,7 +182,7 @@ impl Meter {
     /// Years of summaries are priced as they are read, and never all held at once.
     fn price_all(&mut self, store: &Store, shelf: &Arc<Shelf>) -> Result<()> {
         let settled_at = Timestamp::now().plus(-SETTLED_MS);
-        let is_settled = |session: &PricedSession| session.own_bundles.iter().all(|bundle| bundle.last_at < settled_at);
+        let is_settled = |session: &PricedSession| session.whole.last_at < settled_at;
         let next_part = AtomicUsize::new(0);
         let work = |_| {
             let (mut pricer, mut priced) = (SessionPricer::new(&self.pricer, &self.machine, shelf), Priced::default());

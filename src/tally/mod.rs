@@ -35,6 +35,7 @@ pub mod words;
 use std::cmp::Reverse;
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -240,13 +241,17 @@ pub fn group(snapshot: &Snapshot, bundles: &[BundleId], by: By) -> Vec<Row> {
         return sessions(snapshot, bundles);
     }
     let (mut rows, mut places) = (Vec::<Row>::new(), HashMap::default());
-    let is_per_session = matches!(by, By::Project | By::Agent);
-    for alike in snapshot.by_session(bundles).flat_map(|own| own.chunks(if is_per_session { own.len() } else { 1 })) {
+    let is_alike = |&one: &BundleId, &next: &BundleId| match by {
+        By::Project | By::Agent => true,
+        By::Period(_) => snapshot.day_of(one) == snapshot.day_of(next),
+        _ => Arc::ptr_eq(&snapshot.bundle(one).labels, &snapshot.bundle(next).labels),
+    };
+    for alike in snapshot.by_session(bundles).flat_map(|own| own.chunk_by(is_alike)) {
         let place = *places.entry(by.key(snapshot, alike[0])).or_insert_with_key(|key| {
             rows.push(Row { key: key.map(|&name| name.into()), sum: Sum::default(), bundles: Vec::new() });
             rows.len() - 1
         });
-        alike.iter().for_each(|&id| rows[place].sum.add(&snapshot.bundle(id).sum()));
+        rows[place].sum.add(&snapshot.sum_of_session(alike));
         rows[place].bundles.extend(alike);
     }
     match by {
@@ -258,26 +263,25 @@ pub fn group(snapshot: &Snapshot, bundles: &[BundleId], by: By) -> Vec<Row> {
 
 /// There can be tens of thousands, so they are put in order before they become rows, which are large.
 fn sessions(snapshot: &Snapshot, bundles: &[BundleId]) -> Vec<Row> {
-    let last_at = |own: &[BundleId]| own.iter().map(|&id| snapshot.bundle(id).last_at).max();
-    let mut all: Vec<_> = snapshot.by_session(bundles).map(|own| (Reverse(last_at(own)), own)).collect();
+    let mut all: Vec<_> = snapshot.by_session(bundles).map(|own| (Reverse(snapshot.last_at(own)), own)).collect();
     let key = |own: &[BundleId]| By::Session.key(snapshot, own[0]);
     all.sort_unstable_by(|one, other| one.0.cmp(&other.0).then_with(|| key(one.1).cmp(&key(other.1))));
     let row = |(_, own): (_, &[BundleId])| {
         let session = snapshot.session_of(own[0]);
         let key = GroupKey::Session { id: session.thread.id.clone(), agent: session.agent.clone() };
-        Row { key, sum: sum(snapshot, own), bundles: own.to_vec() }
+        Row { key, sum: snapshot.sum_of_session(own), bundles: own.to_vec() }
     };
     all.into_iter().map(row).collect()
 }
 
 /// Whether a column of machines would tell rows apart.
 pub fn has_several_machines(snapshot: &Snapshot) -> bool {
-    let mut machines = snapshot.sessions.iter().map(|session| &snapshot.bundle(session.bundles.start).labels.machine);
+    let mut machines = snapshot.sessions.iter().map(|session| &session.whole.machine);
     machines.next().is_some_and(|first| machines.any(|other| other != first))
 }
 
 pub fn sum(snapshot: &Snapshot, bundles: &[BundleId]) -> Sum {
-    bundles.iter().map(|&id| snapshot.bundle(id).sum()).collect()
+    snapshot.by_session(bundles).map(|own| snapshot.sum_of_session(own)).collect()
 }
 
 pub fn sum_within(snapshot: &Snapshot, bundles: &[BundleId], span: &Range<Timestamp>) -> Sum {

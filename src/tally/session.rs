@@ -8,11 +8,12 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::bundle::{Bundle, Labels, Shelf, ThreadId};
+use super::packed::PackedSum;
 use super::pricer::Pricer;
 use super::sum::Sum;
 use super::words::{Wanted, Words};
 use crate::history::Store;
-use crate::model::calendar::Timestamp;
+use crate::model::calendar::{Day, Timestamp};
 use crate::model::message::{Key, Marks};
 use crate::model::money::Usd;
 use crate::model::record::Place;
@@ -41,12 +42,39 @@ pub struct PricedSession {
     pub is_gone: bool,
     /// How many sessions it is: one, except in a digest.
     pub stands_for: u64,
+    /// Most tallies take a session whole, and then need not look at its bundles.
+    pub(super) whole: Whole,
     /// Sorted by thread, then time.
     pub(super) own_bundles: Vec<Bundle>,
     /// Shared with the same session in earlier snapshots. Most sessions never need any.
     words: OnceLock<Arc<Words>>,
     /// The most that was asked of its logs since it last changed: a `Wanted`, or zero.
     asked: AtomicU8,
+}
+
+/// All of a session's bundles together.
+#[derive(Debug)]
+pub(super) struct Whole {
+    sum: PackedSum,
+    first_at: Timestamp,
+    pub last_at: Timestamp,
+    /// Unless they lie on several days.
+    pub day: Option<Day>,
+    /// That of the first.
+    pub machine: Option<Name>,
+}
+
+impl Whole {
+    pub fn of(bundles: &[Bundle]) -> Self {
+        let sum: Sum = bundles.iter().map(Bundle::sum).collect();
+        let day = bundles.first().map(|first| first.day).filter(|&day| bundles.iter().all(|other| other.day == day));
+        let machine = bundles.first().map(|first| first.labels.machine.clone());
+        Self { sum: PackedSum::of(&sum), first_at: sum.first_at, last_at: sum.last_at, day, machine }
+    }
+
+    pub fn sum(&self) -> Sum {
+        Sum { first_at: self.first_at, last_at: self.last_at, ..self.sum.unpack() }
+    }
 }
 
 impl PricedSession {
@@ -144,6 +172,7 @@ impl<'a> SessionPricer<'a> {
             folder: summary.folder.map(|folder| self.name(folder)),
             is_gone: summary.is_gone,
             stands_for: 1,
+            whole: Whole::of(&bundles),
             own_bundles: bundles,
             asked: AtomicU8::default(),
             words: earlier.map_or_else(OnceLock::new, |earlier| earlier.words.get_or_init(Arc::default).clone().into()),

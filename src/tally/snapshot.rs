@@ -5,7 +5,8 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::bundle::{Bundle, ThreadId};
-use super::session::PricedSession;
+use super::session::{PricedSession, Whole};
+use super::sum::Sum;
 use crate::history::Fault;
 use crate::model::calendar::{Day, Timestamp, Zone};
 use crate::model::limit::Limit;
@@ -88,7 +89,10 @@ impl Snapshot {
 
     pub(super) fn push(&mut self, priced: Arc<PricedSession>, repository: Option<Arc<Project>>) {
         let (session, start) = (self.sessions.len() as u32, self.bundles.len() as BundleId);
-        self.bundles.extend(priced.own_bundles.iter().map(|bundle| Placed { session, day: bundle.day }));
+        match priced.whole.day {
+            Some(day) => self.bundles.extend((0..priced.own_bundles.len()).map(|_| Placed { session, day })),
+            None => self.bundles.extend(priced.own_bundles.iter().map(|bundle| Placed { session, day: bundle.day })),
+        }
         self.sessions.push(Session {
             priced,
             repository,
@@ -122,6 +126,21 @@ impl Snapshot {
     /// Parts bundles that are in the snapshot's order into those of each session.
     pub fn by_session<'a>(&self, bundles: &'a [BundleId]) -> impl Iterator<Item = &'a [BundleId]> {
         bundles.chunk_by(|&one, &next| self.bundles[one as usize].session == self.bundles[next as usize].session)
+    }
+
+    /// What some bundles of one session add up to.
+    pub fn sum_of_session(&self, own: &[BundleId]) -> Sum {
+        self.whole(own).map_or_else(|| own.iter().map(|&id| self.bundle(id).sum()).collect(), Whole::sum)
+    }
+
+    /// When the last of some bundles of one session ends.
+    pub fn last_at(&self, own: &[BundleId]) -> Option<Timestamp> {
+        self.whole(own).map(|whole| whole.last_at).or_else(|| own.iter().map(|&id| self.bundle(id).last_at).max())
+    }
+
+    fn whole(&self, own: &[BundleId]) -> Option<&Whole> {
+        let session = self.session_of(*own.first()?);
+        own.iter().copied().eq(session.bundles.clone()).then_some(&session.whole)
     }
 
     pub fn session_count(&self, bundles: &[BundleId]) -> u64 {

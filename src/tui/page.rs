@@ -177,6 +177,8 @@ impl Page {
         let bundles = basis.filter.select(snapshot);
         match self.subject {
             Subject::Groups(by) => {
+                // Years of sessions take megabytes, which the new rows can use again.
+                self.rows = Rows::Groups(Vec::new());
                 let mut rows = tally::group(snapshot, &bundles, by);
                 self.compare(&mut rows, by, basis);
                 self.fill_groups(rows, basis);

@@ -254,7 +254,8 @@ impl App {
         let earlier = self.comparison().map(|it| it.group(snapshot, &it.select(snapshot, &filter), By::Agent));
         self.overview.earlier = earlier.map(|earlier| earlier.total());
         self.overview.if_paid = if self.only_zero_cost { reprice::if_paid(snapshot, &bundles) } else { None };
-        self.overview.totals = tally::sum(snapshot, &bundles);
+        let is_summed = self.opened.is_empty() && matches!(self.page().subject, Subject::Groups(_));
+        self.overview.totals = if is_summed { self.page().totals } else { tally::sum(snapshot, &bundles) };
         self.overview.bundles = bundles;
     }
 

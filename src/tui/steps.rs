@@ -68,19 +68,21 @@ impl Span {
 
     /// A value for each step. Usage outside the span is left out.
     pub fn values(self, snapshot: &Snapshot, bundles: &[BundleId], step: Step, measure: Measure) -> Vec<f64> {
-        let within = bundles.iter().copied().filter(|&id| (self.first..=self.last).contains(&snapshot.day_of(id)));
+        let is_within = |&id: &BundleId| (self.first..=self.last).contains(&snapshot.day_of(id));
+        let within: Vec<BundleId> = bundles.iter().copied().filter(is_within).collect();
         match step {
             Step::Minutes(minutes) => {
                 let (first, last) = self.instants(snapshot);
                 let count = last.next().millis_since(first) / (minutes as i64 * MINUTE_MS);
-                series(snapshot, &within.collect::<Vec<_>>(), (first, last), count.max(1) as usize, measure)
+                series(snapshot, &within, (first, last), count.max(1) as usize, measure)
             }
             Step::Days(days) => {
                 let mut values = vec![0.0; self.day_count().div_ceil(days)];
-                for id in within {
-                    let sum = &snapshot.bundle(id).sum();
+                let is_same_day = |&one: &BundleId, &next: &BundleId| snapshot.day_of(one) == snapshot.day_of(next);
+                for alike in snapshot.by_session(&within).flat_map(|own| own.chunk_by(is_same_day)) {
+                    let sum = snapshot.sum_of_session(alike);
                     let value = if measure == Measure::Cost { sum.usd().dollars() } else { sum.tokens.total() as f64 };
-                    values[days_from(self.first, snapshot.day_of(id)) / days] += value;
+                    values[days_from(self.first, snapshot.day_of(alike[0])) / days] += value;
                 }
                 values
             }
