@@ -3,9 +3,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use tallytop::cli::flags::Cli;
-use tallytop::cli::settings::Misuse;
 use tallytop::cli::{ccusage, commands};
 use tallytop::ingest::Home;
+use tallytop::model::misuse::Misuse;
 
 /// The system's allocator is slow with several threads, most of all that of a static Linux build.
 #[global_allocator]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
 
-use super::shaping::Shaping;
+use super::shaping::{Kind, Shaping};
 use crate::agents;
 
 const EXAMPLES: &str = "\
@@ -127,6 +127,29 @@ pub enum Command {
     Doctor,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    pub fn kind(&self, shaping: &Shaping) -> Kind {
+        match self {
+            // With a grouping, the profile's rows are those groups.
+            Self::Profile { .. } if shaping.by.is_some() => Kind::Groups,
+            Self::Sessions
+            | Self::Models
+            | Self::Projects { .. }
+            | Self::Agents
+            | Self::Machines
+            | Self::Daily
+            | Self::Weekly
+            | Self::Monthly => Kind::Groups,
+            Self::Blocks { .. } => Kind::Blocks,
+            Self::Messages { .. } | Self::Prompts { .. } => Kind::List,
+            Self::Audit | Self::Profile { .. } => Kind::Sortable,
+            Self::Reconcile { .. } | Self::Prices { .. } => Kind::Table,
+            Self::Export { .. } | Self::Status(_) | Self::Statusline(_) => Kind::Json,
+            Self::Import { .. } | Self::Forget { .. } | Self::Doctor | Self::Completions { .. } => Kind::NoReport,
+        }
+    }
 }
 
 #[derive(Debug, Subcommand)]

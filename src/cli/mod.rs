@@ -4,6 +4,7 @@ pub mod ccusage;
 pub mod commands;
 pub mod config;
 mod dates;
+mod doctor;
 pub mod flags;
 mod progress;
 pub mod settings;

@@ -1,6 +1,5 @@
 //! Flags, environment and config, resolved once.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,6 +20,7 @@ use crate::ingest::tracker::Tracker;
 use crate::ingest::{Home, Root};
 use crate::ledger::Rules;
 use crate::model::calendar::{Day, Period, Timestamp, Window, Zone};
+use crate::model::misuse::Misuse;
 use crate::model::project::{self, GivenNames};
 use crate::model::text::{self, Name};
 use crate::present::currency::Currency;
@@ -32,18 +32,6 @@ use crate::tally::meter::{Meter, Publisher, Scope};
 use crate::tally::pricer::Pricer;
 use crate::tally::snapshot::Snapshot;
 use crate::tally::subscriptions::Plans;
-
-/// A mistake on the command line, which ends the program with status 2.
-#[derive(Debug)]
-pub struct Misuse(pub String);
-
-impl fmt::Display for Misuse {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Misuse {}
 
 #[derive(Clone, Debug)]
 pub struct Settings {

@@ -5,9 +5,8 @@ use std::io::{self, IsTerminal};
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 
-use super::flags::Command;
-use super::settings::Misuse;
 use crate::model::calendar::Period;
+use crate::model::misuse::Misuse;
 use crate::prices::{Model, Prices};
 use crate::report::groups::Subject;
 use crate::report::order::Order;
@@ -88,7 +87,7 @@ impl From<Grouping> for By {
 
 /// How much of a report a command is. Each kind takes the flags of those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
+pub enum Kind {
     NoReport,
     Json,
     /// Its rows have an order that cannot change.
@@ -101,29 +100,6 @@ enum Kind {
     Blocks,
     /// Its rows recur from one period to the next.
     Groups,
-}
-
-impl Kind {
-    fn of(command: &Command) -> Self {
-        match command {
-            Command::Sessions
-            | Command::Models
-            | Command::Projects { .. }
-            | Command::Agents
-            | Command::Machines
-            | Command::Daily
-            | Command::Weekly
-            | Command::Monthly => Self::Groups,
-            Command::Blocks { .. } => Self::Blocks,
-            Command::Messages { .. } | Command::Prompts { .. } => Self::List,
-            Command::Audit | Command::Profile { .. } => Self::Sortable,
-            Command::Reconcile { .. } | Command::Prices { .. } => Self::Table,
-            Command::Export { .. } | Command::Status(_) | Command::Statusline(_) => Self::Json,
-            Command::Import { .. } | Command::Forget { .. } | Command::Doctor | Command::Completions { .. } => {
-                Self::NoReport
-            }
-        }
-    }
 }
 
 /// A flag that was given.
@@ -157,10 +133,7 @@ impl Shaping {
     }
 
     /// Refuses a flag that the command would have to ignore.
-    pub fn check(&self, command: &Command) -> Result<()> {
-        // With a grouping, the profile's rows are those groups.
-        let is_grouped = matches!(command, Command::Profile { .. }) && self.by.is_some();
-        let kind = if is_grouped { Kind::Groups } else { Kind::of(command) };
+    pub fn check(&self, kind: Kind) -> Result<()> {
         let Some(Given { flag, example, .. }) = self.given().find(|given| given.needs > kind) else { return Ok(()) };
         bail!(Misuse(format!(
             "{flag} has no meaning for this command; it belongs to reports such as `tallytop {example}`"

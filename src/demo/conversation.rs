@@ -9,8 +9,6 @@ use std::path::{Path, PathBuf};
 use fastrand::Rng;
 use serde_json::json;
 
-use super::claude::{self, Used};
-use super::codex;
 use super::script::{self, Action};
 use crate::model::calendar::{HOUR_MS, MINUTE_MS, SECOND_MS, Timestamp};
 use crate::model::message::Tokens;
@@ -19,11 +17,29 @@ const COMPACTION_TOKENS: u64 = 260_000;
 /// The mean number of replies to a prompt.
 const TURN_REPLIES: u8 = 11;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Client {
-    Claude,
-    /// With its provider.
-    Codex(&'static str),
+/// Writes a conversation in one agent's format.
+pub trait Client: Sync {
+    fn log_path(&self, home: &Path, project: &str, session: &str, started: Timestamp) -> PathBuf;
+    fn begin(&self, log: &mut Conversation, home: &Path) -> io::Result<()>;
+    fn prompt(&self, log: &mut Conversation, text: &str);
+    fn reply(&self, log: &mut Conversation, reply: &Reply);
+    fn tool_result(&self, log: &mut Conversation);
+    fn compaction(&self, log: &mut Conversation);
+    fn exit(&self, _log: &mut Conversation) {}
+}
+
+/// What a client adds up for one model.
+#[derive(Clone, Copy, Default)]
+pub struct Used {
+    pub tokens: Tokens,
+    pub cache_write_1h: u64,
+}
+
+impl Used {
+    pub fn add(&mut self, other: Self) {
+        self.tokens = self.tokens.plus(other.tokens);
+        self.cache_write_1h += other.cache_write_1h;
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -32,7 +48,7 @@ pub struct Topic {
     pub title: &'static str,
     pub project: &'static str,
     pub model: &'static str,
-    pub client: Client,
+    pub client: &'static dyn Client,
 }
 
 impl Topic {
@@ -94,21 +110,9 @@ pub fn uuid(rng: &mut Rng) -> String {
 impl Conversation {
     pub fn start(home: &Path, topic: Topic, clock: Timestamp, rng: &mut Rng) -> io::Result<Self> {
         let session = uuid(rng);
-        let path = match topic.client {
-            Client::Claude => home.join(format!(".claude/projects/-home-dev-{}/{session}.jsonl", topic.project)),
-            Client::Codex(_) => {
-                home.join(format!(".codex/sessions/{}/rollout-{session}.jsonl", clock.utc_day().format("%Y/%m/%d")))
-            }
-        };
+        let path = topic.client.log_path(home, topic.project, &session, clock);
         let mut conversation = Self::new(topic, session, path, clock, rng);
-        match topic.client {
-            Client::Claude => claude::title(&mut conversation),
-            Client::Codex(provider) => {
-                codex::header(&mut conversation, provider);
-                let name = json!({"id": conversation.session, "thread_name": topic.title});
-                append(&home.join(".codex/session_index.jsonl"), &format!("{name}\n"))?;
-            }
-        }
+        topic.client.begin(&mut conversation, home)?;
         Ok(conversation)
     }
 
@@ -188,9 +192,7 @@ impl Conversation {
 
     pub fn exit(&mut self) {
         self.end_turn();
-        if self.topic.client == Client::Claude {
-            claude::own_total(self);
-        }
+        self.topic.client.exit(self);
     }
 
     fn end_turn(&mut self) {
@@ -213,10 +215,7 @@ impl Conversation {
         };
         if self.context > COMPACTION_TOKENS {
             self.context = 0;
-            match self.topic.client {
-                Client::Claude => claude::compaction(self),
-                Client::Codex(_) => codex::compaction(self),
-            }
+            self.topic.client.compaction(self);
         }
         if self.context == 0 {
             added = self.rng.u64(14_000..24_000);
@@ -233,10 +232,7 @@ impl Conversation {
             skill: self.skill,
             mcp_server: answered.and_then(|call| call.mcp_server()),
         };
-        match self.topic.client {
-            Client::Claude => claude::reply(self, &reply),
-            Client::Codex(_) => codex::reply(self, &reply),
-        }
+        self.topic.client.reply(self, &reply);
     }
 
     /// Returns the size of the call's result.
@@ -244,10 +240,7 @@ impl Conversation {
         if call.tool == "Skill" {
             self.skill = Some(call.subject);
         }
-        match self.topic.client {
-            Client::Claude => claude::tool_result(self),
-            Client::Codex(_) => codex::tool_result(self),
-        }
+        self.topic.client.tool_result(self);
         self.rng.u64(call.result_tokens.clone())
     }
 
@@ -261,10 +254,7 @@ impl Conversation {
         };
         let now = self.clock;
         self.clock = now.plus(-5 * SECOND_MS);
-        match self.topic.client {
-            Client::Claude => claude::prompt(self, text),
-            Client::Codex(_) => codex::prompt(self, text),
-        }
+        self.topic.client.prompt(self, text);
         self.clock = now;
         self.rng.u64(30..300)
     }
@@ -284,7 +274,7 @@ impl Conversation {
     }
 }
 
-fn append(path: &Path, text: &str) -> io::Result<()> {
+pub fn append(path: &Path, text: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     OpenOptions::new().append(true).create(true).open(path)?.write_all(text.as_bytes())
 }

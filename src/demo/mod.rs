@@ -16,30 +16,34 @@ use fastrand::Rng;
 use tempfile::TempDir;
 
 pub use self::allowances::Allowances;
-use self::conversation::{Client, Conversation, Topic};
+use self::claude::Claude;
+use self::codex::Codex;
+use self::conversation::{Conversation, Topic};
 use crate::model::calendar::{DAY_MS, MINUTE_MS, SECOND_MS, Timestamp};
 
+const OPENAI: Codex = Codex { provider: "openai" };
+const OLLAMA: Codex = Codex { provider: "ollama" };
 const OPUS: &str = "claude-opus-5-5";
 const SONNET: &str = "claude-sonnet-5-5";
 const HAIKU: &str = "claude-haiku-4-5-20251001";
 
 const fn claude(title: &'static str, project: &'static str, model: &'static str) -> Topic {
-    Topic { title, project, model, client: Client::Claude }
+    Topic { title, project, model, client: &Claude }
 }
 
 /// Most recent first. The first ones are running.
 const TOPICS: [Topic; 24] = [
     claude("Fix invoice rounding", "billing-api", OPUS),
     claude("Translate the docs", "docs-site", "qwen/qwen3-coder:free"),
-    Topic { title: "Port the sync worker", project: "mobile", model: "gpt-6.2-sol", client: Client::Codex("openai") },
+    Topic { title: "Port the sync worker", project: "mobile", model: "gpt-6.2-sol", client: &OPENAI },
     claude("Tune the embedding job", "ml-pipeline", SONNET),
     claude("Find the flaky checkout test", "shop", OPUS),
     claude("Migrate to the new tax API", "billing-api", "claude-fable-5-1"),
     claude("Add shell completions", "cli-tool", SONNET),
-    Topic { title: "Draft release notes", project: "docs-site", model: "gpt-oss:20b", client: Client::Codex("ollama") },
+    Topic { title: "Draft release notes", project: "docs-site", model: "gpt-oss:20b", client: &OLLAMA },
     claude("", "cli-tool", "nova-9"),
     claude("Add retries to webhooks", "billing-api", OPUS),
-    Topic { title: "Review the cache layer", project: "shop", model: "gpt-6.2-sol", client: Client::Codex("openai") },
+    Topic { title: "Review the cache layer", project: "shop", model: "gpt-6.2-sol", client: &OPENAI },
     claude("Shrink the container image", "infra", SONNET),
     claude("Offline mode for the cart", "mobile", OPUS),
     claude("Label the training set", "ml-pipeline", "qwen3-coder:30b"),

@@ -6,6 +6,7 @@ pub mod client;
 pub mod limit;
 pub mod log;
 pub mod message;
+pub mod misuse;
 pub mod money;
 pub mod project;
 pub mod record;

@@ -4,8 +4,13 @@ use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
-use super::table::Align;
 use crate::present::Cell;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Align {
+    Left,
+    Right,
+}
 
 /// Keeps text from becoming markup, HTML or a link.
 pub fn escape(text: &str) -> String {

@@ -7,7 +7,6 @@ mod amounts;
 pub mod audit;
 pub mod bill;
 mod data;
-pub mod doctor;
 mod footnotes;
 pub mod groups;
 mod markdown;
@@ -31,8 +30,9 @@ use crate::prices::Model;
 use crate::tally::By;
 use crate::tally::compare::Comparison;
 use crate::tally::filter::Filter;
+use crate::tally::recall;
 use crate::tally::snapshot::{BundleId, Snapshot};
-use crate::tally::words::{self, Wanted};
+use crate::tally::words::Wanted;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -119,7 +119,7 @@ impl Report<'_> {
     /// Reads the first prompts that the bundles' untitled sessions go by.
     fn recall_labels(&self, bundles: impl Iterator<Item = BundleId>) {
         if self.is_private() || self.options.shows_words {
-            words::recall(bundles.map(|id| &**self.snapshot.session_of(id)), Wanted::FirstPrompt);
+            recall::words(bundles.map(|id| &**self.snapshot.session_of(id)), Wanted::FirstPrompt);
         }
     }
 

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::data::{self, Cells, Value};
-use crate::cli::settings::Misuse;
 use crate::model::calendar::Timestamp;
+use crate::model::misuse::Misuse;
 
 #[derive(Clone, Debug, Default)]
 pub struct Order {

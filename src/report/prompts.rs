@@ -17,8 +17,9 @@ use crate::present::messages::Style;
 use crate::present::{self, Cell, Column, Heading, Tone, spell};
 use crate::tally;
 use crate::tally::prompts::{self, Prompt};
+use crate::tally::recall;
 use crate::tally::sum::Sum;
-use crate::tally::words::{self, Wanted};
+use crate::tally::words::Wanted;
 
 /// Where a table has all the room that it wants, a prompt is still cut to so many cells.
 const TEXT_WIDTH: usize = 80;
@@ -72,7 +73,7 @@ pub fn write(report: Report, dearest: Option<usize>, out: &mut dyn Write) -> Res
     let is_short = dearest.is_some() || options.order.last.is_some() || filter.session.is_some();
     let with_text = options.shows_words || is_short && report.is_private();
     if with_text {
-        words::recall(all.iter().map(|prompt| &**snapshot.session_of(prompt.bundle())), Wanted::Prompts);
+        recall::words(all.iter().map(|prompt| &**snapshot.session_of(prompt.bundle())), Wanted::Prompts);
     }
     let row = |prompt: &Prompt| Row::of(report, prompt, with_text);
     let amounts = Amounts::repriced(&Sum::default(), cost_as(report, &[]));

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Format, Paper, Report, markdown};
+use super::markdown::{self, Align};
+use super::{Format, Paper, Report};
 use crate::present::layout::{self, Layout, Shape};
 use crate::present::{self, Cell, Column, Line, Tone, spell};
 use crate::tally::sum::Sum;
@@ -14,12 +15,6 @@ pub type Number = fn(u64) -> String;
 
 /// Sentences are wrapped at this width where there is no terminal to go by.
 const PLAIN_WIDTH: usize = 120;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Align {
-    Left,
-    Right,
-}
 
 /// A column that only one report has. Higher ranks are dropped first, and 0 never is.
 #[derive(Clone, Copy)]

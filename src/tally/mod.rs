@@ -21,6 +21,7 @@ mod packed;
 pub mod pricer;
 pub mod profile;
 pub mod prompts;
+pub mod recall;
 pub mod reprice;
 pub mod series;
 pub mod session;

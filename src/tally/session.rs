@@ -86,7 +86,7 @@ impl PricedSession {
         self.title.as_deref()
     }
 
-    /// Empty until `words::recall` has filled them in.
+    /// Empty until `recall::words` has filled them in.
     pub fn words(&self) -> &Words {
         self.words.get_or_init(Arc::default)
     }

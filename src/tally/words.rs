@@ -1,22 +1,17 @@
-//! A session's prompts and tool calls in words. They are read from its logs when asked for, and kept in memory only.
+//! A session's prompts and tool calls in words, as far as they have been recalled. They are kept in memory only.
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 
-use super::session::PricedSession;
-use crate::agents;
-use crate::history::Store;
-use crate::ingest::{origin, timeline};
 use crate::model::calendar::Timestamp;
 use crate::model::log::{Cursor, LogId};
 use crate::model::message::Key;
 use crate::model::record::Record;
 use crate::model::text::Name;
-use crate::model::timeline::{Event, Happening, Reach, ToolCall};
+use crate::model::timeline::{Event, Happening, ToolCall};
 
 #[derive(Default)]
 pub struct Words {
@@ -63,8 +58,20 @@ impl Words {
         (!subject.is_empty()).then(|| subject.clone())
     }
 
+    /// How far each log has been read for them.
+    pub(super) fn cursors(&self) -> MutexGuard<'_, HashMap<LogId, Cursor>> {
+        self.cursors.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// For when all logs have been read, since they come in any order.
+    pub(super) fn choose_first_prompt(&self) {
+        if let Some((_, text)) = self.found().prompts.first_key_value() {
+            self.first_prompt.get_or_init(|| text.clone());
+        }
+    }
+
     /// An event can come twice, when a log is read again.
-    fn take(&self, event: Event, is_of_main_thread: bool) {
+    pub(super) fn take(&self, event: Event, is_of_main_thread: bool) {
         let mut found = self.found.write().unwrap_or_else(PoisonError::into_inner);
         match event.happening {
             Happening::Prompt(text) if is_of_main_thread && !text.is_empty() => {
@@ -89,58 +96,4 @@ pub enum Wanted {
     Prompts,
     /// The subagents' logs too.
     Everything,
-}
-
-/// Fills in those of the sessions' words that were not asked for before.
-pub fn recall<'a>(sessions: impl IntoIterator<Item = &'a PricedSession>, wanted: Wanted) {
-    read_logs(sessions.into_iter().filter(|session| session.ask_for(wanted)), wanted);
-}
-
-/// A log that is gone or cannot be read has no words.
-pub fn read_logs<'a>(sessions: impl IntoIterator<Item = &'a PricedSession>, wanted: Wanted) {
-    let sessions: Vec<_> = sessions.into_iter().collect();
-    let Some(store) = sessions.iter().find_map(|session| session.store()) else { return };
-    let mut by_thread = HashMap::<&str, &PricedSession>::default();
-    // A database holds many sessions, and is read once for them all.
-    let mut by_log = BTreeMap::<LogId, Vec<&Words>>::new();
-    for &session in &sessions {
-        let threads = || [&session.thread].into_iter().chain(&session.subagents);
-        by_thread.extend(threads().map(|thread| (&*thread.id, session)));
-        let needs_subagents = wanted == Wanted::Everything || session.lacks_main_thread();
-        for thread in threads().take(if needs_subagents { usize::MAX } else { 1 }) {
-            let notes = store.notes_on(&session.agent, &thread.id).unwrap_or_default();
-            for note in notes.iter().filter(|note| !note.is_imported) {
-                by_log.entry(note.log).or_default().push(session.words());
-            }
-        }
-    }
-    let reach = if wanted == Wanted::FirstPrompt { Reach::Start } else { Reach::Whole };
-    by_log.into_par_iter().for_each(|(log, readers)| {
-        for event in read(store, log, &readers, reach) {
-            if let Some(session) = by_thread.get(&*event.thread) {
-                let is_of_main_thread = event.thread == session.thread.id || session.lacks_main_thread();
-                session.words().take(event, is_of_main_thread);
-            }
-        }
-    });
-    for words in sessions.into_iter().map(PricedSession::words) {
-        if let Some((_, text)) = words.found().prompts.first_key_value() {
-            words.first_prompt.get_or_init(|| text.clone());
-        }
-    }
-}
-
-/// The events of a log that are new to those who ask for it.
-fn read(store: &Store, log: LogId, readers: &[&Words], reach: Reach) -> Vec<Event> {
-    let Some(source) = origin::source(store, log, agents::ALL) else { return Vec::new() };
-    // Several sessions would each have come to another place in it.
-    let only = readers.first().filter(|&&first| readers.iter().all(|&other| std::ptr::eq(first, other)));
-    let resumed = only.filter(|_| reach == Reach::Whole);
-    let cursors = || resumed.map(|words| words.cursors.lock().unwrap_or_else(PoisonError::into_inner));
-    let mut cursor = cursors().and_then(|mut cursors| cursors.remove(&log)).unwrap_or_default();
-    let Ok(events) = timeline::read(&source, &mut cursor, reach) else { return Vec::new() };
-    if let Some(mut cursors) = cursors() {
-        cursors.insert(log, cursor);
-    }
-    events
 }

@@ -6,9 +6,10 @@ use std::time::Instant;
 
 use super::event::Event;
 use super::study::Study;
+use crate::tally::recall;
 use crate::tally::session::PricedSession;
 use crate::tally::snapshot::Session;
-use crate::tally::words::{self, Wanted};
+use crate::tally::words::Wanted;
 
 /// A study is repeated for a new snapshot only after a rest so many times as long as it took. A page of all history
 /// then takes a tenth of the processor while agents work, however long that history is.
@@ -32,7 +33,7 @@ impl Job {
         match self {
             Self::Study(study) => Event::Findings(Box::new(study.carry_out())),
             Self::Recall(sessions, wanted) => {
-                words::read_logs(sessions.iter().map(|session| &**session), wanted);
+                recall::read_logs(sessions.iter().map(|session| &**session), wanted);
                 Event::Recalled
             }
         }

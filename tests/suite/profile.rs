@@ -12,9 +12,10 @@ use tallytop::model::calendar::{HOUR_MS, Window};
 use tallytop::model::money::Usd;
 use tallytop::tally::filter::Filter;
 use tallytop::tally::profile::Profile;
+use tallytop::tally::recall;
 use tallytop::tally::snapshot::Snapshot;
 use tallytop::tally::sum::Sum;
-use tallytop::tally::words::{self, Wanted};
+use tallytop::tally::words::Wanted;
 use tallytop::tally::{self, prompts};
 
 use crate::journeys::{Pane, assert_shows};
@@ -196,7 +197,7 @@ fn every_case_adds_up_in_every_window_and_keeps_its_words_to_itself() {
         let snapshot = home.start().look();
         assert_every_window_adds_up(&snapshot, &name);
 
-        words::recall(snapshot.sessions.iter().map(|session| &**session), Wanted::Everything);
+        recall::words(snapshot.sessions.iter().map(|session| &**session), Wanted::Everything);
         let kept =
             String::from_utf8_lossy(&fs::read(home.path(HISTORY)).unwrap()).into_owned() + &home.text(&["export"]);
         let titles = "SELECT coalesce(group_concat(title), '') FROM threads";

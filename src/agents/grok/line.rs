@@ -1,10 +1,14 @@
 //! The fields of an update that matter.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
+use crate::agents::shared::lines::has_value;
 use crate::ingest::json::{Count, Raw, records};
+use crate::ingest::lines::finder;
 use crate::model::message::Tokens;
 
 records! {
@@ -82,4 +86,9 @@ impl Usage {
         };
         self.models.iter().map(|(model, usage)| (model.clone(), spent(usage))).collect()
     }
+}
+
+pub(super) fn is_of_kind(line: &[u8], kinds: &[&str]) -> bool {
+    static KIND: LazyLock<Finder> = LazyLock::new(|| finder("sessionUpdate\""));
+    has_value(line, &KIND, kinds)
 }

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::LOG_NAME;
-use super::line::{Line, SpentByModel, Update};
-use super::updates::is_of_kind;
+use super::line::{Line, SpentByModel, Update, is_of_kind};
 use crate::agents::shared::lines::gather;
 use crate::ingest::lines::LineRule;
 use crate::ingest::{folder_name, subfolders};

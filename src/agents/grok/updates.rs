@@ -1,19 +1,16 @@
 //! A session's log. Each model's share of a turn is one record that stands for all its calls.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
-use memchr::memmem::Finder;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
-use super::line::{Line, Update};
+use super::line::{Line, Update, is_of_kind};
 use super::subagents::Subagents;
 use crate::agents::shared::content::is_reminder;
-use crate::agents::shared::lines::has_value;
 use crate::agents::shared::turns::{ToolUse, failure};
 use crate::ingest::folder_name;
-use crate::ingest::lines::{LineRule, finder};
+use crate::ingest::lines::LineRule;
 use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message};
@@ -27,11 +24,6 @@ pub(super) struct Updates {
     prompt_index: Option<u64>,
     tools: Vec<String>,
     subagents: Subagents,
-}
-
-pub(super) fn is_of_kind(line: &[u8], kinds: &[&str]) -> bool {
-    static KIND: LazyLock<Finder> = LazyLock::new(|| finder("sessionUpdate\""));
-    has_value(line, &KIND, kinds)
 }
 
 impl LineRule for Updates {

@@ -5,8 +5,9 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::{Context, Result, bail};
 
 use super::survey::{Survey, tell};
-use crate::cli::settings::{Keeping, Misuse, Settings};
+use crate::cli::settings::{Keeping, Settings};
 use crate::ledger::{Forgetting, Ledger};
+use crate::model::misuse::Misuse;
 use crate::model::text;
 use crate::present::{self, spell};
 use crate::tally::filter::Filter;

@@ -6,9 +6,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use super::survey::{Survey, tell};
-use crate::cli::settings::{Keeping, Misuse, Settings};
+use crate::cli::settings::{Keeping, Settings};
 use crate::history::export::Import;
 use crate::model::calendar::Timestamp;
+use crate::model::misuse::Misuse;
 use crate::present::spell;
 use crate::system::files;
 use crate::tally::filter::Filter;

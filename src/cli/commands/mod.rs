@@ -34,7 +34,7 @@ pub fn run(Cli { command, flags }: Cli, home: &Home) -> Result<()> {
         return live::run(Setup::resolve(&flags, home)?.in_own_currency(), home);
     }
     let command = command.unwrap_or(Command::Sessions);
-    flags.shaping.check(&command)?;
+    flags.shaping.check(command.kind(&flags.shaping))?;
     // A report's own thread would only wait for the pool, so it joins it. Failing that, the default pool serves.
     let _ = rayon::ThreadPoolBuilder::new().use_current_thread().build_global();
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout());

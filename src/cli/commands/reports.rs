@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::Setup;
 use super::survey::{PATIENCE, Survey, tell};
-use crate::cli::settings::{Misuse, Settings};
+use crate::cli::settings::Settings;
 use crate::model::calendar::{Period, Timestamp, Window, Zone};
+use crate::model::misuse::Misuse;
 use crate::present::standing;
 use crate::report::bill::Bill;
 use crate::report::groups::{self, Subject};
