@@ -18,8 +18,7 @@ use crate::system::files;
 
 pub(super) const PAGE_BYTES: u16 = 8192;
 
-/// Enough for the indexes of 20,000 logs, which would otherwise be written out and read back again and again.
-const WRITING_CACHE_PAGES: i32 = 1024;
+const CACHE_PAGES: usize = 256;
 /// With a write-ahead log, readers wait only while another process opens the file.
 const READ_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -106,7 +105,6 @@ impl Store {
         loop {
             let outcome = self.with(|sqlite| {
                 sqlite.busy_timeout(Duration::ZERO)?;
-                sqlite.pragma_update(None, "cache_size", WRITING_CACHE_PAGES)?;
                 let begun = self.choose_journal(sqlite).and_then(|()| sqlite.execute_batch("BEGIN IMMEDIATE"));
                 sqlite.busy_timeout(READ_PATIENCE)?;
                 Ok(begun?)
@@ -139,8 +137,10 @@ impl Store {
         can_write
     }
 
-    pub fn flush(&self) -> Result<()> {
-        self.with(|sqlite| Ok(sqlite.cache_flush()?))
+    /// Makes room for the indexes of so many logs, which would otherwise be written out and read back again and again.
+    pub fn expect_logs(&self, count: usize) -> Result<()> {
+        const LOGS_PER_PAGE: usize = 24;
+        self.execute_batch(&format!("PRAGMA cache_size = {}", CACHE_PAGES + count / LOGS_PER_PAGE))
     }
 
     pub(super) fn commit(&self) -> Result<()> {
@@ -218,7 +218,7 @@ fn configure(connection: &Connection) -> rusqlite::Result<()> {
     // Closing would otherwise lock the whole file, and a process stopped just then would shut out every reader.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     connection.execute_batch(&format!(
-        "PRAGMA page_size = {PAGE_BYTES}; PRAGMA cache_size = 256; PRAGMA secure_delete = FAST;
+        "PRAGMA page_size = {PAGE_BYTES}; PRAGMA cache_size = {CACHE_PAGES}; PRAGMA secure_delete = FAST;
          PRAGMA trusted_schema = OFF; PRAGMA wal_autocheckpoint = 0; PRAGMA synchronous = NORMAL"
     ))
 }

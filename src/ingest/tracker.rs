@@ -233,6 +233,7 @@ impl Tracker {
         let unread_bytes: u64 = sources.iter().map(|source| self.unread_bytes(source)).sum();
         let patience = self.patience + Duration::from_secs((unread_bytes / SLOWEST_BYTES_PER_SECOND).min(60));
         let (before, after, findings) = self.history.write_readings(patience, |store| {
+            store.expect_logs(sources.len())?;
             let before = store.edition()?;
             let mut ledger = Ledger::open(store, &self.rules)?;
             // First, so that a log that has moved is not taken for a copy.
@@ -311,7 +312,7 @@ fn carry_out(
         let left_bytes = total_bytes - done_bytes;
         if done_bytes - settled_bytes > 6 * left_bytes && left_bytes > EARLY_SETTLING_BYTES {
             settled_bytes = done_bytes;
-            ledger.settle_early()?;
+            ledger.settle()?;
         }
         anyhow::Ok(())
     };

@@ -119,7 +119,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// Brings verdicts and sums up to date with what was taken in, and lets go of the pages.
-    fn settle(&mut self) -> Result<()> {
+    pub fn settle(&mut self) -> Result<()> {
         self.reopen_moved_threads()?;
         let doubtful = self.index_changes()?;
         let related = self.related_records(doubtful)?;
@@ -128,12 +128,6 @@ impl<'a> Ledger<'a> {
         self.summarise()?;
         self.pages.clear();
         Ok(())
-    }
-
-    /// Also does the writing that would otherwise wait for the commit.
-    pub fn settle_early(&mut self) -> Result<()> {
-        self.settle()?;
-        self.store.flush()
     }
 
     /// Throws away all that is derived, and makes it again from the records.

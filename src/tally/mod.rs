@@ -39,11 +39,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use self::snapshot::{BundleId, Snapshot};
 use self::sum::Sum;
 use crate::model::calendar::{Day, Period, Timestamp};
 use crate::model::text::Name;
+
+/// Fewer rows than this are not worth another core.
+const SESSIONS_PER_TASK: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum By {
@@ -272,7 +276,7 @@ fn sessions(snapshot: &Snapshot, bundles: &[BundleId]) -> Vec<Row> {
         let key = GroupKey::Session { id: session.thread.id.clone(), agent: session.agent.clone() };
         Row { key, sum: snapshot.sum_of_session(own), bundles: own.to_vec() }
     };
-    all.into_iter().map(row).collect()
+    all.into_par_iter().with_min_len(SESSIONS_PER_TASK).map(row).collect()
 }
 
 /// Whether a column of machines would tell rows apart.

@@ -11,7 +11,7 @@ use crate::model::sums::Cuts;
 use crate::prices::{Model, Prices};
 
 /// Where many models' rates change. Sums that are cut there too can be priced as those models without their messages.
-const COMMON_STEPS: [u64; 2] = [200_000, 272_000];
+const COMMON_STEP: u64 = 200_000;
 
 pub struct Pricer {
     pub prices: Prices,
@@ -40,7 +40,7 @@ impl Cuts for Pricer {
     fn context_steps(&self, origin: &Origin, at: Timestamp) -> Vec<u64> {
         let model = self.model(&origin.provider, &origin.model);
         let mut steps = model.listed.as_ref().map(|listed| listed.tariff.prompt_steps(at)).unwrap_or_default();
-        steps.extend(COMMON_STEPS);
+        steps.push(COMMON_STEP);
         steps.sort_unstable();
         steps
     }

@@ -190,6 +190,7 @@ impl Page {
             }
             _ => return self.ask_for_rows(bundles, basis),
         }
+        self.bundles = bundles;
         self.find_cursor(snapshot);
     }
 
@@ -292,7 +293,6 @@ impl Page {
         }
         self.place_running(&mut rows, basis);
         self.totals = rows.iter().map(|row| &row.sum).collect();
-        self.bundles = rows.iter().flat_map(Row::own_bundles).copied().collect();
         self.dearest = (0..rows.len()).rev().max_by_key(|&row| Column::Cost.sum_order(&rows[row].sum));
         self.rows = Rows::Groups(rows);
     }
