@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
@@ -21,6 +22,8 @@ pub struct Inventory {
     /// The folders that were walked since that was last asked.
     walked: Vec<(PathBuf, Position)>,
     folders: HashMap<PathBuf, Vec<Position>>,
+    /// How many of the sources the present round of `patrol` has checked.
+    patrolled: usize,
     /// Sorted.
     problems: Vec<Problem>,
 }
@@ -41,6 +44,7 @@ impl Inventory {
             looked_at: Vec::new(),
             walked: Vec::new(),
             folders: HashMap::default(),
+            patrolled: 0,
             problems: Vec::new(),
         }
     }
@@ -104,6 +108,23 @@ impl Inventory {
         self.folders.clear();
         self.take(found);
         self.looked_at.extend(before.into_keys().filter(|name| !self.sources.contains_key(name)));
+    }
+
+    /// The logs whose files have changed, as far as there is time to check. The next call goes on where this one stopped.
+    pub fn patrol(&mut self, time: Duration) -> Vec<PathBuf> {
+        let (started, mut changed) = (Instant::now(), Vec::new());
+        for (_, source) in self.sources.values().skip(self.patrolled) {
+            let now = source.path.metadata().ok().map(|file| stamp(&source.path, &file, source.format.medium));
+            changed.extend((now != Some(source.stamp)).then(|| source.path.clone()));
+            self.patrolled += 1;
+            if started.elapsed() >= time {
+                break;
+            }
+        }
+        if self.patrolled >= self.sources.len() {
+            self.patrolled = 0;
+        }
+        changed
     }
 
     /// Looks at one path that may have changed.

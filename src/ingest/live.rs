@@ -21,6 +21,8 @@ use crate::model::calendar::{HOUR_MS, Timestamp};
 use crate::system::memory;
 
 const POLL: Duration = Duration::from_secs(1);
+/// How much of each poll may go to checking old logs, where their changes raise no event.
+const PATROL: Duration = Duration::from_millis(10);
 /// A database announces a commit just before it shows it.
 const SECOND_LOOK: Duration = Duration::from_millis(30);
 /// How often a history that could not be used is tried again, if its file does not change before.
@@ -212,7 +214,11 @@ impl Follower {
     fn poll(&mut self) -> Result<()> {
         self.look_at_clients();
         let running = self.presence.logs().filter(|&log| self.recent.iter().all(|recent| recent != log));
-        let polled: Vec<PathBuf> = running.map(Into::into).chain(self.recent.clone()).collect();
+        let mut polled: Vec<PathBuf> = running.map(Into::into).chain(self.recent.clone()).collect();
+        // macOS and Windows may say nothing of a write while the file stays open, as when an old session is resumed.
+        if !(cfg!(target_os = "linux") && self.is_watched()) {
+            polled.extend(self.tracker.inventory.patrol(PATROL));
+        }
         polled.iter().for_each(|path| self.look_at(path));
         self.must_sweep |= self.missing_roots.iter().any(|root| root.exists());
         self.next_poll = Instant::now() + POLL;
@@ -229,6 +235,10 @@ impl Follower {
             self.tracker.refresh()?;
         }
         Ok(())
+    }
+
+    fn is_watched(&self) -> bool {
+        self.trusts_events && self.watcher.fault.is_none()
     }
 
     fn watch_new_folders(&mut self) -> bool {
@@ -257,8 +267,7 @@ impl Follower {
         self.take_waiting_notes();
         let is_surprise = |source: &Source| !self.changed.contains(&source.path) && !self.recent.contains(&source.path);
         self.trusts_events &= !(is_routine && unread.iter().any(is_surprise));
-        let is_watched = self.trusts_events && self.watcher.fault.is_none();
-        let (rest, longest) = if is_watched { (took * 10_000, 120) } else { (took * 200, 10) };
+        let (rest, longest) = if self.is_watched() { (took * 10_000, 120) } else { (took * 200, 10) };
         self.read(unread)?;
         self.next_sweep = Instant::now() + rest.clamp(2 * POLL, Duration::from_secs(longest).max(took * 50));
         Ok(())

@@ -52,6 +52,19 @@ fn it_catches_up_where_no_event_comes() {
 }
 
 #[test]
+fn patrols_come_round_to_every_log_however_short_they_are() {
+    let home = Sandbox::new();
+    home.log((0..5).map(|id| reply(&format!("s{id}"), id)));
+    let mut inventory = home.start().tracker.inventory;
+    for session in ["s3", "s0"] {
+        home.log([reply(session, 9)]);
+        let changed: Vec<_> = (0..5).flat_map(|_| inventory.patrol(std::time::Duration::ZERO)).collect();
+        assert_eq!(changed, [home.path(log_of(session)).canonicalize().unwrap()]);
+        inventory.look_at(&changed[0]);
+    }
+}
+
+#[test]
 fn it_sees_what_other_processes_do_to_history() {
     let (home, other) = (Sandbox::new(), Sandbox::new());
     home.log([reply("a", 1), reply("b", 2)]);
