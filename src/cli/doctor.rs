@@ -111,7 +111,9 @@ impl Doctor<'_> {
 
     fn write_watching(&mut self, out: &mut dyn Write) -> io::Result<()> {
         let mut watcher = Watcher::new(|_| {});
-        self.tracker.inventory.new_folders().iter().for_each(|folder| _ = watcher.watch(folder));
+        let mut folders = self.tracker.inventory.new_folders();
+        folders.sort();
+        folders.iter().for_each(|folder| _ = watcher.watch(folder));
         match watcher.fault.or_else(|| watch::try_it().err().map(|error| error.to_string())) {
             None => writeln!(out, "watching  works"),
             Some(fault) => writeln!(
