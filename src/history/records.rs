@@ -127,7 +127,10 @@ pub(super) fn encode(records: &[Record]) -> Vec<u8> {
 }
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Vec<Record>, Damage> {
-    let page = StoredPage::decode(bytes).map_err(|_| Damage("pages"))?;
+    const USUAL_RECORD_BYTES: usize = 56;
+    let mut page =
+        StoredPage { records: Vec::with_capacity(bytes.len() / USUAL_RECORD_BYTES), ..StoredPage::default() };
+    page.merge(bytes).map_err(|_| Damage("pages"))?;
     let origins: Vec<Arc<Origin>> = page.origins.iter().map(|origin| Arc::new(load_origin(origin))).collect();
     let tool_lists: Vec<Tools> =
         [""].into_iter().chain(page.tool_lists.iter().map(String::as_str)).map(Tools::from_joined).collect();

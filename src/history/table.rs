@@ -19,6 +19,7 @@ pub(super) struct Table {
     /// All but `checksum`.
     pub columns: &'static [&'static str],
     insert: OnceLock<String>,
+    select: OnceLock<String>,
 }
 
 /// A row whose checksum is right.
@@ -30,7 +31,7 @@ pub(super) struct Row<'a> {
 
 impl Table {
     pub const fn new(name: &'static str, columns: &'static [&'static str]) -> Self {
-        Self { name, columns, insert: OnceLock::new() }
+        Self { name, columns, insert: OnceLock::new(), select: OnceLock::new() }
     }
 
     /// The list to select, with the checksum last.
@@ -58,8 +59,9 @@ impl Table {
         params: impl Params,
         mut read: impl FnMut(Row) -> Result<T>,
     ) -> Result<Vec<T>> {
+        let select = self.select.get_or_init(|| format!("SELECT {} FROM {} WHERE ", self.column_list(), self.name));
+        let sql = [select, condition].concat();
         store.with(|sqlite| {
-            let sql = format!("SELECT {} FROM {} WHERE {condition}", self.column_list(), self.name);
             let mut query = sqlite.prepare_cached(&sql)?;
             let mut rows = query.query(params)?;
             let mut found = Vec::new();

@@ -78,7 +78,18 @@ impl Tools {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.joined().split_terminator('\n')
+        // Names are too short for `str::split`, which sets up a search for each.
+        let mut rest = self.joined();
+        std::iter::from_fn(move || {
+            let end = rest.bytes().position(|byte| byte == b'\n').unwrap_or(rest.len());
+            let name = (!rest.is_empty()).then(|| &rest[..end]);
+            rest = rest.get(end + 1..).unwrap_or_default();
+            name
+        })
+    }
+
+    pub fn count(&self) -> usize {
+        self.names().count()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -51,7 +51,7 @@ pub fn calls(item: Item<'_>) -> impl Iterator<Item = String> {
 
 /// The first call, and how many follow it. Empty for a message that called no tool.
 pub fn did(item: Item) -> String {
-    match (calls(item).next(), item.record().tools.names().count()) {
+    match (calls(item).next(), item.record().tools.count()) {
         (Some(first), count @ 2..) => format!("{first} +{}", count - 1),
         (first, _) => first.unwrap_or_default(),
     }

@@ -125,12 +125,12 @@ fn rows_at(snapshot: &Snapshot, filter: &Filter, from: Timestamp, wanted: impl F
     }
     let Some(first_span) = spans.first() else { return rows };
     let window = Window { since: Some(snapshot.zone.day(first_span.start)), until: None };
-    for id in filter.over(window).select(snapshot) {
+    for id in filter.over(window).select(snapshot).into_iter().filter(|&id| counts(snapshot, id)) {
         let bundle = snapshot.bundle(id);
         let first = spans.partition_point(|span| span.end <= bundle.first_at);
-        let touched = spans.iter().zip(&mut rows).skip(first).take_while(|(span, _)| span.start <= bundle.last_at);
-        for (span, row) in touched.filter(|_| counts(snapshot, id)) {
-            bundle.add_within(span, &mut row.sum);
+        let last = spans.partition_point(|span| span.start <= bundle.last_at).max(first);
+        for (row, sum) in rows[first..last].iter_mut().zip(bundle.split(&spans[first..last])) {
+            row.sum.add(&sum);
             row.bundles.push(id);
         }
     }

@@ -296,6 +296,21 @@ impl Bundle {
         }
     }
 
+    /// The sums of the messages within each of some spans of time. No message stays in memory for it.
+    pub fn split(&self, spans: &[Range<Timestamp>]) -> Vec<Sum> {
+        let within = |records: &[Record], span: &Range<Timestamp>| {
+            let mut sum = Sum::default();
+            let messages = records.iter().map(|record| record.message);
+            sum.add_messages(messages.filter(|message| span.contains(&message.at)), &self.labels.model);
+            sum
+        };
+        match spans {
+            [] => Vec::new(),
+            [only] if only.contains(&self.first_at) && only.contains(&self.last_at) => vec![self.sum()],
+            _ => self.with_records(|records| spans.iter().map(|span| within(records, span)).collect()),
+        }
+    }
+
     /// Adds the messages within a span of time to a sum.
     pub fn add_within(&self, span: &Range<Timestamp>, sum: &mut Sum) {
         if span.contains(&self.first_at) && span.contains(&self.last_at) {

@@ -117,7 +117,13 @@ impl<T> Layers<T> {
     }
 
     fn charge_below(&mut self, end: u64, rate: i128) {
-        let whole = self.stack.partition_point(|layer| layer.end <= end);
+        // The cache nearly always ends within the top few layers.
+        const NEAR_TOP: usize = 6;
+        let near = self.stack.iter().rev().take(NEAR_TOP).position(|layer| layer.end <= end);
+        let whole = match near {
+            Some(above) => self.stack.len() - above,
+            None => self.stack.partition_point(|layer| layer.end <= end),
+        };
         if let Some(highest) = whole.checked_sub(1) {
             self.stack[highest].owed.rate += rate;
         }

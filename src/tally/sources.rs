@@ -9,7 +9,7 @@ use crate::model::message::{Marks, Message};
 use crate::model::money::Usd;
 use crate::model::sums::Billable;
 use crate::model::text::Name;
-use crate::prices::rates::Rates;
+use crate::prices::rates::{Rates, charge};
 
 /// What a stretch of context came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -137,8 +137,9 @@ impl<'a, F: FnMut(Source<&'a str>, Addition)> Follower<'a, F> {
                 self.layers.charge(&stretches(message, rates));
             }
         }
-        let cost = rates.cost(message);
-        self.charge_once(step, Source::Output, message.tokens.output.into(), cost.tokens.output + cost.searches);
+        let output = message.tokens.output.into();
+        let cost = charge(output, rates.tokens.output) + charge(message.web_searches.into(), rates.search);
+        self.charge_once(step, Source::Output, output, cost);
     }
 
     pub fn finish(mut self) {
@@ -167,7 +168,7 @@ impl<'a, F: FnMut(Source<&'a str>, Addition)> Follower<'a, F> {
         if tools.is_empty() {
             return self.layers.push(label(Source::Prompts, step, 0), rest);
         }
-        let count = tools.names().count() as u64;
+        let count = tools.count() as u64;
         for (name, call) in tools.names().zip(0..) {
             let share = rest / count + u64::from(u64::from(call) < rest % count);
             self.layers.push(label(Source::Tool(name), previous, call), share);

@@ -207,8 +207,7 @@ fn every_case_adds_up_in_every_window_and_keeps_its_words_to_itself() {
             let session = snapshot.session_of(id);
             for record in snapshot.bundle(id).records() {
                 let prompt = record.message.prompt_at.and_then(|at| session.words().prompt(at));
-                let subjects =
-                    (0..record.tools.names().count()).filter_map(|call| session.words().subject(record, call));
+                let subjects = (0..record.tools.count()).filter_map(|call| session.words().subject(record, call));
                 // A title that an agent made may repeat a prompt, and a single word may be anything.
                 let is_telling = |text: &str| text.len() > 5 && text.contains([' ', '.']) && !titles.contains(text);
                 for text in prompt.into_iter().chain(subjects).filter(|text| is_telling(text)) {
