@@ -152,5 +152,5 @@ fn write_table(report: Report, ids: &[ItemId], totals: &Sum, out: &mut dyn Write
             column => messages::cell(item, column, style),
         }
     })?;
-    report.write_footnotes(out, totals, ["WHY is inferred from the counts.".into()])
+    report.write_footnotes(out, totals, ["WHY is inferred from the counts, unless the log gives a reason.".into()])
 }
