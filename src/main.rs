@@ -1,18 +1,20 @@
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::Parser;
 use tallytop::cli::flags::Cli;
 use tallytop::cli::{ccusage, commands};
 use tallytop::ingest::Home;
 use tallytop::model::misuse::Misuse;
+use tallytop::system::memory;
 
 /// The system's allocator is slow with several threads, most of all that of a static Linux build.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    // SAFETY: there is no other thread yet.
+    unsafe { memory::stop_sqlites_accounting() };
+    let cli = match Cli::from_words(&std::env::args_os().collect::<Vec<_>>()) {
         Ok(cli) => cli,
         Err(mistake) => {
             let Some(advice) = ccusage::advice(&mistake) else { mistake.exit() };

@@ -9,7 +9,7 @@ use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use super::shared::content::Content;
-use super::shared::lines::{first_lines, gather, has_value};
+use super::shared::lines::{first_lines, gather};
 use super::shared::titles::repeats_prompt;
 use super::shared::turns::{call_key, failure, report_reply, report_results};
 use crate::ingest::json::{self, Count, Raw, records};
@@ -158,9 +158,13 @@ impl LineRule for Transcript {
     type Line<'a> = Line<'a>;
 
     fn is_candidate(line: &[u8]) -> bool {
-        static KIND: LazyLock<Finder> = LazyLock::new(|| finder("type\""));
         static ROLE: LazyLock<Finder> = LazyLock::new(|| finder("role\""));
-        !has_value(line, &KIND, &["tool_result"]) || has_value(line, &ROLE, &["assistant"])
+        const TOOL_RESULT: &[u8] = br#":"user","content":[{"type":"tool_result""#;
+        match lines::after_opening(line, &ROLE).and_then(|role| role.strip_prefix(TOOL_RESULT)) {
+            // A crash may have fused another message to it.
+            Some(rest) => ROLE.find(rest).is_some(),
+            None => !line.is_empty(),
+        }
     }
 
     fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {

@@ -48,4 +48,8 @@ impl DatabaseRule for KiloTables {
     fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
         self.0.read_as(Client::Kilo, database, batch)
     }
+
+    fn join(&mut self, earlier: Self, batch: &mut Batch) {
+        self.0.join(earlier.0, batch);
+    }
 }

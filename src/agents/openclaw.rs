@@ -153,7 +153,7 @@ impl Store {
             }
         })?;
         for (session, title) in new_titles {
-            let Some(prompt) = first_prompt(&database.connection, &session, unpacker)? else { continue };
+            let Some(prompt) = first_prompt(database.connection, &session, unpacker)? else { continue };
             self.judged_titles.insert(Key::of(&session), Key::of(&title));
             // A prompt from a chat channel begins with its sender, which the title leaves out.
             let is_quoted = title.contains(' ') && prompt.contains(title.trim_end_matches(['.', '…']));

@@ -60,17 +60,20 @@ fn roots(home: &Home) -> Vec<Root> {
 
 records! {
     Record<'a> {
-        "type" => kind: Raw<'a>,
-        "subtype" => subtype: Raw<'a>,
-        "isSidechain" => is_sidechain: Raw<'a>,
-        "provenance" => provenance: Raw<'a>,
+        "uuid" => _id: Raw<'a>,
+        "parentUuid" => _parent: Raw<'a>,
         "sessionId" => session_id: Raw<'a>,
         "timestamp" => timestamp: Raw<'a>,
+        "type" => kind: Raw<'a>,
+        "provenance" => provenance: Raw<'a>,
         "cwd" => cwd: Raw<'a>,
+        "version" => _version: Raw<'a>,
         "gitBranch" => git_branch: Raw<'a>,
-        "forkedFrom" => forked_from: Option<Original<'a>>,
+        "subtype" => subtype: Raw<'a>,
         "message" => message: Said<'a>,
         "systemPayload" => payload: Payload<'a>,
+        "isSidechain" => is_sidechain: Raw<'a>,
+        "forkedFrom" => forked_from: Option<Original<'a>>,
     }
     Original<'a> {
         "sessionId" => session_id: Raw<'a>,
@@ -85,22 +88,25 @@ records! {
     /// An event in a chat, or a line of the usage file.
     Event<'a> {
         "event.name" => name: Raw<'a>,
+        "event.timestamp" => _time: Raw<'a>,
+        "call_id" => _call_id: Raw<'a>,
+        "function_name" => tool: Raw<'a>,
+        "function_args" => arguments: Raw<'a>,
+        "response_id" => response_id: Raw<'a>,
         "model" => model: Raw<'a>,
-        "auth_type" | "authType" => auth_type: Raw<'a>,
+        "status_code" => status_code: Raw<'a>,
         "duration_ms" | "apiDurationMs" => duration_ms: Raw<'a>,
         "input_token_count" | "inputTokens" => input: Count,
         "output_token_count" | "outputTokens" => output: Count,
         "cached_content_token_count" | "cachedTokens" => cached: Count,
         "thoughts_token_count" | "thoughtsTokens" => thoughts: Count,
         "total_token_count" | "totalTokens" => total: Count,
-        "response_id" => response_id: Raw<'a>,
+        "response_text" => _text: Raw<'a>,
         "prompt_id" => prompt_id: Raw<'a>,
+        "auth_type" | "authType" => auth_type: Raw<'a>,
         "subagent_id" => subagent_id: Raw<'a>,
         "subagent_name" | "source" => subagent_name: Raw<'a>,
         "subagent_task_name" => task: Raw<'a>,
-        "function_name" => tool: Raw<'a>,
-        "function_args" => arguments: Raw<'a>,
-        "status_code" => status_code: Raw<'a>,
         "error_message" | "error" => error: Raw<'a>,
         "sessionId" => session_id: Raw<'a>,
         "timestamp" => timestamp: Raw<'a>,
@@ -154,7 +160,7 @@ impl LineRule for Chat {
     }
 
     fn take(&mut self, record: &Record, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
-        let session = &record.session_id.get().unwrap_or(file_id(path).into());
+        let session = &record.session_id.get().unwrap_or_else(|| file_id(path).into());
         let at = record.timestamp.time().ok_or(Damaged)?;
         match &record.forked_from {
             Some(original) => batch.thread(session).set_forked_from(&original.session_id.text()),

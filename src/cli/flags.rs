@@ -1,9 +1,10 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, FromArgMatches, Parser, Subcommand};
 
 use super::shaping::{Kind, Shaping};
 use crate::agents;
@@ -28,6 +29,25 @@ pub struct Cli {
     pub command: Option<Command>,
     #[command(flatten)]
     pub flags: Flags,
+}
+
+impl Cli {
+    /// Like `try_parse_from`, with the program's name first, but faster.
+    ///
+    /// clap copies every global flag into every command, which takes a sixth of a short run. So the first attempt knows
+    /// only the commands that the words name, and help and mistakes are left to the second.
+    pub fn from_words(words: &[OsString]) -> Result<Self, clap::Error> {
+        let all = Command::augment_subcommands(clap::Command::default());
+        let is_named = |command: &&clap::Command| {
+            let mut names = command.get_all_aliases().chain([command.get_name()]);
+            names.any(|name| words.iter().any(|word| word == name))
+        };
+        let few = Flags::augment_args(clap::Command::default()).subcommands(all.get_subcommands().filter(is_named));
+        match few.try_get_matches_from(words) {
+            Ok(mut matches) => Self::from_arg_matches_mut(&mut matches),
+            Err(_) => Self::try_parse_from(words),
+        }
+    }
 }
 
 #[derive(Debug, Subcommand)]
@@ -220,4 +240,47 @@ pub struct Flags {
 
     #[command(flatten)]
     pub shaping: Shaping,
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const WORDS: &[&str] = &[
+        "daily",
+        "session",
+        "prices",
+        "update",
+        "import",
+        "status",
+        "help",
+        "dayly",
+        "--model",
+        "--json",
+        "--csv",
+        "--demo",
+        "--home",
+        "--dearest",
+        "messages",
+        "3",
+        "--color",
+        "-s",
+        "--",
+        "--help",
+        "-V",
+    ];
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2027), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_short_cut_parses_as_clap_does(words in prop::collection::vec(prop::sample::select(WORDS), 0..4)) {
+            let words: Vec<OsString> = ["tallytop"].iter().chain(&words).map(OsString::from).collect();
+            let outcome = |parsed: Result<Cli, clap::Error>| parsed.map(|cli| format!("{cli:?}")).map_err(|error| error.to_string());
+            prop_assert_eq!(outcome(Cli::from_words(&words)), outcome(Cli::try_parse_from(&words)));
+        }
+    }
 }

@@ -57,9 +57,10 @@ impl Store {
     pub fn index_keys(&self, mut links: Vec<(Key, PageId)>) -> Result<Vec<Key>> {
         links.sort_unstable_by_key(|link| link.0);
         let mut shared = Vec::new();
+        let is_empty = self.list::<i64>("SELECT 1 FROM key_index LIMIT 1", [])?.is_empty();
         for alike in links.chunk_by(|one, next| shard_of(one.0) == shard_of(next.0)) {
             let shard = shard_of(alike[0].0);
-            let mut entries = self.shard(shard)?;
+            let mut entries = if is_empty { Vec::new() } else { self.shard(shard)? };
             let count_before = entries.len();
             for same in alike.chunk_by(|one, next| one.0 == next.0) {
                 let key = same[0].0;

@@ -91,6 +91,10 @@ impl Store {
         Ok(LOGS.select(self, "name = ?", [name], read)?.pop())
     }
 
+    pub fn has_logs(&self) -> Result<bool> {
+        Ok(!self.list::<i64>("SELECT 1 FROM logs LIMIT 1", [])?.is_empty())
+    }
+
     pub fn logs(&self) -> Result<Vec<Log>> {
         LOGS.select(self, "true", [], read)
     }

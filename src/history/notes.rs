@@ -83,6 +83,10 @@ impl Store {
         )
     }
 
+    pub fn has_notes(&self) -> Result<bool> {
+        Ok(!self.list::<i64>("SELECT 1 FROM threads LIMIT 1", [])?.is_empty())
+    }
+
     pub fn notes_on(&self, agent: &str, thread: &str) -> Result<Vec<Note>> {
         THREADS.select(self, "id = ? AND agent = ?", [thread, agent], read)
     }

@@ -294,7 +294,7 @@ impl<'a> Raw<'a> {
     pub fn time(self) -> Option<Timestamp> {
         match self.inner() {
             Some(text) => Timestamp::parse(text),
-            None => Timestamp::from_millis(self.parse::<f64>()? as i64),
+            None => Timestamp::from_millis(self.0.parse().ok().or_else(|| Some(self.parse::<f64>()? as i64))?),
         }
     }
 }

@@ -33,6 +33,7 @@ const START_BYTES: u64 = 8 << 20;
 /// How far before the end to look for the last events, until some are found.
 const END_BYTES: [u64; 3] = [256 << 10, 2 << 20, 16 << 20];
 const OPENING_BYTES: usize = 448;
+const CLOSING_BYTES: usize = 160;
 const PAGE_BYTES: usize = 4096;
 const RECENT_BYTES: usize = 1024;
 
@@ -74,6 +75,11 @@ pub fn mentions(line: &[u8], words: &[Finder]) -> bool {
 pub fn after_opening<'a>(line: &'a [u8], words: &Finder) -> Option<&'a [u8]> {
     let start = words.find(&line[..line.len().min(OPENING_BYTES)])?;
     Some(&line[start + words.needle().len()..])
+}
+
+/// The same near the end of a line.
+pub fn after_closing<'a>(line: &'a [u8], words: &Finder) -> Option<&'a [u8]> {
+    after_opening(&line[line.len().saturating_sub(CLOSING_BYTES)..], words)
 }
 
 thread_local! {

@@ -1,5 +1,6 @@
 //! Finds logs and reads what is new in them. The agents say where to look and what a record means.
 
+pub mod column;
 pub mod discover;
 pub mod inventory;
 pub mod json;

@@ -33,14 +33,17 @@ const PAUSES_MS: [u64; 5] = [0, 0, 0, 100, 1000];
 
 /// A format's rule. The value is what the rule remembers between readings, and is stored with the cursor.
 pub trait DatabaseRule: Clone + Default + Send + Sync + Serialize + DeserializeOwned {
-    /// Whether each row makes sense without those before it.
+    /// Whether a first reading can be shared among the cores, by rows or by `Database::has_share`.
     const CAN_BE_SPLIT: bool = true;
 
     fn read(&mut self, database: &mut Database, path: &Path, batch: &mut Batch) -> Result<()>;
+
+    /// Takes in what the rule made of the share before its own. The batch holds both shares.
+    fn join(&mut self, _earlier: Self, _batch: &mut Batch) {}
 }
 
 pub struct Database<'a> {
-    pub connection: Connection,
+    pub connection: &'a Connection,
     tables: Vec<String>,
     share: Share<'a>,
     progress: Progress,
@@ -75,7 +78,7 @@ pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch
                 _ => Share::Part { index, count, last_rows: &last_rows },
             };
             let outcome = open(path, access).and_then(|(connection, tables)| {
-                let mut database = Database { connection, tables, share, progress };
+                let mut database = Database { connection: &connection, tables, share, progress };
                 // A conversation that was deleted can come back as a database without tables.
                 if !database.tables.is_empty() {
                     rule.read(&mut database, path, &mut found)?;
@@ -111,10 +114,11 @@ pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch
 
 type ReadShare<R> = (Batch, Result<(R, Progress)>);
 
-fn join<R>((mut batch, earlier): ReadShare<R>, (later_batch, later): ReadShare<R>) -> ReadShare<R> {
+fn join<R: DatabaseRule>((mut batch, earlier): ReadShare<R>, (later_batch, later): ReadShare<R>) -> ReadShare<R> {
     batch.join(&later_batch);
-    let outcome = earlier.and_then(|(_, earlier)| {
-        let (rule, mut progress) = later?;
+    let outcome = earlier.and_then(|(earlier_rule, earlier)| {
+        let (mut rule, mut progress) = later?;
+        rule.join(earlier_rule, &mut batch);
         progress.damaged_rows += earlier.damaged_rows;
         earlier.tails.into_iter().for_each(|(table, tail)| progress.tails.entry(table).or_default().join(tail));
         Ok((rule, progress))
@@ -219,6 +223,14 @@ impl Database<'_> {
         self.tables.iter().any(|name| name == table)
     }
 
+    /// Whether something that has to be read whole, such as a session, falls to this share of the reading.
+    pub fn has_share(&self, key: Key) -> bool {
+        match self.share {
+            Share::Part { index, count, .. } => key.0.cast_signed().rem_euclid(count) == index,
+            Share::End => true,
+        }
+    }
+
     pub fn require_any(&self, tables: &[&str]) -> Result<()> {
         if !tables.iter().any(|table| self.has(table)) {
             bail!("unknown schema: it has no table named {}", tables.join(" or "));
@@ -229,7 +241,7 @@ impl Database<'_> {
     /// Visits every row of a small table, if it exists. Columns that this version of the agent lacks read as null.
     pub fn each_row(&self, table: &str, columns: &[&str], mut visit: impl FnMut(Cells)) -> Result<()> {
         if self.has(table) {
-            let mut query = self.connection.prepare(&select(&self.connection, table, &[], columns)?)?;
+            let mut query = self.connection.prepare(&select(self.connection, table, &[], columns)?)?;
             let mut rows = query.query([])?;
             while let Some(row) = rows.next()? {
                 visit(Cells(row));
@@ -241,10 +253,10 @@ impl Database<'_> {
     /// Visits the rows that are new or may have changed, if the table exists.
     pub fn follow(&mut self, table: &Table, mut visit: impl FnMut(Cells) -> Result<RowState, Damaged>) -> Result<()> {
         if self.has(table.name) {
-            let select = select(&self.connection, table.name, table.columns, table.optional_columns)?;
+            let select = select(self.connection, table.name, table.columns, table.optional_columns)?;
             let tail = self.progress.tails.entry(table.name.into()).or_default();
             self.progress.damaged_rows +=
-                tail.follow(&self.connection, (table, &select), self.share, |row| visit(Cells(row)))?;
+                tail.follow(self.connection, (table, &select), self.share, |row| visit(Cells(row)))?;
         }
         Ok(())
     }

@@ -232,16 +232,18 @@ impl Tracker {
         }
         let unread_bytes: u64 = sources.iter().map(|source| self.unread_bytes(source)).sum();
         let patience = self.patience + Duration::from_secs((unread_bytes / SLOWEST_BYTES_PER_SECOND).min(60));
-        let (before, after, findings) = self.history.write_readings(patience, |store| {
+        let (was_in_step, after, findings) = self.history.write_readings(patience, |store| {
             store.expect_logs(sources.len())?;
-            let before = store.edition()?;
+            // The first history has an edition of its own from the start, but nothing that is not known here.
+            let was_in_step = store.edition()?.is_some_and(|edition| Some(edition) == self.edition)
+                || self.last_read.is_empty() && !store.has_logs()?;
             let mut ledger = Ledger::open(store, &self.rules)?;
             // First, so that a log that has moved is not taken for a copy.
             gone.iter().try_for_each(|name| ledger.set_on_disk(name, false))?;
             let plans = plan(&sources, store, &mut ledger)?;
             let findings = carry_out(plans, &mut ledger, &mut self.repositories, &self.rules.progress)?;
             ledger.close()?;
-            Ok((before, store.edition()?, findings))
+            Ok((was_in_step, store.edition()?, findings))
         })?;
         gone.iter().for_each(|name| _ = self.last_read.remove(name));
         sources.iter().for_each(|source| _ = self.failures.remove(&log_name(&source.path)));
@@ -255,7 +257,7 @@ impl Tracker {
                 Finding::Vanished => self.inventory.lose(name),
             }
         }
-        if before == self.edition && before.is_some() {
+        if was_in_step {
             self.edition = after;
             return Ok(());
         }
@@ -265,10 +267,11 @@ impl Tracker {
 
 /// Leaves out the logs that another process has read meanwhile.
 fn plan(sources: &[Source], store: &Store, ledger: &mut Ledger) -> Result<Vec<Plan>> {
-    let mut plans = Vec::new();
+    let mut plans = Vec::with_capacity(sources.len());
+    let has_logs = store.has_logs()?;
     for source in sources {
         let name = log_name(&source.path);
-        let known = store.log_named(&name)?;
+        let known = if has_logs { store.log_named(&name)? } else { None };
         if let Some(log) = &known {
             // Storing it under this release's rule would undo a correction.
             if store.is_file()

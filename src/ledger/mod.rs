@@ -92,7 +92,7 @@ impl<'a> Ledger<'a> {
             rules,
             changes_before: None,
             pages: Pages::new(store),
-            threads: Threads::new(store),
+            threads: Threads::new(store)?,
             logs: HashMap::default(),
             next_log: None,
             has_forgotten_any: store.has_forgotten_any()?,
@@ -183,10 +183,13 @@ impl<'a> Ledger<'a> {
         for (page, slots) in self.pages.unjudged() {
             let rejects = self.rules.rejects.get(&*page.agent);
             let mut previous: Option<&Record> = None;
-            for record in slots.iter().map(|&slot| &page.records[slot]) {
+            for (slot, record) in slots.iter().map(|slot| (slot, &page.records[*slot])) {
                 links.extend(join::keys(record).map(|key| (key, page.id)));
                 let is_rejected = rejects.is_some_and(|rejects| rejects(record.origin.place(), &record.message));
-                if is_rejected || record.message.has(Marks::COARSE) {
+                let is_in_question = record.message.has(Marks::COARSE)
+                    && (page.verdicts.contains_key(slot)
+                        || self.threads.has_finer_log(&ThreadName::of(page, record))?);
+                if is_rejected || is_in_question {
                     doubtful.insert(record.message.key);
                 }
                 if previous.replace(record).is_none_or(|previous| !Arc::ptr_eq(&previous.origin, &record.origin)) {

@@ -70,16 +70,19 @@ impl Known {
 pub struct Threads<'a> {
     store: &'a Store,
     known: HashMap<ThreadName, Known>,
+    /// The store had no notes to begin with, so it need not be asked for any.
+    knows_all: bool,
 }
 
 impl<'a> Threads<'a> {
-    pub fn new(store: &'a Store) -> Self {
-        Self { store, known: HashMap::default() }
+    pub fn new(store: &'a Store) -> Result<Self> {
+        Ok(Self { store, known: HashMap::default(), knows_all: !store.has_notes()? })
     }
 
     pub fn load(&mut self, name: &ThreadName) -> Result<&Known> {
         Ok(match self.known.entry(name.clone()) {
             Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) if self.knows_all => new.insert(Known::of(&name.id, Vec::new())),
             Entry::Vacant(new) => new.insert(Known::of(&name.id, self.store.notes_on(&name.agent, &name.id)?)),
         })
     }
@@ -103,11 +106,19 @@ impl<'a> Threads<'a> {
     /// After notes were deleted from the store.
     pub fn reload(&mut self) {
         self.known.clear();
+        self.knows_all = false;
     }
 
     /// The thread at the top of a subagent's parents.
     pub fn session(&mut self, name: &ThreadName) -> Result<ThreadName> {
         self.top(name, |thread| thread.parent.as_ref())
+    }
+
+    /// Whether a list or a total of its session's calls may supersede a thread's coarse records.
+    pub fn has_finer_log(&mut self, name: &ThreadName) -> Result<bool> {
+        let session = self.session(name)?;
+        let session = &self.get(&session).thread;
+        Ok(session.listed_from.is_some() || session.totalled_until.is_some())
     }
 
     /// The thread at the top of a fork's ancestors.

@@ -19,7 +19,9 @@ pub fn clean(text: &str) -> Cow<'_, str> {
         c.is_control()
             || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    if !text.chars().any(obeyed) {
+    // Without an early end, this loop checks many bytes at a time.
+    let is_plain_ascii = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'));
+    if is_plain_ascii || !text.chars().any(obeyed) {
         return text.into();
     }
     let stand_in = |c: char| if c.is_whitespace() { ' ' } else { '\u{fffd}' };

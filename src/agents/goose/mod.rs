@@ -10,7 +10,8 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use self::ledger::Counts;
-use super::shared::sessions::{Changes, MESSAGES};
+use self::messages::{Extent, Messages};
+use super::shared::sessions::Changes;
 use super::shared::titles::repeats_prompt;
 use crate::ingest::json::{self, Raw, records};
 use crate::ingest::sqlite::{self, Cells, Database, DatabaseRule};
@@ -129,23 +130,28 @@ struct Store {
 }
 
 impl DatabaseRule for Store {
-    const CAN_BE_SPLIT: bool = false;
-
     fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
         database.require_any(&["sessions"])?;
-        self.changes.look_at(database, &MESSAGES)?;
+        let is_first_reading = self.changes.is_first_reading(batch);
+        self.changes.look_at_messages(database, batch)?;
         self.changes.look_at(database, &ledger::TABLE)?;
         let ledger_since = ledger::since(database)?;
         let mut sessions = Vec::new();
         database.each_row("sessions", SESSION_COLUMNS, |row| sessions.push(Session::of(row)))?;
         let threads: HashMap<&str, &str> = sessions.iter().map(|one| (&*one.id, &*one.thread)).collect();
+        let mut messages = Messages::new(database.connection)?;
 
         for session in &sessions {
-            if !self.changes.is_due(&session.id, session.fingerprint(ledger_since), batch) {
+            if !self.changes.is_due(&session.id, session.fingerprint(ledger_since), database, batch) {
                 continue;
             }
-            let mut calls = ledger::calls(&database.connection, session)?;
-            let first_prompt = messages::read(&database.connection, session, &mut calls, batch)?;
+            let mut calls = ledger::calls(database.connection, session)?;
+            // A total that is seen for the first time is dated at its session's start, so no later prompt has a part in it.
+            let extent = if calls.is_empty() && is_first_reading { Extent::FirstPrompt } else { Extent::Whole };
+            let first_prompt = match &mut messages {
+                Some(messages) => messages.read(session, &mut calls, extent, batch)?,
+                None => String::new(),
+            };
             ledger::count(&calls, session, batch);
             // An imported session brings a total of calls that were made, and are logged, elsewhere.
             if session.created_at < ledger_since {
@@ -163,5 +169,9 @@ impl DatabaseRule for Store {
             }
         }
         Ok(())
+    }
+
+    fn join(&mut self, earlier: Self, _: &mut Batch) {
+        self.changes.join(earlier.changes);
     }
 }

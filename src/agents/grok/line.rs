@@ -1,5 +1,6 @@
 //! The fields of an update that matter.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agents::shared::lines::has_value;
 use crate::ingest::json::{Count, Raw, records};
-use crate::ingest::lines::finder;
+use crate::ingest::lines::{after_closing, finder};
 use crate::model::message::Tokens;
 
 records! {
@@ -23,14 +24,22 @@ records! {
         "_meta" => stamp: Stamp<'a>,
     }
     Stamp<'a> {
+        "totalTokens" => _context_size: Raw<'a>,
         "eventId" => event_id: Raw<'a>,
         "agentTimestampMs" => time: Raw<'a>,
+        "promptId" => _prompt_id: Raw<'a>,
+        "streamStartMs" => _stream_start: Raw<'a>,
+        "turnStartMs" => _turn_start: Raw<'a>,
+        "updateType" => _kind: Raw<'a>,
+        "updateParams" => _summary: Raw<'a>,
     }
     Update<'a> {
         "sessionUpdate" => kind: Raw<'a>,
+        "toolCallId" => _call_id: Raw<'a>,
+        "title" => _title: Raw<'a>,
         "content" => content: Chunk<'a>,
-        "_meta" => notes: Notes<'a>,
         "rawInput" => arguments: Raw<'a>,
+        "_meta" => notes: Notes<'a>,
         "status" => status: Raw<'a>,
         "prompt_id" | "parent_prompt_id" => prompt_id: Raw<'a>,
         "stop_reason" => stop_reason: Raw<'a>,
@@ -48,7 +57,12 @@ records! {
         "hostTurn" => host_turn: Raw<'a>,
     }
     Tool<'a> {
+        "version" => _version: Raw<'a>,
         "name" => name: Raw<'a>,
+        "kind" => _kind: Raw<'a>,
+        "namespace" => _namespace: Raw<'a>,
+        "label" => _label: Raw<'a>,
+        "read_only" => _is_read_only: Raw<'a>,
     }
     Usage {
         "modelUsage" => models: BTreeMap<String, ModelUsage>,
@@ -70,11 +84,15 @@ pub(super) struct Spent {
 
 pub(super) type SpentByModel = BTreeMap<String, Spent>;
 
-impl Params<'_> {
+impl<'a> Params<'a> {
     /// The session in which this happened. A fork puts its own id on its copies, but leaves their event ids.
-    pub fn session(&self) -> String {
+    pub fn session(&self) -> Cow<'a, str> {
         let event_id = self.stamp.event_id.text();
-        event_id.rsplit_once('-').map_or_else(|| self.session_id.text().into(), |(session, _)| session.into())
+        match (event_id.bytes().rposition(|byte| byte == b'-'), event_id) {
+            (Some(end), Cow::Borrowed(id)) => id[..end].into(),
+            (Some(end), Cow::Owned(id)) => id[..end].to_owned().into(),
+            (None, _) => self.session_id.text(),
+        }
     }
 }
 
@@ -88,7 +106,14 @@ impl Usage {
     }
 }
 
+/// None of the kinds may be a piece of a reply or a tool's result.
 pub(super) fn is_of_kind(line: &[u8], kinds: &[&str]) -> bool {
     static KIND: LazyLock<Finder> = LazyLock::new(|| finder("sessionUpdate\""));
-    has_value(line, &KIND, kinds)
+    static STAMPED_KIND: LazyLock<Finder> = LazyLock::new(|| finder("updateType\""));
+    const BULKY: [&[u8]; 3] = [br#":"ToolCallUpdate""#, br#":"AgentMessageChunk""#, br#":"AgentThoughtChunk""#];
+
+    // Those are most of a log. Their end says what they are, also where a crash has fused a torn line to their start.
+    let is_bulky =
+        after_closing(line, &STAMPED_KIND).is_some_and(|kind| BULKY.iter().any(|bulky| kind.starts_with(bulky)));
+    !is_bulky && has_value(line, &KIND, kinds)
 }

@@ -106,7 +106,7 @@ impl Updates {
         }
         // For a session whose summary is gone. The name of the folder above is the working folder, encoded.
         let folder = folder_name(log, 2);
-        if folder.contains('%') {
+        if batch.thread(session).folder.is_none() && folder.contains('%') {
             batch.thread(session).set_folder(Trust::Weak, &percent_decode_str(folder).decode_utf8_lossy());
         }
         batch.notice(session, at, || failure(&end.stop_reason.text()));

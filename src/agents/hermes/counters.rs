@@ -4,7 +4,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 use rusqlite::{Connection, Row};
 
-use super::steps::{Role, Step};
+use super::steps::{Role, Step, ran_in_codex};
 use super::{Session, text, time};
 use crate::agents::shared::sessions::select;
 use crate::agents::shared::turns::{call_key, subagent_thread};
@@ -96,12 +96,12 @@ impl Counter {
     /// Adds the total, and ties each reply that it covers to its message.
     pub fn count(&self, session: &Session, steps: &mut [Step], batch: &mut Batch) {
         let is_own = self.task.is_empty();
+        let last_seen = self.last_seen.or(steps.iter().map(|step| step.at).max()).unwrap_or(self.first_seen);
         // Codex's log has every call of the turns that ran through its app server.
-        if is_own && self.provider.starts_with("openai") && steps.iter().any(|step| step.ran_in_codex) {
+        if is_own && self.provider.starts_with("openai") && ran_in_codex(steps, last_seen) {
             return;
         }
         let key = self.key(session);
-        let last_seen = self.last_seen.or(steps.iter().map(|step| step.at).max()).unwrap_or(self.first_seen);
         let replies = if is_own { self.replies(last_seen, session, steps) } else { vec![None; self.calls] };
         for (call, reply) in replies.iter().enumerate() {
             if let Some(index) = *reply {

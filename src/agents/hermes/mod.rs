@@ -11,7 +11,7 @@ use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
 use self::counters::Counter;
-use super::shared::sessions::{Changes, MESSAGES, select};
+use super::shared::sessions::{Changes, select};
 use super::shared::titles::repeats_prompt;
 use crate::ingest::sqlite::{self, Database, DatabaseRule};
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign};
@@ -96,23 +96,21 @@ struct Store {
 }
 
 impl DatabaseRule for Store {
-    const CAN_BE_SPLIT: bool = false;
-
     fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
         database.require_any(&["sessions"])?;
-        self.changes.look_at(database, &MESSAGES)?;
-        let sessions = sessions(&database.connection)?;
+        self.changes.look_at_messages(database, batch)?;
+        let sessions = sessions(database.connection)?;
         let by_id: HashMap<&str, &Session> = sessions.iter().map(|session| (&*session.id, session)).collect();
-        let all_counters = counters::by_session(&database.connection)?;
-        let steps_query = steps::query(&database.connection)?;
+        let all_counters = counters::by_session(database.connection)?;
+        let steps_query = steps::query(database.connection)?;
 
         for session in &sessions {
             let counters = all_counters.get(&session.id).map_or(&[][..], Vec::as_slice);
             let fingerprint = counters.iter().fold(Key::of(&session.title), Counter::fingerprint);
-            if !self.changes.is_due(&session.id, fingerprint, batch) {
+            if !self.changes.is_due(&session.id, fingerprint, database, batch) {
                 continue;
             }
-            let mut steps = steps::read(&database.connection, steps_query, &session.id, batch)?;
+            let mut steps = steps::read(database.connection, steps_query.as_deref(), &session.id, batch)?;
             counters.iter().for_each(|counter| counter.count(session, &mut steps, batch));
             steps::report(&steps, &session.id, batch);
 
@@ -132,5 +130,9 @@ impl DatabaseRule for Store {
             }
         }
         Ok(())
+    }
+
+    fn join(&mut self, earlier: Self, _: &mut Batch) {
+        self.changes.join(earlier.changes);
     }
 }

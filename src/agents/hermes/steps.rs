@@ -42,7 +42,9 @@ pub(super) struct Step {
     /// The call that a reply was, once a counter has claimed it.
     pub message: Option<Key>,
     /// Whether it holds a tool call that Codex's app server made.
-    pub ran_in_codex: bool,
+    has_codex_tool: bool,
+    /// Hermes notes why each of its own replies ended, but not in copies, nor in the replies that Codex hands it.
+    lacks_ending: bool,
     row: i64,
     seconds: f64,
     /// The start of a prompt, or for a timeline the JSON of a reply's tool calls.
@@ -61,11 +63,19 @@ impl Step {
 }
 
 /// `None` if the database has no messages. Tool results are most of it, and only a timeline asks for their rows.
-pub(super) fn query(connection: &Connection) -> Result<Option<&'static str>> {
-    let query = "
-        SELECT rowid, role, timestamp, CASE role WHEN 'user' THEN substr(content, 1, 1024) WHEN 'assistant' THEN tool_calls END
-        FROM messages WHERE session_id = ? AND (role IN ('user', 'assistant') OR role = 'tool' AND ?)";
-    Ok(connection.table_exists(None, "messages")?.then_some(query))
+pub(super) fn query(connection: &Connection) -> Result<Option<String>> {
+    if !connection.table_exists(None, "messages")? {
+        return Ok(None);
+    }
+    let lacks_ending = match connection.column_exists(None, "messages", "finish_reason")? {
+        true => "CASE role WHEN 'assistant' THEN finish_reason IS NULL ELSE false END",
+        false => "false",
+    };
+    Ok(Some(format!(
+        "SELECT rowid, role, timestamp,
+            CASE role WHEN 'user' THEN substr(content, 1, 1024) WHEN 'assistant' THEN tool_calls END, {lacks_ending}
+        FROM messages WHERE session_id = ? AND (role IN ('user', 'assistant') OR role = 'tool' AND ?)"
+    )))
 }
 
 /// In their order, and without copies.
@@ -84,10 +94,20 @@ pub(super) fn read(connection: &Connection, query: Option<&str>, session: &str, 
         };
         let text = text(row, 3);
         let calls = if role == Role::Assistant { tool_calls(&text) } else { Vec::new() };
-        let ran_in_codex = calls.iter().any(|call| call.id.text().starts_with("codex_"));
+        let has_codex_tool = calls.iter().any(|call| call.id.text().starts_with("codex_"));
         let tools = calls.iter().filter_map(|call| call.function.name.get()).map(String::from).collect();
         let text = if role == Role::User || is_timeline { text } else { String::new() };
-        steps.push(Step { role, at, message: None, ran_in_codex, row: row.get(0)?, seconds: row.get(2)?, text, tools });
+        steps.push(Step {
+            role,
+            at,
+            message: None,
+            has_codex_tool,
+            lacks_ending: row.get(4)?,
+            row: row.get(0)?,
+            seconds: row.get(2)?,
+            text,
+            tools,
+        });
     }
     steps.sort_by_key(|step| step.row);
     Ok(without_copies(steps))
@@ -108,6 +128,15 @@ fn without_copies(mut steps: Vec<Step>) -> Vec<Step> {
     let mut is_copy = is_copy.into_iter();
     steps.retain(|_| is_copy.next() == Some(false));
     steps
+}
+
+/// Whether a counter that last moved at some time is of turns that ran through Codex's app server.
+///
+/// Such a turn's replies are stored before its counter moves. An own call moves the counter before its reply is stored,
+/// so the step before that is a prompt or another own reply, even in a branch that begins with copies.
+pub(super) fn ran_in_codex(steps: &[Step], last_seen: Timestamp) -> bool {
+    let last_before = steps.iter().rfind(|step| step.at <= last_seen);
+    last_before.is_some_and(|step| step.lacks_ending) || steps.iter().any(|step| step.has_codex_tool)
 }
 
 pub(super) fn first_prompt(steps: &[Step]) -> &str {

@@ -1,20 +1,21 @@
 //! The database: `message` with its parts and events in version 1, and `session_message` in version 2.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
+use super::parts::PartTable;
 use super::reply::{Reply, Shape};
 use super::steps::{self, Depth};
-use super::{Client, Part, Record, own_totals, set_title};
-use crate::ingest::json::{self, records};
-use crate::ingest::sqlite::{Cells, Database, DatabaseRule, RowState, Table};
+use super::{Client, Record, journal, own_totals, set_title};
+use crate::ingest::json;
+use crate::ingest::sqlite::{Database, DatabaseRule, RowState, Table};
 use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
-use crate::model::message::{Damaged, Key};
+use crate::model::message::Key;
 use crate::model::thread::Trust;
 use crate::model::timeline::Happening;
 
@@ -24,18 +25,6 @@ const MESSAGE: Table = Table {
     optional_columns: &[],
     filter: "1",
     identity: "id",
-};
-
-/// JSON never holds this character unescaped.
-const PART_SEPARATOR: u8 = 30;
-const MESSAGE_WITH_PARTS: Table = Table {
-    columns: &[
-        "id",
-        "session_id",
-        "data",
-        "(SELECT group_concat(part.data, char(30)) FROM part WHERE part.message_id = message.id)",
-    ],
-    ..MESSAGE
 };
 
 const SESSION_MESSAGE: Table = Table {
@@ -59,30 +48,6 @@ const SESSION_MESSAGE: Table = Table {
 const UNMIGRATED_SESSION_MESSAGE: Table =
     Table { filter: "NOT EXISTS (SELECT 1 FROM message WHERE message.id = session_message.id)", ..SESSION_MESSAGE };
 
-/// A revert deletes messages that were billed. Only their events remain.
-const EVENT: Table = Table { name: "event", columns: &["data"], filter: "type = 'message.updated.1'", ..MESSAGE };
-
-/// A reply's counts are journalled right after the part that ends its step.
-const EVENT_WITH_STEP: Table = Table {
-    columns: &[
-        "data",
-        "CASE WHEN instr(data, 'kilo\"') THEN (
-            SELECT step.data FROM event AS step
-            WHERE step.aggregate_id = event.aggregate_id AND step.type = 'message.part.updated.1'
-                AND step.seq < event.seq
-            ORDER BY step.seq DESC LIMIT 1
-        ) END",
-    ],
-    ..EVENT
-};
-
-records! {
-    Event<'a> {
-        "info" => info: Record<'a>,
-        "part" => part: Part<'a>,
-    }
-}
-
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Tables {
     /// The sessions that have run Claude Code.
@@ -93,19 +58,24 @@ impl DatabaseRule for Tables {
     fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
         self.read_as(Client::OpenCode, database, batch)
     }
+
+    fn join(&mut self, mut earlier: Self, batch: &mut Batch) {
+        self.delegating.append(&mut earlier.delegating);
+        // A share cannot know of the delegated replies in another.
+        let delegating = batch.threads.iter_mut().filter(|thread| self.delegating.contains(&Key::of(&*thread.id)));
+        delegating.for_each(|thread| thread.own_totals.clear());
+    }
 }
 
 impl Tables {
     pub fn read_as(&mut self, client: Client, database: &mut Database, batch: &mut Batch) -> Result<()> {
         database.require_any(&[MESSAGE.name, SESSION_MESSAGE.name])?;
         describe_sessions(database, batch)?;
-        let has_parts = database.connection.table_exists(None, "part")?;
-        let messages = if has_parts { &MESSAGE_WITH_PARTS } else { &MESSAGE };
-        database.follow(messages, |row| take_message(row, client, batch))?;
+        read_messages(client, database, batch)?;
         self.read_session_messages(client, database, batch)?;
         if batch.timeline.is_none() {
-            read_events(client, database, batch)?;
-            own_totals::read(&database.connection, &self.delegating, batch)?;
+            journal::read(client, database, batch)?;
+            own_totals::read(database.connection, &self.delegating, batch)?;
         }
         Ok(())
     }
@@ -168,51 +138,25 @@ fn describe_sessions(database: &Database, batch: &mut Batch) -> Result<()> {
     Ok(())
 }
 
-fn take_message(row: Cells, client: Client, batch: &mut Batch) -> Result<RowState, Damaged> {
-    let (session, data, part_texts) = (&row.text(1), row.text(2), row.text(3));
-    let record = &json::parse(&data)?;
-    let parts = &steps::parse_parts(split_parts(&part_texts), Depth::needed_for(record, batch));
-    if record.role.is("assistant") {
-        return Reply { client, shape: Shape::Message, id: &row.text(0), session, record, parts }.take(batch);
-    }
-    if record.role.is("user") {
-        steps::report_user_message(record, parts, session, batch);
-    }
-    Ok(RowState::Final)
-}
-
-/// Several times faster than `str::split`, which counts here because parts are most of a database.
-fn split_parts(joined: &str) -> impl Iterator<Item = &str> {
-    let mut start = 0;
-    let ends = memchr::memchr_iter(PART_SEPARATOR, joined.as_bytes()).chain([joined.len()]);
-    ends.map(move |end| &joined[std::mem::replace(&mut start, end + 1)..end])
-}
-
-fn read_events(client: Client, database: &mut Database, batch: &mut Batch) -> Result<()> {
-    if !database.connection.table_exists(None, MESSAGE.name)? {
-        return Ok(());
-    }
-    let mut user_messages = BTreeMap::new();
-    database.follow(if client == Client::Kilo { &EVENT_WITH_STEP } else { &EVENT }, |row| {
-        let (data, step) = (row.text(0), row.text(1));
-        let record = &json::parse::<Event>(&data)?.info;
+fn read_messages(client: Client, database: &mut Database, batch: &mut Batch) -> Result<()> {
+    let mut part_table = PartTable::new(database.connection)?;
+    let mut outcome = Ok(());
+    database.follow(&MESSAGE, |row| {
+        let (id, session, data) = (&row.text(0), &row.text(1), row.text(2));
+        let record = &json::parse(&data)?;
+        let depth = Depth::needed_for(record, batch);
+        // The reply counts without its parts, and the reading fails at its end.
+        let texts = part_table.texts(id, depth).map_err(|error| outcome = Err(error)).unwrap_or_default();
+        let parts = &steps::parse_parts(texts.iter().map(String::as_str), depth);
         if record.role.is("assistant") {
-            let (id, session) = (&record.id.text(), &record.session_id.text());
-            let is_own_step = |part: &Part| part.kind.is("step-finish") && part.message_id.is(id);
-            let step = json::parse::<Event>(&step).ok().map(|event| event.part).filter(is_own_step);
-            Reply { client, shape: Shape::Message, id, session, record, parts: step.as_slice() }.take(batch)?;
-        } else if let Some(at) = record.time.created.time() {
-            user_messages.insert(record.id.text().into_owned(), (record.session_id.text().into_owned(), at));
+            return Reply { client, shape: Shape::Message, id, session, record, parts }.take(batch);
+        }
+        if record.role.is("user") {
+            steps::report_user_message(record, parts, session, batch);
         }
         Ok(RowState::Final)
     })?;
-    // Only its parts tell a prompt from a message that the client wrote. Where they are gone, it was most likely one.
-    for (id, (session, at)) in user_messages {
-        if !database.connection.prepare_cached("SELECT 1 FROM message WHERE id = ?")?.exists([id])? {
-            batch.add_prompt(&session, at, String::new);
-        }
-    }
-    Ok(())
+    outcome
 }
 
 /// A fork's copy of a reply with reasoning. Its original may be a migrated row, which alone tells what the output holds.

@@ -2,7 +2,9 @@
 
 mod database;
 mod files;
+mod journal;
 mod own_totals;
+mod parts;
 mod reply;
 mod steps;
 
@@ -66,22 +68,23 @@ records! {
     Record<'a> {
         "id" => id: Raw<'a>,
         "sessionID" => session_id: Raw<'a>,
+        "parentID" => parent_id: Raw<'a>,
         "role" => role: Raw<'a>,
+        "mode" => _mode: Raw<'a>,
+        "agent" => agent: Raw<'a>,
+        "path" => path: Folders<'a>,
+        "cost" => cost: Raw<'a>,
+        "tokens" => tokens: Counts<'a>,
         "modelID" => model_id: Raw<'a>,
         "providerID" => provider_id: Raw<'a>,
         "model" => model: Model<'a>,
-        "agent" => agent: Raw<'a>,
-        "path" => path: Folders<'a>,
         "time" => time: Times<'a>,
-        "cost" => cost: Raw<'a>,
-        "tokens" => tokens: Counts<'a>,
         "finish" => finish: Raw<'a>,
         "status" => status: Raw<'a>,
         "error" => error: Raw<'a>,
         /// A row of `session_message` holds its own text or parts.
         "text" => text: Raw<'a>,
         "content" => content: Vec<Part<'a>>,
-        "parentID" => parent_id: Raw<'a>,
         "directory" => directory: Raw<'a>,
         "title" => title: Raw<'a>,
     }
@@ -107,6 +110,7 @@ records! {
     }
     Folders<'a> {
         "cwd" => cwd: Raw<'a>,
+        "root" => _root: Raw<'a>,
     }
     Times<'a> {
         "created" | "start" => created: Raw<'a>,
@@ -120,8 +124,8 @@ records! {
         "cache" => cache: Cache,
     }
     Cache {
-        "read" => read: Count,
         "write" => write: Count,
+        "read" => read: Count,
     }
 }
 

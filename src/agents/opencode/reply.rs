@@ -54,9 +54,10 @@ impl Reply<'_> {
         let (model, provider, doubt) = self.served_by();
         let is_compaction = record.agent.is("compaction") || matches!(self.shape, Shape::Compaction { .. });
         let marks = doubt | Marks::FREE.when(self.is_free()) | Marks::COMPACTION.when(is_compaction);
-        let key = record.request()?.and(self.id);
+        let request = record.request()?;
+        let key = request.and(self.id);
         let at = record.time.created.time().ok_or(Damaged)?;
-        let message = Message { alias: record.alias()?, marks, ..Message::new(key, at, tokens)? };
+        let message = Message { alias: record.finished(request), marks, ..Message::new(key, at, tokens)? };
         batch.add_row(Place { thread: self.session, model: &model, provider: &provider, ..Place::default() }, message);
 
         let thread = batch.thread(self.session);
@@ -139,6 +140,10 @@ impl<'a> Record<'a> {
 
     /// What a finished reply has in common with its copies.
     pub(super) fn alias(&self) -> Result<Key, Damaged> {
-        Ok(self.request()?.and_numbers([self.tokens.output.0, self.tokens.reasoning.0]))
+        Ok(self.finished(self.request()?))
+    }
+
+    fn finished(&self, request: Key) -> Key {
+        request.and_numbers([self.tokens.output.0, self.tokens.reasoning.0])
     }
 }

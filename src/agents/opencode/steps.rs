@@ -26,7 +26,7 @@ impl Depth {
 pub(super) fn parse_parts<'a>(texts: impl Iterator<Item = &'a str>, depth: Depth) -> Vec<Part<'a>> {
     let parse = |text| match depth {
         Depth::Whole => json::parse(text).ok(),
-        Depth::Names => match opening(text) {
+        Depth::Names => match opening(text)? {
             part if part.kind.is("tool") => Some(part),
             part if part.kind.is("step-finish") => json::parse(text).ok(),
             _ => None,
@@ -35,10 +35,10 @@ pub(super) fn parse_parts<'a>(texts: impl Iterator<Item = &'a str>, depth: Depth
     texts.filter_map(parse).collect()
 }
 
-/// Reads no further than a part's kind and its tool's name. The outputs that follow are most of a database.
-fn opening(text: &str) -> Part<'_> {
-    let mut part = Part::default();
-    let Ok((b'{', start)) = scan::token(text.as_bytes(), 0) else { return part };
+/// A part's kind and its tool's name, if the text reaches that far. The outputs that follow are most of a database.
+pub(super) fn opening(text: &str) -> Option<Part<'_>> {
+    let (mut part, mut is_enough) = (Part::default(), false);
+    let (b'{', start) = scan::token(text.as_bytes(), 0).ok()? else { return None };
     // The error only ends the scan.
     let _ = scan::object(text.as_bytes(), start, |key, at| {
         let end = match key {
@@ -46,10 +46,10 @@ fn opening(text: &str) -> Part<'_> {
             b"tool" => part.tool.read(text, at, 1)?,
             _ => scan::value(text.as_bytes(), at)?,
         };
-        let is_enough = part.kind.is_set() && (part.tool.is_set() || !part.kind.is("tool"));
+        is_enough = part.kind.is_set() && (part.tool.is_set() || !part.kind.is("tool"));
         if is_enough { Err(Damaged) } else { Ok(end) }
     });
-    part
+    is_enough.then_some(part)
 }
 
 /// The client writes user messages of its own too: to ask for a compaction, and to go on after one.

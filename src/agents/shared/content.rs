@@ -9,6 +9,7 @@ records! {
     Block<'a> {
         "type" => kind: Raw<'a>,
         "text" => text: Raw<'a>,
+        "id" => _id: Raw<'a>,
         "name" => name: Raw<'a>,
         "arguments" | "input" | "args" => arguments: Raw<'a>,
         /// Qwen Code and Goose keep a call's name and arguments further down.

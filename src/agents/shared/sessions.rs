@@ -21,6 +21,17 @@ pub struct Changes {
 }
 
 impl Changes {
+    /// Whether no session has been read yet.
+    pub fn is_first_reading(&self, batch: &Batch) -> bool {
+        self.fingerprints.is_empty() && batch.timeline.is_none()
+    }
+
+    /// Notes the sessions that have new messages. At first all are due, and only the place to go on from matters.
+    pub fn look_at_messages(&mut self, database: &mut Database, batch: &Batch) -> Result<()> {
+        const LAST_MESSAGE: Table = Table { filter: "rowid = (SELECT max(rowid) FROM messages)", ..MESSAGES };
+        self.look_at(database, if self.is_first_reading(batch) { &LAST_MESSAGE } else { &MESSAGES })
+    }
+
     /// Notes the sessions that have new rows in a table. Its columns are the rowid, the session, and then any counts,
     /// so that a row with an impossible one is reported as damaged.
     pub fn look_at(&mut self, database: &mut Database, table: &Table) -> Result<()> {
@@ -36,10 +47,18 @@ impl Changes {
     }
 
     /// Whether a session has to be read now. A timeline needs only those in which something was said.
-    pub fn is_due(&mut self, session: &str, fingerprint: Key, batch: &Batch) -> bool {
+    pub fn is_due(&mut self, session: &str, fingerprint: Key, database: &Database, batch: &Batch) -> bool {
         let session = Key::of(session);
+        if !database.has_share(session) {
+            return false;
+        }
         let is_updated = self.fingerprints.insert(session, fingerprint) != Some(fingerprint);
         self.with_new_rows.contains(&session) || is_updated && batch.timeline.is_none()
+    }
+
+    /// Takes in the share that comes before this one.
+    pub fn join(&mut self, mut earlier: Self) {
+        self.fingerprints.append(&mut earlier.fingerprints);
     }
 }
 

@@ -1,0 +1,87 @@
+//! The journal of version 1. A revert deletes messages that were billed, and only their events remain.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rusqlite::Connection;
+
+use super::reply::{Reply, Shape};
+use super::{Client, Part, Record};
+use crate::ingest::json::{self, records};
+use crate::ingest::sqlite::{Database, RowState, Table};
+use crate::model::batch::Batch;
+
+const EVENT: Table = Table {
+    name: "event",
+    columns: &["data"],
+    optional_columns: &[],
+    filter: "type = 'message.updated.1'",
+    identity: "id",
+};
+
+/// A reply's counts are journalled right after the part that ends its step.
+const COLUMNS_WITH_STEP: &[&str] = &[
+    "data",
+    "CASE WHEN instr(data, 'kilo\"') THEN (
+        SELECT step.data FROM event AS step
+        WHERE step.aggregate_id = event.aggregate_id AND step.type = 'message.part.updated.1' AND step.seq < event.seq
+        ORDER BY step.seq DESC LIMIT 1
+    ) END",
+];
+
+/// The journal is half of a database, and only repeats the messages of a session that has lost none. An event that is
+/// passed over is never needed later, because its message's row is read at the same time.
+const OF_SESSIONS_WITH_LOSSES: &str = "type = 'message.updated.1' AND aggregate_id IN (
+    SELECT aggregate_id FROM event_sequence AS journal
+    WHERE NOT EXISTS (SELECT 1 FROM session WHERE id = journal.aggregate_id) OR EXISTS (
+        SELECT 1 FROM event AS removal
+        WHERE removal.aggregate_id = journal.aggregate_id AND removal.type = 'message.removed.1'
+    )
+)";
+
+records! {
+    Event<'a> {
+        "info" => info: Record<'a>,
+        "part" => part: Part<'a>,
+    }
+}
+
+/// Without this index, looking for a session's removals would take longer than reading all events.
+fn can_find_losses(connection: &Connection) -> Result<bool> {
+    let needed = "SELECT count(*) = 3 FROM sqlite_schema
+        WHERE name IN ('event_aggregate_type_seq_idx', 'event_sequence', 'session')";
+    Ok(connection.query_row(needed, [], |row| row.get(0))?)
+}
+
+pub(super) fn read(client: Client, database: &mut Database, batch: &mut Batch) -> Result<()> {
+    let connection = database.connection;
+    if !connection.table_exists(None, "message")? {
+        return Ok(());
+    }
+    let events = Table {
+        columns: if client == Client::Kilo { COLUMNS_WITH_STEP } else { EVENT.columns },
+        filter: if can_find_losses(connection)? { OF_SESSIONS_WITH_LOSSES } else { EVENT.filter },
+        ..EVENT
+    };
+    let mut user_messages = BTreeMap::new();
+    database.follow(&events, |row| {
+        let (data, step) = (row.text(0), row.text(1));
+        let record = &json::parse::<Event>(&data)?.info;
+        if record.role.is("assistant") {
+            let (id, session) = (&record.id.text(), &record.session_id.text());
+            let is_own_step = |part: &Part| part.kind.is("step-finish") && part.message_id.is(id);
+            let step = json::parse::<Event>(&step).ok().map(|event| event.part).filter(is_own_step);
+            Reply { client, shape: Shape::Message, id, session, record, parts: step.as_slice() }.take(batch)?;
+        } else if let Some(at) = record.time.created.time() {
+            user_messages.insert(record.id.text().into_owned(), (record.session_id.text().into_owned(), at));
+        }
+        Ok(RowState::Final)
+    })?;
+    // Only its parts tell a prompt from a message that the client wrote. Where they are gone, it was most likely one.
+    for (id, (session, at)) in user_messages {
+        if !connection.prepare_cached("SELECT 1 FROM message WHERE id = ?")?.exists([id])? {
+            batch.add_prompt(&session, at, String::new);
+        }
+    }
+    Ok(())
+}
