@@ -26,6 +26,7 @@ fn main() -> ExitCode {
         Some(path) => commands::run(cli, &Home { path, variables: std::env::vars_os().collect() }),
         None => Err(anyhow::anyhow!("there is no home folder; set HOME")),
     };
+    memory::leave_to_the_system();
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.downcast_ref().map(std::io::Error::kind) == Some(ErrorKind::BrokenPipe) => {

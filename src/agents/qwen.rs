@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use memchr::memchr;
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
@@ -102,8 +103,13 @@ records! {
         "thoughts_token_count" | "thoughtsTokens" => thoughts: Count,
         "total_token_count" | "totalTokens" => total: Count,
         "response_text" => _text: Raw<'a>,
+        "status" => _status: Raw<'a>,
+        "execution_status" => _execution: Raw<'a>,
+        "success" => _has_succeeded: Raw<'a>,
+        "decision" => _decision: Raw<'a>,
         "prompt_id" => prompt_id: Raw<'a>,
         "auth_type" | "authType" => auth_type: Raw<'a>,
+        "ttft_ms" => _first_token_ms: Raw<'a>,
         "subagent_id" => subagent_id: Raw<'a>,
         "subagent_name" | "source" => subagent_name: Raw<'a>,
         "subagent_task_name" => task: Raw<'a>,
@@ -136,7 +142,11 @@ impl Event<'_> {
     /// A subagent's prompt id is `<session>#<subagent>#<round>`, which is all that old clients say of it.
     fn subagent(&self) -> Option<String> {
         let prompt_id = self.prompt_id.text();
-        let in_prompt_id = || prompt_id.split('#').nth(1).filter(|name| !name.is_empty()).map(String::from);
+        let in_prompt_id = || {
+            let rest = &prompt_id[memchr(b'#', prompt_id.as_bytes())? + 1..];
+            let name = &rest[..rest.bytes().position(|byte| byte == b'#').unwrap_or(rest.len())];
+            (!name.is_empty()).then(|| name.into())
+        };
         self.subagent_id.get().map(String::from).or_else(in_prompt_id)
     }
 }

@@ -35,7 +35,7 @@ pub use self::notes::Note;
 pub use self::pages::{PAGE_RECORDS, Page, Verdict};
 pub use self::schema::{Edition, STORE_VERSION};
 pub use self::store::Store;
-pub use self::sums::{Revision, StoredSummary, session_key};
+pub use self::sums::{Bookmark, Revision, StoredSummary, session_key};
 pub use self::trouble::Newer;
 use self::trouble::{Damage, Trouble};
 use crate::system::files;
@@ -113,7 +113,8 @@ impl History {
     pub fn write_readings<T>(&mut self, patience: Duration, mut work: impl FnMut(&Store) -> Result<T>) -> Result<T> {
         let is_first = |path: &PathBuf| self.standing == Standing::Unfiled && renewal::is_absent(path);
         if let Some(path) = self.path.clone().filter(is_first) {
-            match renewal::create(&path, patience, &mut work) {
+            let empty = self.store.clone().map_or_else(Store::in_memory, Ok)?;
+            match renewal::create(&path, &empty, patience, &mut work) {
                 Ok(Some(result)) => return Ok(result),
                 Ok(None) => {}
                 Err(error) => self.withdraw(&path, &error)?,

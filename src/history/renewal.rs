@@ -57,19 +57,24 @@ pub(super) fn renew_in_private(path: &Path, progress: &Progress) -> Result<Store
     Ok(target)
 }
 
-/// Makes the first history with `work`, unless there is one by the time that it is this process's turn.
+/// Makes the first history from an empty one with `work`, unless there is one by the time that it is this process's turn.
 ///
 /// Nobody reads the file meanwhile, so it needs no write-ahead log, which would have every byte written twice. Nor does
 /// this wait for the disk: `work` must store only what can be read again after a power cut.
-pub(super) fn create<T>(path: &Path, patience: Duration, work: impl FnOnce(&Store) -> Result<T>) -> Result<Option<T>> {
+pub(super) fn create<T>(
+    path: &Path,
+    empty: &Store,
+    patience: Duration,
+    work: impl FnOnce(&Store) -> Result<T>,
+) -> Result<Option<T>> {
     let _lock = lock(path, patience)?;
     let new = files::sidecar(path, ".new");
     if !is_absent(path) {
         return Ok(None);
     }
     let result = make_file(&new, |store| {
+        empty.copy_into(store)?;
         store.begin_writing(Duration::ZERO)?;
-        store.create_tables()?;
         let result = work(store)?;
         store.commit().map(|()| result)
     })?;

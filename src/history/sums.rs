@@ -38,6 +38,13 @@ impl StoredSummary {
     }
 }
 
+/// How far `Store::next_summaries` has come.
+pub struct Bookmark(Option<i64>);
+
+impl Bookmark {
+    pub const START: Self = Self(Some(i64::MIN));
+}
+
 impl Store {
     pub fn put_summary(&self, summary: &Summary) -> Result<()> {
         let logged = summary.sums.iter().flat_map(|sum| [sum.counts.first_at, sum.counts.last_at]);
@@ -67,10 +74,12 @@ impl Store {
         SUMS.select(self, "last_at >= ? AND first_at <= ?", [span.start(), span.end()], read)
     }
 
-    /// One of 256 parts of all summaries, which are of about the same size.
-    pub fn part_of_summaries(&self, part: u8) -> Result<Vec<StoredSummary>> {
-        let first = (u64::from(part) << 56).cast_signed();
-        SUMS.select(self, "session BETWEEN ? AND ?", [first, first | (i64::MAX >> 7)], read)
+    /// Goes through all summaries, a few at a time. It gives none once they are used up.
+    pub fn next_summaries(&self, bookmark: &mut Bookmark) -> Result<Vec<StoredSummary>> {
+        let Some(first) = bookmark.0 else { return Ok(Vec::new()) };
+        let found = SUMS.select(self, "session >= ? ORDER BY session LIMIT 32", [first], read)?;
+        bookmark.0 = found.last().and_then(|last| last.revision.session.0.cast_signed().checked_add(1));
+        Ok(found)
     }
 
     /// What `summaries` would give, without reading them.

@@ -18,7 +18,7 @@ pub struct Column<'a> {
     table: &'static str,
     name: &'static str,
     /// Moving a handle to another row is much faster than opening one.
-    handle: Option<Blob<'a>>,
+    handle: Option<(i64, Blob<'a>)>,
     start: [u8; START_BYTES],
 }
 
@@ -31,7 +31,7 @@ impl<'a> Column<'a> {
     pub fn start(&mut self, rowid: i64) -> Result<Cow<'_, str>> {
         let Some(handle) = self.handle_on(rowid) else { return Ok(self.select(rowid)?.into()) };
         let count = handle.read_at(&mut self.start, 0)?;
-        self.handle = Some(handle);
+        self.handle = Some((rowid, handle));
         Ok(files::as_text(&self.start[..count]))
     }
 
@@ -39,14 +39,15 @@ impl<'a> Column<'a> {
         let Some(handle) = self.handle_on(rowid) else { return self.select(rowid) };
         let mut bytes = vec![0; handle.len()];
         handle.read_at_exact(&mut bytes, 0)?;
-        self.handle = Some(handle);
-        Ok(files::as_text(&bytes).into())
+        self.handle = Some((rowid, handle));
+        Ok(String::from_utf8(bytes).unwrap_or_else(|error| files::as_text(error.as_bytes()).into()))
     }
 
     /// SQLite gives no handle on a null or a number, nor in some kinds of table.
     fn handle_on(&mut self, rowid: i64) -> Option<Blob<'a>> {
         match self.handle.take() {
-            Some(mut handle) => handle.reopen(rowid).ok().map(|()| handle),
+            Some((row, handle)) if row == rowid => Some(handle),
+            Some((_, mut handle)) => handle.reopen(rowid).ok().map(|()| handle),
             None => self.connection.blob_open(MAIN_DB, self.table, self.name, rowid, true).ok(),
         }
     }

@@ -98,6 +98,14 @@ fn word(json: &[u8], at: usize) -> usize {
 }
 
 fn any_word(json: &[u8], at: usize) -> usize {
+    // Most are counts and times.
+    if let Some(near) = json[at..].first_chunk::<16>() {
+        let above_zero = u8x16::from_array(*near) - u8x16::splat(b'0');
+        let digits = above_zero.min(u8x16::splat(9)).simd_eq(above_zero).to_bitmask().trailing_ones() as usize;
+        if matches!(near.get(digits), Some(b',' | b'}')) {
+            return at + digits;
+        }
+    }
     let length = json[at..].iter().position(|&byte| ends_a_value(byte) || matches!(byte, b'{' | b'"'));
     length.map_or(json.len(), |length| at + length)
 }

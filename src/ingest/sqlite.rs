@@ -115,7 +115,7 @@ pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch
 type ReadShare<R> = (Batch, Result<(R, Progress)>);
 
 fn join<R: DatabaseRule>((mut batch, earlier): ReadShare<R>, (later_batch, later): ReadShare<R>) -> ReadShare<R> {
-    batch.join(&later_batch);
+    batch.join(later_batch);
     let outcome = earlier.and_then(|(earlier_rule, earlier)| {
         let (mut rule, mut progress) = later?;
         rule.join(earlier_rule, &mut batch);

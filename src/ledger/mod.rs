@@ -14,7 +14,6 @@ mod threads;
 mod unlogged;
 mod verdict;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -71,7 +70,7 @@ pub struct Ledger<'a> {
     moved_threads: HashSet<ThreadName>,
     /// Threads whose session's summary is out of date.
     stale_threads: HashSet<ThreadName>,
-    stale_sessions: BTreeSet<ThreadName>,
+    stale_sessions: HashSet<ThreadName>,
 }
 
 impl<'a> Ledger<'a> {
@@ -99,7 +98,7 @@ impl<'a> Ledger<'a> {
             released_keys: HashSet::default(),
             moved_threads: HashSet::default(),
             stale_threads: HashSet::default(),
-            stale_sessions: BTreeSet::new(),
+            stale_sessions: HashSet::default(),
         })
     }
 

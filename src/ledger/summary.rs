@@ -1,6 +1,6 @@
 //! Makes the stored sums of the sessions whose messages or threads have changed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -28,8 +28,7 @@ struct NewSum {
 impl Ledger<'_> {
     pub(super) fn summarise(&mut self) -> Result<()> {
         let stale_pages = self.pages.stale();
-        let mut sessions: BTreeMap<ThreadName, Vec<NewSum>> =
-            std::mem::take(&mut self.stale_sessions).into_iter().map(|session| (session, Vec::new())).collect();
+        let mut sessions = HashMap::<ThreadName, Vec<NewSum>>::default();
         for &id in &stale_pages {
             let page = self.pages.get(id);
             // A record that has stopped counting leaves no sum, but its session has changed all the same.
@@ -37,8 +36,12 @@ impl Ledger<'_> {
             self.stale_threads.extend(neighbours.map(|alike| ThreadName::of(page, &alike[0])));
             for sum in sum_page(page, &*self.rules.cuts) {
                 let thread = ThreadName { agent: page.agent.clone(), id: sum.origin.thread.clone() };
-                sessions.entry(self.threads.session(&thread)?).or_default().push(sum);
+                let sums = sessions.entry(self.threads.session(&thread)?).or_insert_with(|| Vec::with_capacity(1));
+                sums.push(sum);
             }
+        }
+        for session in std::mem::take(&mut self.stale_sessions) {
+            sessions.entry(session).or_default();
         }
         for thread in std::mem::take(&mut self.stale_threads) {
             sessions.entry(self.threads.session(&thread)?).or_default();

@@ -69,7 +69,7 @@ impl Known {
 
 pub struct Threads<'a> {
     store: &'a Store,
-    known: HashMap<ThreadName, Known>,
+    known: HashMap<ThreadName, Box<Known>>,
     /// The store had no notes to begin with, so it need not be asked for any.
     knows_all: bool,
 }
@@ -80,10 +80,14 @@ impl<'a> Threads<'a> {
     }
 
     pub fn load(&mut self, name: &ThreadName) -> Result<&Known> {
+        Ok(self.load_mut(name)?)
+    }
+
+    fn load_mut(&mut self, name: &ThreadName) -> Result<&mut Known> {
         Ok(match self.known.entry(name.clone()) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) if self.knows_all => new.insert(Known::of(&name.id, Vec::new())),
-            Entry::Vacant(new) => new.insert(Known::of(&name.id, self.store.notes_on(&name.agent, &name.id)?)),
+            Entry::Vacant(new) if self.knows_all => new.insert(Known::of(&name.id, Vec::new()).into()),
+            Entry::Vacant(new) => new.insert(Known::of(&name.id, self.store.notes_on(&name.agent, &name.id)?).into()),
         })
     }
 
@@ -94,13 +98,16 @@ impl<'a> Threads<'a> {
 
     pub fn put(&mut self, note: Note) -> Result<&Known> {
         let name = ThreadName { agent: note.agent.clone(), id: note.thread.id.clone() };
-        self.load(&name)?;
-        self.store.put_note(&note)?;
-        let mut notes = self.known.remove(&name).map(|known| known.notes).unwrap_or_default();
+        let store = self.store;
+        let known = self.load_mut(&name)?;
+        store.put_note(&note)?;
+        let mut notes = std::mem::take(&mut known.notes);
         notes.retain(|other| other.log != note.log);
+        // Most threads have one note, and notes are large.
+        notes.reserve_exact(1);
         notes.push(note);
-        let known = Known::of(&name.id, notes);
-        Ok(self.known.entry(name).or_insert(known))
+        *known = Known::of(&name.id, notes);
+        Ok(known)
     }
 
     /// After notes were deleted from the store.

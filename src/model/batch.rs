@@ -130,15 +130,17 @@ impl Batch {
     }
 
     /// Takes in another part of the same reading.
-    pub fn join(&mut self, later: &Self) {
+    pub fn join(&mut self, later: Self) {
         later.threads.iter().for_each(|thread| self.thread(&thread.id).update(thread));
-        later.records.iter().for_each(|record| self.add(record.clone(), Record::merge));
+        self.records.reserve_exact(later.records.len());
+        self.by_key.reserve(later.records.len());
+        later.records.into_iter().for_each(|record| self.add(record, Record::merge));
         later.other_tools.iter().for_each(|(&message, tools)| self.tools_of(message).extend(tools));
         later.limits.iter().for_each(|limit| limit.update(&mut self.limits));
         for (thread, times) in &later.prompts {
             self.prompts.entry(thread.clone()).or_default().extend(times);
         }
-        self.running_totals.extend_from_slice(&later.running_totals);
+        self.running_totals.extend(later.running_totals);
         if let (Some(traces), Some(more)) = (&mut self.line_traces, &later.line_traces) {
             traces.extend(more);
         }

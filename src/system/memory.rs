@@ -21,6 +21,12 @@ pub fn sparingly<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Before the process ends, the allocator would return its memory piece by piece, which the system does at once.
+pub fn leave_to_the_system() {
+    const NEVER: std::ffi::c_long = -1;
+    mimalloc::option_set(mi_option_purge_delay, NEVER);
+}
+
 /// The allocator returns freed memory only when it is next called, which in an idle view can be never.
 pub fn return_freed() {
     mimalloc::collect(true);

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -17,7 +16,7 @@ use super::reprice::PaidModels;
 use super::session::{PricedSession, SessionPricer};
 use super::snapshot::{Health, Snapshot};
 use super::states;
-use crate::history::{Edition, Revision, Store, StoredSummary};
+use crate::history::{Bookmark, Edition, Revision, Store, StoredSummary};
 use crate::ingest::live::{Following, Observer};
 use crate::ingest::presence::Presence;
 use crate::ingest::tracker::Tracker;
@@ -183,11 +182,12 @@ impl Meter {
     fn price_all(&mut self, store: &Store, shelf: &Arc<Shelf>) -> Result<()> {
         let settled_at = Timestamp::now().plus(-SETTLED_MS);
         let is_settled = |session: &PricedSession| session.whole.last_at < settled_at;
-        let next_part = AtomicUsize::new(0);
+        let bookmark = Mutex::new(Bookmark::START);
+        let next_summaries = || store.next_summaries(&mut bookmark.lock().unwrap_or_else(PoisonError::into_inner));
         let work = |_| {
             let (mut pricer, mut priced) = (SessionPricer::new(&self.pricer, &self.machine, shelf), Priced::default());
-            while let Ok(part) = u8::try_from(next_part.fetch_add(1, Ordering::Relaxed)) {
-                for stored in store.part_of_summaries(part)? {
+            while let Some(summaries) = Some(next_summaries()?).filter(|summaries| !summaries.is_empty()) {
+                for stored in summaries {
                     let session = pricer.price(&stored.decode()?, None)?;
                     match self.scope.digest.filter(|_| is_settled(&session)) {
                         Some(grain) => {

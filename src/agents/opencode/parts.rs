@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rusqlite::{Connection, Statement};
 
-use super::steps::{self, Depth};
+use super::steps::{Depth, Opening};
 use crate::ingest::column::Column;
 
 pub(super) struct PartTable<'a> {
@@ -28,7 +28,7 @@ impl<'a> PartTable<'a> {
             let rowid = row.get(0)?;
             if depth == Depth::Names {
                 let start = self.data.start(rowid)?;
-                match steps::opening(&start) {
+                match Opening::of(&start) {
                     Some(part) if part.kind.is("tool") => {
                         texts.push(start.into());
                         continue;

@@ -1,8 +1,13 @@
 //! The prompts and tool calls in a message's parts.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use super::{Part, Record};
 use crate::agents::shared::turns::{ToolUse, failure};
-use crate::ingest::json::{self, Field};
+use crate::ingest::json::{self, Field, Raw};
+use crate::ingest::lines::finder;
 use crate::ingest::scan;
 use crate::model::batch::Batch;
 use crate::model::message::{Damaged, Key};
@@ -12,7 +17,7 @@ use crate::model::timeline::Happening;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Depth {
     Whole,
-    /// Only the names of tools and the ends of steps, which is all that counting asks of a reply.
+    /// Only the names of tools and the models that end steps, which is all that counting asks of a reply.
     Names,
 }
 
@@ -24,32 +29,44 @@ impl Depth {
 
 /// A damaged part is left out, and costs its message nothing else.
 pub(super) fn parse_parts<'a>(texts: impl Iterator<Item = &'a str>, depth: Depth) -> Vec<Part<'a>> {
+    static NAMES_MODEL: LazyLock<Finder> = LazyLock::new(|| finder("model\""));
     let parse = |text| match depth {
         Depth::Whole => json::parse(text).ok(),
-        Depth::Names => match opening(text)? {
-            part if part.kind.is("tool") => Some(part),
-            part if part.kind.is("step-finish") => json::parse(text).ok(),
+        Depth::Names => match Opening::of(text)? {
+            Opening { kind, tool } if kind.is("tool") => Some(Part { kind, tool, ..Part::default() }),
+            Opening { kind, .. } if kind.is("step-finish") && NAMES_MODEL.find(text.as_bytes()).is_some() => {
+                json::parse(text).ok()
+            }
             _ => None,
         },
     };
     texts.filter_map(parse).collect()
 }
 
-/// A part's kind and its tool's name, if the text reaches that far. The outputs that follow are most of a database.
-pub(super) fn opening(text: &str) -> Option<Part<'_>> {
-    let (mut part, mut is_enough) = (Part::default(), false);
-    let (b'{', start) = scan::token(text.as_bytes(), 0).ok()? else { return None };
-    // The error only ends the scan.
-    let _ = scan::object(text.as_bytes(), start, |key, at| {
-        let end = match key {
-            b"type" => part.kind.read(text, at, 1)?,
-            b"tool" => part.tool.read(text, at, 1)?,
-            _ => scan::value(text.as_bytes(), at)?,
-        };
-        is_enough = part.kind.is_set() && (part.tool.is_set() || !part.kind.is("tool"));
-        if is_enough { Err(Damaged) } else { Ok(end) }
-    });
-    is_enough.then_some(part)
+/// What a part says before the outputs that are most of a database.
+#[derive(Default)]
+pub(super) struct Opening<'a> {
+    pub kind: Raw<'a>,
+    tool: Raw<'a>,
+}
+
+impl<'a> Opening<'a> {
+    /// `None` unless the text reaches far enough.
+    pub fn of(text: &'a str) -> Option<Self> {
+        let (mut found, mut is_enough) = (Self::default(), false);
+        let (b'{', start) = scan::token(text.as_bytes(), 0).ok()? else { return None };
+        // The error only ends the scan.
+        let _ = scan::object(text.as_bytes(), start, |key, at| {
+            let end = match key {
+                b"type" => found.kind.read(text, at, 1)?,
+                b"tool" => found.tool.read(text, at, 1)?,
+                _ => scan::value(text.as_bytes(), at)?,
+            };
+            is_enough = found.kind.is_set() && (found.tool.is_set() || !found.kind.is("tool"));
+            if is_enough { Err(Damaged) } else { Ok(end) }
+        });
+        is_enough.then_some(found)
+    }
 }
 
 /// The client writes user messages of its own too: to ask for a compaction, and to go on after one.
