@@ -153,6 +153,8 @@ impl Event<'_> {
 
 /// Enough to cover the calls that parallel subagents make while one tool runs.
 const REMEMBERED_CALLS: usize = 64;
+/// How much of a tool result's end is searched for another record.
+const FUSED_RECORD_BYTES: usize = 1024;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Chat {
@@ -166,7 +168,16 @@ impl LineRule for Chat {
 
     fn is_candidate(line: &[u8]) -> bool {
         static KIND: LazyLock<Finder> = LazyLock::new(|| finder("type\""));
-        has_value(line, &KIND, &["ui_telemetry", "user", "custom_title", "chat_compression"])
+        static PROMPT_ID: LazyLock<Finder> = LazyLock::new(|| finder("prompt_id\""));
+        let is_wanted = |text| has_value(text, &KIND, &["ui_telemetry", "user", "custom_title", "chat_compression"]);
+
+        // Tool results are most of a chat, and say early what they are.
+        if lines::after_opening(line, &KIND).is_some_and(|kind| kind.starts_with(br#":"tool_result""#)) {
+            // A crash may have fused another record to it. An event of any length has its prompt id near its end.
+            let end = &line[line.len().saturating_sub(FUSED_RECORD_BYTES)..];
+            return is_wanted(end) || PROMPT_ID.find(end).is_some();
+        }
+        is_wanted(line)
     }
 
     fn take(&mut self, record: &Record, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {

@@ -9,6 +9,7 @@ use super::store::Store;
 use super::table::{Column, Table};
 use crate::model::message::Key;
 use crate::model::sums::PageId;
+use crate::system::cores;
 
 pub(super) static KEY_INDEX: Table = Table::new("key_index", &["shard", "entries"]);
 
@@ -55,7 +56,7 @@ impl Store {
 
     /// Adds keys with their pages, and returns the keys that came more than once or may have been there before.
     pub fn index_keys(&self, mut links: Vec<(Key, PageId)>) -> Result<Vec<Key>> {
-        links.sort_unstable_by_key(|link| link.0);
+        cores::sort_by_key(&mut links, |link| link.0);
         let mut shared = Vec::new();
         let is_empty = self.list::<i64>("SELECT 1 FROM key_index LIMIT 1", [])?.is_empty();
         for alike in links.chunk_by(|one, next| shard_of(one.0) == shard_of(next.0)) {

@@ -14,6 +14,7 @@ use crate::model::log::LogId;
 use crate::model::record::Record;
 use crate::model::sums::PageId;
 use crate::model::text::Name;
+use crate::system::cores;
 
 /// An append writes one page again, and damage to a page costs all its records.
 pub const PAGE_RECORDS: usize = 512;
@@ -53,8 +54,13 @@ impl Page {
 }
 
 impl Store {
-    /// Stores a page's records, or removes a page that has none left.
-    pub fn put_records(&self, page: &Page) -> Result<()> {
+    /// Stores the pages' records, and removes the pages that have none left.
+    pub fn put_records(&self, pages: &[&Page]) -> Result<()> {
+        let encoded = cores::map(pages, 2, |page| records::encode(&page.records));
+        pages.iter().zip(encoded).try_for_each(|(page, bytes)| self.put_page(page, &bytes))
+    }
+
+    fn put_page(&self, page: &Page, encoded_records: &[u8]) -> Result<()> {
         if page.records.is_empty() {
             return self.execute("DELETE FROM pages WHERE id = ?", [page.id]);
         }
@@ -69,7 +75,7 @@ impl Store {
                 times().min().unwrap_or(Timestamp::MIN).value(),
                 times().max().unwrap_or(Timestamp::MIN).value(),
                 (page.records.len() as u64).value(),
-                records::encode(&page.records).value(),
+                encoded_records.value(),
             ],
         )
     }

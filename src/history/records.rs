@@ -12,6 +12,8 @@ use crate::model::calendar::Timestamp;
 use crate::model::message::{Key, Marks, Message, Tokens};
 use crate::model::record::{Origin, Place, Record, Tools};
 
+const USUAL_RECORD_BYTES: usize = 56;
+
 #[derive(Protobuf)]
 struct StoredPage {
     #[prost(message, repeated, tag = "1")]
@@ -101,7 +103,9 @@ struct StoredContext {
 }
 
 pub(super) fn encode(records: &[Record]) -> Vec<u8> {
-    let mut page = StoredPage { records: Vec::with_capacity(records.len()), ..StoredPage::default() };
+    /// Announces field 3 of a page. Writing each record by itself saves prost from measuring them all twice.
+    const RECORD_TAG: u8 = 3 << 3 | 2;
+    let (mut page, mut bytes) = (StoredPage::default(), Vec::with_capacity(records.len() * 2 * USUAL_RECORD_BYTES));
     let mut origins = HashMap::<&Origin, u32>::default();
     let mut tool_lists = HashMap::<&str, u32>::default();
     let mut previous: Option<(&Arc<Origin>, u32)> = None;
@@ -121,13 +125,13 @@ pub(super) fn encode(records: &[Record]) -> Vec<u8> {
                 page.tool_lists.len() as u32
             }),
         };
-        page.records.push(store_record(record, origin, tools));
+        bytes.push(RECORD_TAG);
+        store_record(record, origin, tools).encode_length_delimited(&mut bytes).expect("a vector has room");
     }
-    page.encode_to_vec()
+    [page.encode_to_vec(), bytes].concat()
 }
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Vec<Record>, Damage> {
-    const USUAL_RECORD_BYTES: usize = 56;
     let mut page =
         StoredPage { records: Vec::with_capacity(bytes.len() / USUAL_RECORD_BYTES), ..StoredPage::default() };
     page.merge(bytes).map_err(|_| Damage("pages"))?;

@@ -254,7 +254,7 @@ fn write_log(
     for records in records.chunks(PAGE_RECORDS) {
         let (agent, machine) = (agent.clone(), machine.clone());
         let page = Page { id: target.unused_page_id()?, log: id, agent, machine, ..Page::default() };
-        target.put_records(&Page { records: records.into(), ..page }).context("cannot store a page")?;
+        target.put_records(&[&Page { records: records.into(), ..page }]).context("cannot store a page")?;
     }
     let own_records = records.iter().filter(|record| !record.message.has(Marks::COPY));
     let with_records: HashSet<&str> = own_records.map(|record| &*record.origin.thread).collect();

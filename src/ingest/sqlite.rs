@@ -26,6 +26,8 @@ use crate::system::files;
 
 /// Past this size a first reading is split among the cores.
 const LARGE_DATABASE_BYTES: u64 = 16 << 20;
+/// Room that stays unused costs nothing, while growing step by step touches twice the memory.
+const LARGE_DATABASE_RECORDS: usize = 1 << 16;
 
 /// How long to wait before each attempt to read. An owner that ends removes its side files, and a network or FUSE
 /// mount can go on listing them for a second.
@@ -71,6 +73,9 @@ pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch
         let count = if is_split { rayon::current_num_threads() as i64 } else { 1 };
         let read_share = |index| {
             let ((mut rule, progress), mut found) = (resumed.clone().unwrap_or_default(), Batch::default());
+            if is_split {
+                found.records.reserve(LARGE_DATABASE_RECORDS);
+            }
             found.line_traces.clone_from(&batch.line_traces);
             found.timeline.clone_from(&batch.timeline);
             let share = match timeline::reach(batch) {

@@ -155,7 +155,8 @@ impl<'a> Pages<'a> {
 
     /// Writes the records that have changed, so that the store can say which pages a log has.
     pub fn save_records(&mut self) -> Result<()> {
-        std::mem::take(&mut self.changed_records).into_iter().try_for_each(|id| self.store.put_records(self.get(id)))
+        let changed = std::mem::take(&mut self.changed_records);
+        self.store.put_records(&changed.into_iter().map(|id| self.get(id)).collect::<Vec<_>>())
     }
 
     pub fn save(&mut self) -> Result<()> {

@@ -14,6 +14,7 @@ use crate::model::project;
 use crate::model::record::Origin;
 use crate::model::sums::{Counts, Cuts, Extent, PageId, PageSum, Summary};
 use crate::model::text::Name;
+use crate::system::cores;
 
 /// A `PageSum` that owns its names.
 struct NewSum {
@@ -29,12 +30,13 @@ impl Ledger<'_> {
     pub(super) fn summarise(&mut self) -> Result<()> {
         let stale_pages = self.pages.stale();
         let mut sessions = HashMap::<ThreadName, Vec<NewSum>>::default();
-        for &id in &stale_pages {
-            let page = self.pages.get(id);
+        let pages: Vec<&Page> = stale_pages.iter().map(|&id| self.pages.get(id)).collect();
+        let cuts = &*self.rules.cuts;
+        for (page, page_sums) in pages.iter().zip(cores::map(&pages, 4, |page| sum_page(page, cuts))) {
             // A record that has stopped counting leaves no sum, but its session has changed all the same.
             let neighbours = page.records.chunk_by(|one, next| Arc::ptr_eq(&one.origin, &next.origin));
             self.stale_threads.extend(neighbours.map(|alike| ThreadName::of(page, &alike[0])));
-            for sum in sum_page(page, &*self.rules.cuts) {
+            for sum in page_sums {
                 let thread = ThreadName { agent: page.agent.clone(), id: sum.origin.thread.clone() };
                 let sums = sessions.entry(self.threads.session(&thread)?).or_insert_with(|| Vec::with_capacity(1));
                 sums.push(sum);
@@ -124,7 +126,7 @@ impl Ledger<'_> {
 fn sum_page(page: &Page, cuts: &dyn Cuts) -> Vec<NewSum> {
     let edition = fastrand::u32(..);
     let mut day_of = cuts.zone().day_finder();
-    let mut sums: Vec<NewSum> = Vec::new();
+    let mut sums: Vec<NewSum> = Vec::with_capacity(1);
     let mut places = HashMap::default();
     let mut steps = HashMap::<&Origin, Vec<u64>>::default();
     let counted: Vec<_> = page.counted().collect();

@@ -65,3 +65,21 @@ fn a_reply_that_a_crash_fused_to_a_torn_tool_result_counts() {
     let report = home.json(&["models"]);
     assert_eq!([&report["totals"]["messages"], &report["skipped_lines"]], [2, 1]);
 }
+
+#[test]
+fn no_record_is_lost_to_a_torn_tool_result_before_it() {
+    let results =
+        [("grok/fork-subagent", "\"Completed\""), ("qwen/turns", "\"tool_result\""), ("droid/fork", "\"tool_result\"")];
+    for (case, mark) in results {
+        let (whole, torn) = (Sandbox::of_case(case), Sandbox::of_case(case));
+        for log in files(&torn.home).iter().filter(|file| file.extension().is_some_and(|end| end == "jsonl")) {
+            let text = std::fs::read_to_string(torn.path(log)).unwrap();
+            let Some(result) = text.lines().find(|line| line.contains(mark)) else { continue };
+            let start = &result[..result.len() - 30];
+            torn.write(log, text.replace("}\n{", &format!("}}\n{start}{{")));
+        }
+        for report in ["messages", "prompts"] {
+            assert_eq!(torn.json(&[report])["rows"], whole.json(&[report])["rows"], "{case}: {report}");
+        }
+    }
+}

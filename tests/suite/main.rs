@@ -6,6 +6,7 @@ mod cases;
 mod comparing;
 mod corners;
 mod damage;
+mod databases;
 mod following;
 mod forget;
 mod history;

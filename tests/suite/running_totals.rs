@@ -72,6 +72,27 @@ fn hermes_leaves_a_session_that_ran_in_codex_to_codex_and_reads_no_backup() {
 }
 
 #[test]
+fn hermes_knows_codex_without_a_tool_call_by_a_reply_that_came_before_its_counter_moved() {
+    let messages_with = |replies: &str| {
+        let home = Sandbox::of_case("hermes/two-days");
+        let route = "UPDATE session_model_usage SET billing_provider = 'openai-codex'";
+        change(&home, HERMES, &format!("{route}; UPDATE messages SET tool_calls = NULL; {replies}"));
+        home.totals()["messages"].take()
+    };
+    let from_codex = "UPDATE messages SET finish_reason = NULL; UPDATE session_model_usage
+        SET last_seen = 0.01 + (SELECT max(timestamp) FROM messages WHERE session_id = session_model_usage.session_id)";
+    assert_eq!(messages_with(from_codex), 1);
+    assert_eq!(messages_with(""), 5);
+}
+
+#[test]
+fn copies_in_a_hermes_branch_are_not_taken_for_codexs_replies() {
+    let (home, at_openai) = (Sandbox::of_case("hermes/branch-compress"), Sandbox::of_case("hermes/branch-compress"));
+    change(&at_openai, HERMES, "UPDATE session_model_usage SET billing_provider = 'openai-codex'");
+    assert_eq!(at_openai.totals()["tokens"], home.totals()["tokens"]);
+}
+
+#[test]
 fn an_old_goose_session_that_grows_keeps_its_first_day() {
     let home = Sandbox::of_case("goose/upgraded");
     change(&home, GOOSE, "DROP TABLE usage_ledger; DROP TABLE messages; DELETE FROM sessions WHERE id != '20260610_1'");

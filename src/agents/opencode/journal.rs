@@ -30,13 +30,15 @@ const COLUMNS_WITH_STEP: &[&str] = &[
 ];
 
 /// The journal is half of a database, and only repeats the messages of a session that has lost none. An event that is
-/// passed over is never needed later, because its message's row is read at the same time.
+/// passed over is never needed later, because its message's row is read at the same time. A revert journals its
+/// removals, and deleting rows in any other way shows in the session's last message being gone.
 const OF_SESSIONS_WITH_LOSSES: &str = "type = 'message.updated.1' AND aggregate_id IN (
     SELECT aggregate_id FROM event_sequence AS journal
-    WHERE NOT EXISTS (SELECT 1 FROM session WHERE id = journal.aggregate_id) OR EXISTS (
-        SELECT 1 FROM event AS removal
-        WHERE removal.aggregate_id = journal.aggregate_id AND removal.type = 'message.removed.1'
-    )
+    WHERE EXISTS (SELECT 1 FROM event WHERE aggregate_id = journal.aggregate_id AND type = 'message.removed.1')
+    OR NOT EXISTS (SELECT 1 FROM message WHERE id = (
+        SELECT CASE WHEN json_valid(data) THEN data ->> '$.info.id' END FROM event
+        WHERE aggregate_id = journal.aggregate_id AND type = 'message.updated.1' ORDER BY seq DESC LIMIT 1
+    ))
 )";
 
 records! {
@@ -48,8 +50,8 @@ records! {
 
 /// Without this index, looking for a session's removals would take longer than reading all events.
 fn can_find_losses(connection: &Connection) -> Result<bool> {
-    let needed = "SELECT count(*) = 3 FROM sqlite_schema
-        WHERE name IN ('event_aggregate_type_seq_idx', 'event_sequence', 'session')";
+    let needed = "SELECT count(*) = 2 FROM sqlite_schema
+        WHERE name IN ('event_aggregate_type_seq_idx', 'event_sequence')";
     Ok(connection.query_row(needed, [], |row| row.get(0))?)
 }
 
