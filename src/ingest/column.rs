@@ -2,45 +2,53 @@
 //!
 //! A query loads all of a long value, however little of it is wanted, and tools' outputs are most of a database.
 
-use std::borrow::Cow;
-
 use anyhow::Result;
 use rusqlite::blob::Blob;
 use rusqlite::{Connection, MAIN_DB};
 
 use crate::system::files;
 
-/// Enough for the first few keys of a JSON record.
-const START_BYTES: usize = 160;
+/// Enough for a short JSON record. SQLite keeps more than this of any row on the row's own page.
+const START_BYTES: usize = 384;
 
 pub struct Column<'a> {
     connection: &'a Connection,
     table: &'static str,
     name: &'static str,
-    /// Moving a handle to another row is much faster than opening one.
+    /// With the row that it is on. Moving a handle to another row is much faster than opening one.
     handle: Option<(i64, Blob<'a>)>,
-    start: [u8; START_BYTES],
+    bytes: Vec<u8>,
+}
+
+pub struct Start<'a> {
+    pub bytes: &'a [u8],
+    pub is_whole: bool,
 }
 
 impl<'a> Column<'a> {
     pub fn new(connection: &'a Connection, table: &'static str, name: &'static str) -> Self {
-        Self { connection, table, name, handle: None, start: [0; START_BYTES] }
+        Self { connection, table, name, handle: None, bytes: Vec::new() }
     }
 
     /// At least the first bytes of a value.
-    pub fn start(&mut self, rowid: i64) -> Result<Cow<'_, str>> {
-        let Some(handle) = self.handle_on(rowid) else { return Ok(self.select(rowid)?.into()) };
-        let count = handle.read_at(&mut self.start, 0)?;
-        self.handle = Some((rowid, handle));
-        Ok(files::as_text(&self.start[..count]))
+    pub fn start(&mut self, rowid: i64) -> Result<Start<'_>> {
+        self.read(rowid, START_BYTES)
     }
 
     pub fn whole(&mut self, rowid: i64) -> Result<String> {
-        let Some(handle) = self.handle_on(rowid) else { return self.select(rowid) };
-        let mut bytes = vec![0; handle.len()];
-        handle.read_at_exact(&mut bytes, 0)?;
+        Ok(files::as_text(self.read(rowid, usize::MAX)?.bytes).into())
+    }
+
+    fn read(&mut self, rowid: i64, wanted_bytes: usize) -> Result<Start<'_>> {
+        let Some(handle) = self.handle_on(rowid) else {
+            self.bytes = self.select(rowid)?;
+            return Ok(Start { bytes: &self.bytes, is_whole: true });
+        };
+        let length = handle.len();
+        self.bytes.resize(length.min(wanted_bytes), 0);
+        handle.read_at_exact(&mut self.bytes, 0)?;
         self.handle = Some((rowid, handle));
-        Ok(String::from_utf8(bytes).unwrap_or_else(|error| files::as_text(error.as_bytes()).into()))
+        Ok(Start { bytes: &self.bytes, is_whole: length <= wanted_bytes })
     }
 
     /// SQLite gives no handle on a null or a number, nor in some kinds of table.
@@ -53,10 +61,10 @@ impl<'a> Column<'a> {
     }
 
     /// A value that is not text reads as empty.
-    fn select(&self, rowid: i64) -> Result<String> {
+    fn select(&self, rowid: i64) -> Result<Vec<u8>> {
         let sql = format!("SELECT {} FROM {} WHERE rowid = ?", self.name, self.table);
-        let text = |row: &rusqlite::Row| Ok(files::as_text(row.get_ref(0)?.as_bytes().unwrap_or_default()).into());
-        Ok(self.connection.prepare_cached(&sql)?.query_row([rowid], text)?)
+        let bytes = |row: &rusqlite::Row| Ok(row.get_ref(0)?.as_bytes().unwrap_or_default().to_vec());
+        Ok(self.connection.prepare_cached(&sql)?.query_row([rowid], bytes)?)
     }
 }
 
@@ -72,6 +80,6 @@ mod tests {
         connection.execute_batch(&fill).unwrap();
         let mut column = Column::new(&connection, "part", "data");
         assert_eq!([1, 2, 3, 4].map(|rowid| column.whole(rowid).unwrap()), ["short", "", &long, ""]);
-        assert_eq!([1, 2, 3, 4].map(|rowid| column.start(rowid).unwrap().len()), [5, 0, START_BYTES, 0]);
+        assert_eq!([1, 2, 3, 4].map(|rowid| column.start(rowid).unwrap().bytes.len()), [5, 0, START_BYTES, 0]);
     }
 }

@@ -221,6 +221,11 @@ impl<'a> Field<'a> for Raw<'a> {
 }
 
 impl<'a> Raw<'a> {
+    /// The value that starts at a place in some JSON.
+    pub fn at(json: &'a str, start: usize) -> Option<Self> {
+        Some(Self(json.get(start..scan::value(json.as_bytes(), start).ok()?)?))
+    }
+
     /// The value as the log spells it.
     pub fn json(self) -> &'a str {
         self.0

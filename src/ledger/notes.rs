@@ -1,5 +1,7 @@
 //! Takes in what a reading says about threads.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
@@ -37,7 +39,9 @@ impl Ledger<'_> {
         }
         let mut stored: HashMap<Name, Note> = stored.into_iter().map(|note| (note.thread.id.clone(), note)).collect();
         let own_records = batch.records.iter().filter(|record| !record.message.has(Marks::COPY));
-        let with_records: HashSet<&Name> = own_records.map(|record| &record.origin.thread).collect();
+        let mut own_threads: Vec<&Name> = own_records.map(|record| &record.origin.thread).collect();
+        own_threads.dedup_by(|one, next| Arc::ptr_eq(one, next));
+        let with_records: HashSet<&Name> = own_threads.into_iter().collect();
         for mut found in std::mem::take(&mut batch.threads) {
             let old = stored.remove(&found.id).filter(|old| old.agent == log.reader.agent);
             let has_records = with_records.contains(&found.id);

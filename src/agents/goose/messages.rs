@@ -16,7 +16,7 @@ use crate::model::calendar::Timestamp;
 use crate::model::timeline::Happening;
 use crate::system::files;
 
-const TOOL_RESULT: &str = r#"[{"type":"toolResponse""#;
+const TOOL_RESULT: &[u8] = br#"[{"type":"toolResponse""#;
 
 records! {
     Metadata<'a> {
@@ -75,7 +75,7 @@ impl<'a> Messages<'a> {
             let (rowid, is_reply) =
                 (listing.get(0)?, listing.get_ref(1)?.as_str().is_ok_and(|role| role == "assistant"));
             // Tool results are most of a database, and only a timeline has a use for them.
-            if !is_reply && batch.timeline.is_none() && self.content.start(rowid)?.starts_with(TOOL_RESULT) {
+            if !is_reply && batch.timeline.is_none() && self.content.start(rowid)?.bytes.starts_with(TOOL_RESULT) {
                 continue;
             }
             let mut found = self.row.query([rowid])?;

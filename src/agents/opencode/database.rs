@@ -7,7 +7,7 @@ use anyhow::Result;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::parts::PartTable;
+use super::parts::{self, PartTable};
 use super::reply::{Reply, Shape};
 use super::steps::{self, Depth};
 use super::{Client, Record, journal, own_totals, set_title};
@@ -26,6 +26,8 @@ const MESSAGE: Table = Table {
     filter: "1",
     identity: "id",
 };
+
+const MESSAGE_WITH_PARTS: Table = Table { columns: &["id", "session_id", "data", parts::ROWIDS], ..MESSAGE };
 
 const SESSION_MESSAGE: Table = Table {
     name: "session_message",
@@ -139,14 +141,15 @@ fn describe_sessions(database: &Database, batch: &mut Batch) -> Result<()> {
 }
 
 fn read_messages(client: Client, database: &mut Database, batch: &mut Batch) -> Result<()> {
-    let mut part_table = PartTable::new(database.connection)?;
+    let mut part_table = PartTable::new(database.connection);
+    let has_parts = database.connection.table_exists(None, "part")?;
     let mut outcome = Ok(());
-    database.follow(&MESSAGE, |row| {
+    database.follow(if has_parts { &MESSAGE_WITH_PARTS } else { &MESSAGE }, |row| {
         let (id, session, data) = (&row.text(0), &row.text(1), row.text(2));
         let record = &json::parse(&data)?;
         let depth = Depth::needed_for(record, batch);
         // The reply counts without its parts, and the reading fails at its end.
-        let texts = part_table.texts(id, depth).map_err(|error| outcome = Err(error)).unwrap_or_default();
+        let texts = part_table.texts(&row.text(3), depth).map_err(|error| outcome = Err(error)).unwrap_or_default();
         let parts = &steps::parse_parts(texts.iter().map(String::as_str), depth);
         if record.role.is("assistant") {
             return Reply { client, shape: Shape::Message, id, session, record, parts }.take(batch);

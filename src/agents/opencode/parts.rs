@@ -1,43 +1,39 @@
 //! Loads a message's parts from the database, each no further than it is needed.
 
 use anyhow::Result;
-use rusqlite::{Connection, Statement};
+use rusqlite::Connection;
 
-use super::steps::{Depth, Opening};
+use super::steps::{Depth, Opening, names_model};
 use crate::ingest::column::Column;
+use crate::system::files;
 
-pub(super) struct PartTable<'a> {
-    /// `None` if the database has no parts.
-    rows_of_message: Option<Statement<'a>>,
-    data: Column<'a>,
-}
+/// For a query on `message`.
+pub(super) const ROWIDS: &str = "(SELECT group_concat(part.rowid) FROM part WHERE part.message_id = message.id)";
+
+pub(super) struct PartTable<'a>(Column<'a>);
 
 impl<'a> PartTable<'a> {
-    pub fn new(connection: &'a Connection) -> Result<Self> {
-        let prepare = || connection.prepare("SELECT rowid FROM part WHERE message_id = ?");
-        let rows_of_message = connection.table_exists(None, "part")?.then(prepare).transpose()?;
-        Ok(Self { rows_of_message, data: Column::new(connection, "part", "data") })
+    pub fn new(connection: &'a Connection) -> Self {
+        Self(Column::new(connection, "part", "data"))
     }
 
-    /// What `steps::parse_parts` needs for this depth.
-    pub fn texts(&mut self, message: &str, depth: Depth) -> Result<Vec<String>> {
+    /// What `steps::parse_parts` needs for this depth, of the parts in `ROWIDS`.
+    pub fn texts(&mut self, rowids: &str, depth: Depth) -> Result<Vec<String>> {
         let mut texts = Vec::new();
-        let Some(query) = &mut self.rows_of_message else { return Ok(texts) };
-        let mut rows = query.query([message])?;
-        while let Some(row) = rows.next()? {
-            let rowid = row.get(0)?;
+        for rowid in rowids.split([',']).filter_map(|rowid| rowid.parse().ok()) {
             if depth == Depth::Names {
-                let start = self.data.start(rowid)?;
-                match Opening::of(&start) {
-                    Some(part) if part.kind.is("tool") => {
-                        texts.push(start.into());
+                let start = self.0.start(rowid)?;
+                match Opening::of(start.bytes) {
+                    Some(Opening::Tool { .. }) => {
+                        texts.push(files::as_text(start.bytes).into());
                         continue;
                     }
-                    Some(part) if !part.kind.is("step-finish") => continue,
-                    _ => {}
+                    Some(Opening::StepEnd) if start.is_whole && !names_model(start.bytes) => continue,
+                    Some(Opening::Other) => continue,
+                    Some(Opening::StepEnd) | None => {}
                 }
             }
-            texts.push(self.data.whole(rowid)?);
+            texts.push(self.0.whole(rowid)?);
         }
         Ok(texts)
     }

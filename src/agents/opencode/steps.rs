@@ -6,7 +6,7 @@ use memchr::memmem::Finder;
 
 use super::{Part, Record};
 use crate::agents::shared::turns::{ToolUse, failure};
-use crate::ingest::json::{self, Field, Raw};
+use crate::ingest::json::{self, Raw};
 use crate::ingest::lines::finder;
 use crate::ingest::scan;
 use crate::model::batch::Batch;
@@ -29,44 +29,60 @@ impl Depth {
 
 /// A damaged part is left out, and costs its message nothing else.
 pub(super) fn parse_parts<'a>(texts: impl Iterator<Item = &'a str>, depth: Depth) -> Vec<Part<'a>> {
-    static NAMES_MODEL: LazyLock<Finder> = LazyLock::new(|| finder("model\""));
-    let parse = |text| match depth {
-        Depth::Whole => json::parse(text).ok(),
-        Depth::Names => match Opening::of(text)? {
-            Opening { kind, tool } if kind.is("tool") => Some(Part { kind, tool, ..Part::default() }),
-            Opening { kind, .. } if kind.is("step-finish") && NAMES_MODEL.find(text.as_bytes()).is_some() => {
-                json::parse(text).ok()
+    let parse = |text: &'a str| {
+        if depth == Depth::Whole {
+            return json::parse(text).ok();
+        }
+        match Opening::of(text.as_bytes())? {
+            Opening::Tool { kind, name } => {
+                Some(Part { kind: Raw::at(text, kind)?, tool: Raw::at(text, name)?, ..Part::default() })
             }
-            _ => None,
-        },
+            Opening::StepEnd if names_model(text.as_bytes()) => json::parse(text).ok(),
+            Opening::StepEnd | Opening::Other => None,
+        }
     };
     texts.filter_map(parse).collect()
 }
 
 /// What a part says before the outputs that are most of a database.
-#[derive(Default)]
-pub(super) struct Opening<'a> {
-    pub kind: Raw<'a>,
-    tool: Raw<'a>,
+pub(super) enum Opening {
+    /// With the places of two values in its JSON.
+    Tool {
+        kind: usize,
+        name: usize,
+    },
+    StepEnd,
+    Other,
 }
 
-impl<'a> Opening<'a> {
-    /// `None` unless the text reaches far enough.
-    pub fn of(text: &'a str) -> Option<Self> {
-        let (mut found, mut is_enough) = (Self::default(), false);
-        let (b'{', start) = scan::token(text.as_bytes(), 0).ok()? else { return None };
+impl Opening {
+    /// `None` unless the JSON reaches far enough.
+    pub fn of(json: &[u8]) -> Option<Self> {
+        let (mut kind, mut name, mut found) = (None, None, None);
+        let (b'{', start) = scan::token(json, 0).ok()? else { return None };
         // The error only ends the scan.
-        let _ = scan::object(text.as_bytes(), start, |key, at| {
-            let end = match key {
-                b"type" => found.kind.read(text, at, 1)?,
-                b"tool" => found.tool.read(text, at, 1)?,
-                _ => scan::value(text.as_bytes(), at)?,
-            };
-            is_enough = found.kind.is_set() && (found.tool.is_set() || !found.kind.is("tool"));
-            if is_enough { Err(Damaged) } else { Ok(end) }
+        let _ = scan::object(json, start, |key, at| {
+            let end = scan::value(json, at)?;
+            match (key, &json[at..end]) {
+                (b"type", br#""tool""#) => kind = Some(at),
+                (b"type", br#""step-finish""#) => found = Some(Self::StepEnd),
+                (b"type", _) => found = Some(Self::Other),
+                (b"tool", _) => name = Some(at),
+                _ => {}
+            }
+            if let Some((kind, name)) = kind.zip(name) {
+                found = Some(Self::Tool { kind, name });
+            }
+            if found.is_some() { Err(Damaged) } else { Ok(end) }
         });
-        is_enough.then_some(found)
+        found
     }
+}
+
+/// The end of a step names the model that answered only where a gateway chose it.
+pub(super) fn names_model(step_end: &[u8]) -> bool {
+    static MODEL: LazyLock<Finder> = LazyLock::new(|| finder("model\""));
+    MODEL.find(step_end).is_some()
 }
 
 /// The client writes user messages of its own too: to ask for a compaction, and to go on after one.
