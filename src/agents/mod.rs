@@ -40,5 +40,9 @@ pub static ALL: &[&Agent] = &[
     &droid::AGENT,
 ];
 
+/// These come with access to other makers' models, paid for at the agent's own vendor. Their logs name a provider only
+/// where the user brought a key.
+pub static RESELLERS: &[&Agent] = &[&antigravity::AGENT, &copilot::AGENT, &droid::AGENT];
+
 /// For the agents that list their running clients.
 pub static ROSTERS: &[&Roster] = &[&claude::clients::ROSTER];

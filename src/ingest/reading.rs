@@ -87,10 +87,11 @@ impl Plan {
             is_intact: medium == Medium::Lines && lines::is_intact(&source.path, &log.cursor),
         });
         let mut log = known.unwrap_or_else(|| Log { name: log_name(&source.path), ..Log::default() });
-        if medium == Medium::Document {
-            log.cursor = Cursor { stamp: source.stamp, ..Cursor::default() };
-        } else if log.reader != reader {
+        if log.reader != reader {
             log.cursor = Cursor::default();
+        }
+        if medium == Medium::Document {
+            log.cursor = Cursor { stamp: source.stamp, state: log.cursor.state, ..Cursor::default() };
         }
         log.reader = reader;
         log.is_on_disk = true;

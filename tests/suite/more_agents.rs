@@ -229,6 +229,35 @@ fn calls_that_a_restored_checkpoint_replaced_by_their_sum_count_once() {
 }
 
 #[test]
+fn a_task_with_restored_checkpoints_has_one_total_whenever_it_is_read() {
+    let mut random = fastrand::Rng::with_seed(2027);
+    for round in 0..8 {
+        let home = Sandbox::new();
+        let mut running = home.start();
+        // Each event's time, kind and output.
+        let mut events: Vec<(i64, &str, u64)> = vec![(0, "api_req_started", 1)];
+        let mut billed = 1;
+        for seconds in (10..200).step_by(10) {
+            if events.len() > 1 && random.usize(..4) == 0 {
+                let undone = events.drain(random.usize(1..events.len())..).map(|event| event.2).sum();
+                events.push((seconds, "deleted_api_reqs", undone));
+            } else {
+                let output = random.u64(1..100);
+                billed += output;
+                events.push((seconds, "api_req_started", output));
+            }
+            if random.usize(..3) == 0 {
+                let as_json = |&(seconds, kind, output): &(i64, &str, u64)| {
+                    task_event(seconds, kind, json!({"tokensOut": output}))
+                };
+                home.write(TASK, events.iter().map(as_json).collect::<Value>().to_string());
+                assert_eq!(total(&running.look()).tokens.output, billed, "round {round}: {events:?}");
+            }
+        }
+    }
+}
+
+#[test]
 fn roo_code_names_its_model_and_folder_in_what_it_sends() {
     let home = Sandbox::new();
     let counts = json!({"apiProtocol": "anthropic", "tokensIn": 1000, "cacheReads": 700, "cacheWrites": 200});

@@ -2,6 +2,7 @@
 //! Kilo Code are forks that keep task folders too.
 
 mod conversation;
+mod restores;
 mod session;
 mod task;
 
@@ -37,7 +38,7 @@ pub static AGENT: Agent = Agent {
         },
         Format {
             name: "task",
-            state_version: 1,
+            state_version: 2,
             medium: Medium::Document,
             is_named: |name, _| name == "ui_messages.json",
             signature: &[],

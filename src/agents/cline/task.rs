@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::CLAUDE_CODE_PROVIDER;
 use super::conversation::{Conversation, Model};
+use super::restores::Seen;
 use crate::agents::shared::content::parse_array;
 use crate::agents::shared::turns::{failure, report_reply, report_results, subagent_thread};
 use crate::ingest::json::{self, Count, Raw, records};
@@ -67,9 +68,15 @@ pub(super) fn read(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Resul
             cursor.skipped.damaged += u64::from(task.take(event, &events[index + 1..], batch).is_err());
         }
 
+        let earlier =
+            std::mem::replace(&mut cursor.state, postcard::to_stdvec(&Seen::in_task(batch)).unwrap_or_default());
+        if let Ok(earlier) = postcard::from_bytes::<Seen>(&earlier) {
+            earlier.add_unseen(batch);
+        }
+
         let thread = batch.thread(task.id);
         thread.set_folder(Trust::Weak, &task.conversation.folder().unwrap_or_default());
-        // Restoring a checkpoint replaces the later calls by their sum. From now on history has those calls themselves.
+        // The sum that a restored checkpoint leaves counts whole only if it was there at the first reading.
         let last_at = events.iter().filter_map(|event| event.time.time()).max();
         thread.set_listed_from(last_at.map(|at| at.plus(SECOND_MS)));
         Ok(())

@@ -1,6 +1,7 @@
 //! Whose bill it is: how it names what it charges for, and which logged usage it can be about.
 
 use super::WEB_SEARCH;
+use crate::agents::RESELLERS;
 use crate::prices::names::Route;
 use crate::prices::{Model, spellings};
 
@@ -12,10 +13,6 @@ pub enum Issuer {
     /// A plain file, from any provider or gateway.
     Unknown,
 }
-
-/// Agents that come with access to other makers' models, paid for at the agent's own vendor. Their logs name a
-/// provider only where the user brought a key.
-const RESELLING_AGENTS: [&str; 3] = ["antigravity", "copilot", "droid"];
 
 impl Issuer {
     /// The usage that a bill of this issuer is compared with.
@@ -59,7 +56,7 @@ impl Issuer {
         let is_direct = provider.is_empty()
             || ["anthropic", "claude", "openai", "codex"].iter().any(|name| provider.starts_with(name));
         let is_at_a_cloud = spellings::is_bedrock(&id) || id.contains('@') || provider.contains("vertex");
-        let is_resold = provider.is_empty() && RESELLING_AGENTS.contains(&agent);
+        let is_resold = provider.is_empty() && RESELLERS.iter().any(|reseller| reseller.name == agent);
         if !is_direct || is_at_a_cloud || is_resold {
             Self::Unknown
         } else if id.contains('/') {
