@@ -26,8 +26,6 @@ use crate::system::files;
 
 /// Past this size a first reading is split among the cores.
 const LARGE_DATABASE_BYTES: u64 = 16 << 20;
-/// Room that stays unused costs nothing, while growing step by step touches twice the memory.
-const LARGE_DATABASE_RECORDS: usize = 1 << 16;
 
 /// How long to wait before each attempt to read. An owner that ends removes its side files, and a network or FUSE
 /// mount can go on listing them for a second.
@@ -73,9 +71,6 @@ pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch
         let count = if is_split { rayon::current_num_threads() as i64 } else { 1 };
         let read_share = |index| {
             let ((mut rule, progress), mut found) = (resumed.clone().unwrap_or_default(), Batch::default());
-            if is_split {
-                found.records.reserve(LARGE_DATABASE_RECORDS);
-            }
             found.line_traces.clone_from(&batch.line_traces);
             found.timeline.clone_from(&batch.timeline);
             let share = match timeline::reach(batch) {
@@ -234,6 +229,20 @@ impl Database<'_> {
             Share::Part { index, count, .. } => key.0.cast_signed().rem_euclid(count) == index,
             Share::End => true,
         }
+    }
+
+    /// Makes room for a record from each row of a table, if it is read for the first time. Growing step by step would
+    /// touch twice the memory. The first share's batch takes in the others later.
+    pub fn make_room(&self, table: &Table, batch: &mut Batch) -> Result<()> {
+        const MOST_ROWS: i64 = 1 << 17;
+        if let Share::Part { index, count: count @ 2.., .. } = self.share
+            && self.has(table.name)
+        {
+            let last_row = format!("SELECT coalesce(max(rowid), 0) FROM {}", table.name);
+            let rows = self.connection.query_row(&last_row, [], |row| row.get::<_, i64>(0))?.clamp(0, MOST_ROWS);
+            batch.reserve(if index == 0 { rows } else { rows / count } as usize);
+        }
+        Ok(())
     }
 
     pub fn require_any(&self, tables: &[&str]) -> Result<()> {

@@ -71,13 +71,19 @@ impl Tracker {
         }
     }
 
-    /// Lists the logs on one core while another opens history, and gives `meanwhile` a first look at it.
+    /// Lists the logs on one core while another opens history, and gives `meanwhile` a first look at it, unless it is new.
     pub fn start(&mut self, meanwhile: impl FnOnce(&Store) + Send) -> Result<()> {
         let Self { inventory, history, .. } = self;
         let look = |store: &Store| Ok((store.clone(), store.edition()?, store.logs_on_disk()?));
-        let open = || history.read(look).inspect(|(store, edition, _)| edition.map_or((), |_| meanwhile(store)));
+        let open = || {
+            let (store, edition, last_read) = history.read(look)?;
+            if edition.is_some() && !last_read.is_empty() {
+                meanwhile(&store);
+            }
+            anyhow::Ok((edition, last_read))
+        };
         let (opened, ()) = rayon::join(open, || inventory.sweep());
-        let (_, edition, last_read) = opened?;
+        let (edition, last_read) = opened?;
         self.adopt(edition, last_read);
         if edition.is_none() { self.refresh() } else { Ok(()) }
     }

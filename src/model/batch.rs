@@ -129,11 +129,16 @@ impl Batch {
         Ok(())
     }
 
+    /// Makes room for so many more records.
+    pub fn reserve(&mut self, count: usize) {
+        self.records.reserve(count);
+        self.by_key.reserve(count);
+    }
+
     /// Takes in another part of the same reading.
     pub fn join(&mut self, later: Self) {
         later.threads.iter().for_each(|thread| self.thread(&thread.id).update(thread));
-        self.records.reserve_exact(later.records.len());
-        self.by_key.reserve(later.records.len());
+        self.reserve(later.records.len());
         later.records.into_iter().for_each(|record| self.add(record, Record::merge));
         later.other_tools.iter().for_each(|(&message, tools)| self.tools_of(message).extend(tools));
         later.limits.iter().for_each(|limit| limit.update(&mut self.limits));

@@ -30,6 +30,7 @@ fn the_journal_is_read_for_a_session_that_lost_messages_in_any_way() {
     let expected = Sandbox::of_case("kilo/revert-delete").totals();
     for sql in [
         "DROP INDEX event_aggregate_type_seq_idx",
+        "PRAGMA foreign_keys = OFF; DROP TABLE event_sequence",
         "DELETE FROM event WHERE type = 'message.removed.1'; DELETE FROM part; DELETE FROM message WHERE rowid IN (
             SELECT max(rowid) FROM message GROUP BY session_id
         )",

@@ -135,6 +135,7 @@ impl DatabaseRule for Store {
         let is_first_reading = self.changes.is_first_reading(batch);
         self.changes.look_at_messages(database, batch)?;
         self.changes.look_at(database, &ledger::TABLE)?;
+        database.make_room(&ledger::TABLE, batch)?;
         let ledger_since = ledger::since(database)?;
         let mut sessions = Vec::new();
         database.each_row("sessions", SESSION_COLUMNS, |row| sessions.push(Session::of(row)))?;

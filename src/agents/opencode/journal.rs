@@ -33,7 +33,14 @@ const COLUMNS_WITH_STEP: &[&str] = &[
 /// passed over is never needed later, because its message's row is read at the same time. A revert journals its
 /// removals, and deleting rows in any other way shows in the session's last message being gone.
 const OF_SESSIONS_WITH_LOSSES: &str = "type = 'message.updated.1' AND aggregate_id IN (
-    SELECT aggregate_id FROM event_sequence AS journal
+    -- This leaps from session to session in the index, where DISTINCT would go through every event.
+    WITH RECURSIVE journal (aggregate_id) AS (
+        SELECT min(aggregate_id) FROM event
+        UNION ALL
+        SELECT (SELECT min(aggregate_id) FROM event WHERE aggregate_id > journal.aggregate_id) FROM journal
+        WHERE aggregate_id IS NOT NULL
+    )
+    SELECT aggregate_id FROM journal
     WHERE EXISTS (SELECT 1 FROM event WHERE aggregate_id = journal.aggregate_id AND type = 'message.removed.1')
     OR NOT EXISTS (SELECT 1 FROM message WHERE id = (
         SELECT CASE WHEN json_valid(data) THEN data ->> '$.info.id' END FROM event
@@ -50,9 +57,7 @@ records! {
 
 /// Without this index, looking for a session's removals would take longer than reading all events.
 fn can_find_losses(connection: &Connection) -> Result<bool> {
-    let needed = "SELECT count(*) = 2 FROM sqlite_schema
-        WHERE name IN ('event_aggregate_type_seq_idx', 'event_sequence')";
-    Ok(connection.query_row(needed, [], |row| row.get(0))?)
+    Ok(connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'event_aggregate_type_seq_idx'")?.exists([])?)
 }
 
 pub(super) fn read(client: Client, database: &mut Database, batch: &mut Batch) -> Result<()> {
