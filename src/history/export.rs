@@ -13,6 +13,7 @@ use crate::model::calendar::Timestamp;
 use crate::model::log::Reader;
 use crate::model::message::{Key, Marks, Message, Tokens};
 use crate::model::record::Record;
+use crate::model::running_total::Counted;
 use crate::model::text::{self, Name};
 use crate::model::thread::{Label, OwnTotal, Thread, Trust};
 
@@ -67,6 +68,8 @@ struct Line<'a> {
     totalled_until: Option<Cow<'a, str>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     own_totals: Vec<StoredOwnTotal>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    running_total: Option<StoredTokens>,
 }
 
 /// A message with what the export says about it.
@@ -80,6 +83,8 @@ pub struct Exported<'a> {
     pub folder: Option<&'a str>,
     /// Those of its thread, on one of that thread's messages.
     pub own_totals: &'a [OwnTotal],
+    /// How far its thread's running totals have come.
+    pub running_total: Tokens,
 }
 
 #[derive(Clone, Copy)]
@@ -128,6 +133,7 @@ pub fn write(out: &mut impl Write, exported: &Exported, disclose: Disclose) -> R
         mcp_server: Cow::Borrowed(&origin.mcp_server),
         totalled_until: session.totalled_until.map(instant),
         own_totals: own_totals[own_totals.len().saturating_sub(MAX_OWN_TOTALS)..].iter().map(Into::into).collect(),
+        running_total: message.has(Marks::ESTIMATED_SHARE).then(|| exported.running_total.into()),
     };
     serde_json::to_writer(&mut *out, &line).map_err(std::io::Error::from)?;
     Ok(out.write_all(b"\n")?)
@@ -187,6 +193,9 @@ impl Import {
         thread.role = line.subagent_name.as_deref().map(text::name).max(thread.role.take());
         thread.forked_from = line.family.as_deref().map(text::name).max(thread.forked_from.take());
         line.own_totals.drain(..).for_each(|total| thread.add_own_total(total.into()));
+        if let Some(total) = line.running_total.take() {
+            Counted { counter: Counted::IMPORTED, calls: 0, tokens: total.into() }.update(&mut thread.counted);
+        }
 
         let Line { model, provider, branch, skill, mcp_server, .. } = &line;
         batch.add_row(Place { thread: &thread_id, model, provider, branch, skill, mcp_server }, message);

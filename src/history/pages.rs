@@ -46,10 +46,15 @@ pub struct Verdict {
 impl Page {
     /// The messages that count here.
     pub fn counted(&self) -> impl Iterator<Item = &Record> {
-        self.records.iter().enumerate().filter_map(|(slot, record)| match self.verdicts.get(&slot) {
+        (0..self.records.len()).filter_map(|slot| self.counted_at(slot))
+    }
+
+    /// What a record counts as, if it counts.
+    pub fn counted_at(&self, slot: usize) -> Option<&Record> {
+        match self.verdicts.get(&slot) {
             Some(verdict) => verdict.counts_as.as_deref(),
-            None => Some(record),
-        })
+            None => self.records.get(slot),
+        }
     }
 }
 

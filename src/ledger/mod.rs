@@ -9,6 +9,7 @@ mod forget;
 mod join;
 mod notes;
 mod pages;
+mod shares;
 mod summary;
 mod threads;
 mod unlogged;
@@ -25,8 +26,9 @@ use self::pages::{Address, Pages};
 use self::threads::{ThreadName, Threads};
 use crate::history::{Progress, Step, Store};
 use crate::model::log::{Log, LogId};
-use crate::model::message::{Key, Marks, Message};
+use crate::model::message::{Key, Marks, Message, Tokens};
 use crate::model::record::{Place, Record};
+use crate::model::running_total;
 use crate::model::sums::Cuts;
 use crate::model::text::Name;
 use crate::model::thread::Thread;
@@ -46,11 +48,13 @@ pub struct Rules {
     pub progress: Progress,
 }
 
-/// A thread's ties to others.
+/// What an export says of a thread.
 pub struct Lineage {
     pub session: Thread,
     /// The thread that its line of forks began with, unless that is itself.
     pub family: Option<Name>,
+    /// How far its running totals have come, all together.
+    pub running_total: Tokens,
 }
 
 pub struct Ledger<'a> {
@@ -113,6 +117,7 @@ impl<'a> Ledger<'a> {
         let (session, family) = (self.threads.session(&name)?, self.threads.family(&name)?);
         Ok(Lineage {
             session: self.threads.get(&session).thread.clone(),
+            running_total: running_total::reached(&self.threads.get(&name).thread.counted),
             family: Some(family.id).filter(|id| id != thread),
         })
     }
@@ -123,6 +128,10 @@ impl<'a> Ledger<'a> {
         let doubtful = self.index_changes()?;
         let related = self.related_records(doubtful)?;
         self.judge(&related)?;
+        let contests = self.contests(&related)?;
+        let contested = self.related_records(self.contested_keys(&contests))?;
+        self.judge(&contested)?;
+        contests.iter().for_each(|contest| self.cut_to_total(contest));
         self.pages.save()?;
         self.summarise()?;
         self.pages.clear();

@@ -185,8 +185,10 @@ impl<'a> Rank<'a> {
 
 fn merge(original: &Record, witnesses: &[Witness], rank: &Rank) -> Record {
     let mut merged = original.clone();
-    // Another machine may have shared the same total out differently.
+    // Another history may have shared the same total out differently. See `shares.rs`.
     if merged.message.has(Marks::ESTIMATED_SHARE) {
+        let shares = witnesses.iter().map(|witness| witness.record.message.tokens);
+        merged.message.set_share(shares.fold(Tokens::default(), |most, share| most.zip(share, u32::max)));
         return merged;
     }
     if rank.outranks(original) {

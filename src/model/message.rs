@@ -246,6 +246,11 @@ impl Message {
         (self.has(Marks::INFERRED_MODEL), self.has(Marks::COPY), self.has(Marks::APPROXIMATE_TIME), self.at)
     }
 
+    /// Changes the counts of a share of a running total, which is always one line.
+    pub fn set_share(&mut self, tokens: Tokens<u32>) {
+        (self.tokens, self.first_line, self.every_line) = (tokens, tokens, tokens.wide());
+    }
+
     /// Takes in lines that come later in the same log.
     pub fn extend(&mut self, later: &Self) {
         let earlier = *self;

@@ -33,7 +33,19 @@ pub struct Counted {
     pub tokens: Tokens,
 }
 
+/// How far a thread's counters have come together, here or in any export.
+pub fn reached(all: &[Counted]) -> Tokens {
+    let sum = |is_imported: bool| {
+        let chosen = all.iter().filter(|counted| (counted.counter == Counted::IMPORTED) == is_imported);
+        chosen.fold(Tokens::default(), |sum, counted| sum.plus(counted.tokens))
+    };
+    sum(false).zip(sum(true), u64::max)
+}
+
 impl Counted {
+    /// Stands for all counters of a thread, as an export gives them.
+    pub const IMPORTED: Key = Key::NONE;
+
     /// Keeps the furthest that each counter has come.
     pub fn update(self, all: &mut Vec<Self>) {
         match all.iter_mut().find(|known| known.counter == self.counter) {

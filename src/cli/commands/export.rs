@@ -37,15 +37,16 @@ fn write(survey: &Survey, disclose: Disclose, out: &mut impl Write) -> Result<()
     for item in ids.into_iter().map(|id| Item::new(snapshot, id)) {
         let (labels, session, record) = (&item.bundle.labels, item.session(), item.record());
         let mut own_totals = Vec::new();
-        let Lineage { session: facts, family } = match lineages.entry((session.bundles.start, labels.thread)) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                if whole.contains(&session.bundles.start) {
-                    own_totals = ledger.own_totals(&session.agent, &record.origin.thread, record.message.at)?;
+        let Lineage { session: facts, family, running_total } =
+            match lineages.entry((session.bundles.start, labels.thread)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    if whole.contains(&session.bundles.start) {
+                        own_totals = ledger.own_totals(&session.agent, &record.origin.thread, record.message.at)?;
+                    }
+                    new.insert(ledger.lineage(&session.agent, &record.origin.thread)?)
                 }
-                new.insert(ledger.lineage(&session.agent, &record.origin.thread)?)
-            }
-        };
+            };
         let exported = Exported {
             record,
             machine: &labels.machine,
@@ -55,6 +56,7 @@ fn write(survey: &Survey, disclose: Disclose, out: &mut impl Write) -> Result<()
             family: family.as_deref(),
             folder: session.folder.as_deref(),
             own_totals: &own_totals,
+            running_total: *running_total,
         };
         export::write(out, &exported, disclose)?;
     }
