@@ -19,7 +19,7 @@ pub static AGENT: Agent = Agent {
     roots,
     formats: &[Format {
         name: "database",
-        state_version: 1,
+        state_version: 2,
         medium: Medium::Database,
         // A preview channel goes on with a database that it made before the client was renamed.
         is_named: |name, folder| {

@@ -10,9 +10,10 @@ use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use super::shared::content::Content;
-use super::shared::lines::has_value;
+use super::shared::lines::{first_lines, has_value};
+use super::shared::titles::repeats_prompt;
 use super::shared::turns::{ToolUse, failure, report_reply, subagent_thread};
-use crate::ingest::json::{Count, Raw, records};
+use crate::ingest::json::{self, Count, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id};
 use crate::model::batch::{Batch, Place};
@@ -189,6 +190,7 @@ impl LineRule for Chat {
         }
         match (&*record.kind.text(), &*record.subtype.text()) {
             (_, "ui_telemetry") => return self.take_event(record, session, at, batch),
+            (_, "custom_title") if is_first_prompt(&record.payload.title.text(), path) => {}
             (_, "custom_title") => batch.thread(session).set_title(Trust::Usual, &record.payload.title.text()),
             (_, "chat_compression") => self.was_compacted = true,
             ("user", _) if record.is_sidechain.is_true() => {}
@@ -210,6 +212,16 @@ impl LineRule for Chat {
         }
         Ok(())
     }
+}
+
+/// A branch of an untitled session is called by its first prompt, with an ending such as `(Branch 2)`.
+fn is_first_prompt(title: &str, chat: &Path) -> bool {
+    let Some((start, _)) = title.rsplit_once('(').filter(|_| title.ends_with(')')) else { return false };
+    let prompt = |line: String| {
+        let record = json::parse::<Record>(&line).ok()?;
+        (record.kind.is("user") && !record.subtype.is_set()).then(|| record.message.parts.words())
+    };
+    first_lines(chat).find_map(prompt).is_some_and(|prompt| repeats_prompt(start, &prompt))
 }
 
 impl Chat {

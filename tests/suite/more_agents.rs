@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tallytop::model::batch::Batch;
 use tallytop::model::log::Cursor;
 
-use crate::support::{Ran, Sandbox, assert_has, column, files, rows, total};
+use crate::support::{Ran, Sandbox, assert_has, column, files, rows, store_says, total};
 
 const OPENCODE: &str = ".local/share/opencode/opencode.db";
 
@@ -130,6 +130,35 @@ fn a_title_that_someone_chose_is_kept() {
         let file = files(&home.home).into_iter().find(|file| file.to_str().unwrap().ends_with(name_end)).unwrap();
         home.write(&file, fs::read_to_string(home.path(&file)).unwrap().replace(usual, chosen));
         assert!(has(&home.json(&["sessions"]), "title", "Chosen"), "{case}");
+    }
+}
+
+#[test]
+fn a_prompt_that_a_client_passes_off_as_a_title_is_not_stored() {
+    const PROMPT: &str = "Fix the cart";
+    let rewritten = |case: &str, rewrite: &dyn Fn(&str, String) -> String| {
+        let home = Sandbox::of_case(case);
+        for file in files(&home.home) {
+            home.write(&file, rewrite(file.to_str().unwrap(), fs::read_to_string(home.path(&file)).unwrap()));
+        }
+        home
+    };
+    let kimi = rewritten("kimi/legacy-migrated", &|_, text| text.replace("Fork: ", "Undo: "));
+    let qwen = rewritten("qwen/subagents", &|_, text| {
+        text.replace("Ask a sub-agent", PROMPT).replace("Cart repair", &format!("{PROMPT} (Branch 2)"))
+    });
+    let grok = rewritten("grok/rewind-compact", &|name, text| {
+        let command = text.lines().find(|line| line.contains("hostTurn") && line.contains("user_message_chunk"));
+        match name.ends_with("summary.json") {
+            true => json!({"generated_title": PROMPT}).to_string(),
+            false => command.map(|line| format!("{line}\n")).unwrap_or_default() + &text,
+        }
+    });
+    let kilo = Sandbox::of_case("kilo/routes");
+    let first_text = "SELECT data ->> 'text' FROM part WHERE session_id = session.id ORDER BY rowid LIMIT 1";
+    change(&kilo, ".local/share/kilo/kilo.db", &format!("UPDATE session SET title = ({first_text})"));
+    for (agent, home) in [("kimi", kimi), ("qwen", qwen), ("grok", grok), ("kilo", kilo)] {
+        assert!(home.totals()["messages"].as_u64() > Some(0) && !store_says(&home, PROMPT), "{agent}");
     }
 }
 

@@ -48,6 +48,7 @@ pub(super) struct Call {
     pub counts: Counts,
     /// The ledger has none. It is filled in from the reply, where that is still there.
     pub provider: Option<String>,
+    row: i64,
     at: Timestamp,
     model: String,
     is_compaction: bool,
@@ -61,6 +62,7 @@ impl Call {
             key: Key::of(&session.thread).and_numbers([count(4)?, at.millis() as u64]),
             counts: Counts([count(0)?, count(1)?, count(2)?, count(3)?]),
             provider: None,
+            row: row.get(4).ok()?,
             at,
             model: row.get(6).unwrap_or_else(|_| session.model.clone()),
             is_compaction: row.get(7).unwrap_or_default(),
@@ -95,8 +97,10 @@ fn runs_an_agent(provider: &str) -> bool {
     matches!(provider, "claude-code" | "codex" | "gemini-cli") || provider.ends_with("-acp")
 }
 
-pub(super) fn count(calls: &[Call], session: &Session, batch: &mut Batch) {
-    for call in calls {
+/// `last_counted` is the last row that an earlier reading saw.
+pub(super) fn count(calls: &[Call], last_counted: Option<i64>, session: &Session, batch: &mut Batch) {
+    // Without its reply, nothing can be learned about a call that was not known better then.
+    for call in calls.iter().filter(|call| call.provider.is_some() || Some(call.row) > last_counted) {
         // A compaction has no reply, and `/clear` deletes them. Another call of the same model then knows best.
         let like_it =
             || calls.iter().filter(|other| other.model == call.model).find_map(|other| other.provider.as_ref());
@@ -115,7 +119,9 @@ pub(super) fn count(calls: &[Call], session: &Session, batch: &mut Batch) {
 /// Usage from before the ledger. Nothing says how many calls it took, so it counts as one.
 pub(super) fn count_remainder(calls: &[Call], session: &Session, batch: &mut Batch) {
     let remainder = calls.iter().fold(session.total, |rest, call| rest.minus(call.counts)).tokens();
-    if remainder.total() > 0 && !runs_an_agent(&session.provider) {
+    // The session may have changed its provider since, so the oldest call knows best whether another agent ran.
+    let oldest_provider = calls.iter().find_map(|call| call.provider.as_ref()).unwrap_or(&session.provider);
+    if remainder.total() > 0 && !runs_an_agent(oldest_provider) {
         let Session { thread, model, provider, .. } = session;
         let place = Place { thread, model, provider, ..Place::default() };
         let call = batch::Call { place, at: session.created_at, tools: Vec::new() };

@@ -133,6 +133,7 @@ impl DatabaseRule for Store {
     fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
         database.require_any(&["sessions"])?;
         let is_first_reading = self.changes.is_first_reading(batch);
+        let last_counted = self.changes.last_row(&ledger::TABLE);
         self.changes.look_at_messages(database, batch)?;
         self.changes.look_at(database, &ledger::TABLE)?;
         database.make_room(&ledger::TABLE, batch)?;
@@ -153,7 +154,7 @@ impl DatabaseRule for Store {
                 Some(messages) => messages.read(session, &mut calls, extent, batch)?,
                 None => String::new(),
             };
-            ledger::count(&calls, session, batch);
+            ledger::count(&calls, last_counted, session, batch);
             // An imported session brings a total of calls that were made, and are logged, elsewhere.
             if session.created_at < ledger_since {
                 ledger::count_remainder(&calls, session, batch);

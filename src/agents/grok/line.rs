@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
+use crate::agents::shared::content::is_reminder;
 use crate::agents::shared::lines::has_value;
 use crate::ingest::json::{Count, Raw, records};
 use crate::ingest::lines::{after_closing, finder};
@@ -93,6 +94,13 @@ impl<'a> Params<'a> {
             (Some(end), Cow::Owned(id)) => id[..end].to_owned().into(),
             (None, _) => self.session_id.text(),
         }
+    }
+}
+
+impl Update<'_> {
+    /// For a chunk of a user's message: whether it is neither the client's reminder nor one of its commands.
+    pub fn is_users_own(&self) -> bool {
+        !is_reminder(self.content.text) && !self.notes.host_turn.is_set()
     }
 }
 

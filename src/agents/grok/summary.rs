@@ -47,6 +47,6 @@ pub(super) fn read(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()>
 fn first_prompt(log: &Path) -> Option<String> {
     first_lines(log).find_map(|line| {
         let update = json::parse::<Line>(&line).ok()?.params.update;
-        update.kind.is("user_message_chunk").then(|| update.content.text.text().into_owned())
+        (update.kind.is("user_message_chunk") && update.is_users_own()).then(|| update.content.text.text().into_owned())
     })
 }

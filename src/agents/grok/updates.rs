@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use super::line::{Line, Update, is_of_kind};
 use super::subagents::Subagents;
-use crate::agents::shared::content::is_reminder;
 use crate::agents::shared::turns::{ToolUse, failure};
 use crate::ingest::folder_name;
 use crate::ingest::lines::LineRule;
@@ -71,10 +70,10 @@ impl Updates {
         self.prompt_index = index;
         // A turn in which the client was killed never ends.
         self.tools.clear();
-        if is_reminder(chunk.content.text) || chunk.notes.host_turn.is_set() {
-            batch.notice(session, at, || Happening::Working);
-        } else {
+        if chunk.is_users_own() {
             batch.add_prompt(session, at, || chunk.content.text.text().into());
+        } else {
+            batch.notice(session, at, || Happening::Working);
         }
     }
 

@@ -93,12 +93,20 @@ impl Counter {
         }
     }
 
+    /// An upgrade puts the session's end in its place, and an old client nothing.
+    fn last_move(&self, session: &Session) -> Option<Timestamp> {
+        self.last_seen.filter(|_| self.last_seen != session.ended_at)
+    }
+
     /// Adds the total, and ties each reply that it covers to its message.
     pub fn count(&self, session: &Session, steps: &mut [Step], batch: &mut Batch) {
         let is_own = self.task.is_empty();
         let last_seen = self.last_seen.or(steps.iter().map(|step| step.at).max()).unwrap_or(self.first_seen);
         // Codex's log has every call of the turns that ran through its app server.
-        if is_own && self.provider.starts_with("openai") && ran_in_codex(steps, last_seen) {
+        if is_own
+            && self.provider.starts_with("openai")
+            && ran_in_codex(steps, self.first_seen..=last_seen, self.last_move(session))
+        {
             return;
         }
         let key = self.key(session);
@@ -137,11 +145,11 @@ impl Counter {
 
         // A counter moves before its reply is stored, and that new call must not land on an earlier day.
         let is_behind = replies.last().is_none_or(|&last| steps[last].at.plus(SECOND_MS) < last_seen);
-        let with_reply = match self.last_seen {
+        let with_reply = match self.last_move(session) {
             _ if !is_behind => self.calls,
-            // An upgrade puts the session's end there, and an old client nothing. Only the numbers tell then.
-            time if time.is_none() || time == session.ended_at => replies.len().min(self.calls),
-            _ => replies.len().min(self.calls - 1),
+            // Only the numbers tell then.
+            None => replies.len().min(self.calls),
+            Some(_) => replies.len().min(self.calls - 1),
         };
         let reply = |call: usize| (call < with_reply).then(|| replies[((call + 1) * replies.len() - 1) / with_reply]);
         (0..self.calls).map(reply).collect()

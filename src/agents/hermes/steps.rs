@@ -1,5 +1,7 @@
 //! A session's messages, which hold no counts.
 
+use std::ops::RangeInclusive;
+
 use anyhow::Result;
 use rusqlite::Connection;
 
@@ -8,12 +10,15 @@ use crate::agents::shared::content::parse_array;
 use crate::agents::shared::turns::{ToolUse, report_reply};
 use crate::ingest::json::{Raw, records};
 use crate::model::batch::Batch;
-use crate::model::calendar::Timestamp;
+use crate::model::calendar::{SECOND_MS, Timestamp};
 use crate::model::message::Key;
 use crate::model::timeline::Happening;
 
 /// A compression inserts the messages that it keeps again, a microsecond apart. No two others come this close.
 const COPY_GAP_SECONDS: f64 = 50e-6;
+
+/// Hermes stores a turn from Codex at most this long before it counts it.
+const STORING_MS: i64 = 10 * SECOND_MS;
 
 /// How the user's messages start that the client wrote itself.
 const NOTICES: &[&str] = &["[ASYNC DELEGATION", "[CONTEXT COMPACTION"];
@@ -43,7 +48,7 @@ pub(super) struct Step {
     pub message: Option<Key>,
     /// Whether it holds a tool call that Codex's app server made.
     has_codex_tool: bool,
-    /// Hermes notes why each of its own replies ended, but not in copies, nor in the replies that Codex hands it.
+    /// Hermes notes why each of its own replies ended, but not in copies and notices, nor in the replies that Codex hands it.
     lacks_ending: bool,
     row: i64,
     seconds: f64,
@@ -130,13 +135,17 @@ fn without_copies(mut steps: Vec<Step>) -> Vec<Step> {
     steps
 }
 
-/// Whether a counter that last moved at some time is of turns that ran through Codex's app server.
+/// Whether a counter that moved within a span of time is of turns that ran through Codex's app server.
 ///
-/// Such a turn's replies are stored before its counter moves. An own call moves the counter before its reply is stored,
-/// so the step before that is a prompt or another own reply, even in a branch that begins with copies.
-pub(super) fn ran_in_codex(steps: &[Step], last_seen: Timestamp) -> bool {
-    let last_before = steps.iter().rfind(|step| step.at <= last_seen);
-    last_before.is_some_and(|step| step.lacks_ending) || steps.iter().any(|step| step.has_codex_tool)
+/// Such a turn's replies are stored just before its counter moves. An own call moves the counter before its reply is
+/// stored, so the step before that is never a reply without an ending. `last_move` is known only for recent clients.
+pub(super) fn ran_in_codex(steps: &[Step], moves: RangeInclusive<Timestamp>, last_move: Option<Timestamp>) -> bool {
+    let span = moves.start().plus(-STORING_MS)..=moves.end().plus(SECOND_MS);
+    let follows_codex = |moved_at: Timestamp| {
+        let before = steps.iter().rfind(|step| step.at <= moved_at);
+        before.is_some_and(|step| step.lacks_ending && moved_at.millis_since(step.at) < STORING_MS)
+    };
+    last_move.is_some_and(follows_codex) || steps.iter().any(|step| step.has_codex_tool && span.contains(&step.at))
 }
 
 pub(super) fn first_prompt(steps: &[Step]) -> &str {

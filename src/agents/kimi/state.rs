@@ -37,9 +37,10 @@ pub(super) fn read(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()>
 }
 
 impl State<'_> {
-    /// A session starts out called by its first prompt. A fork and a migration pass that off as a chosen title.
+    /// A session starts out called by its first prompt. A fork, an undo and a migration pass that off as a chosen title.
     fn own_title(&self) -> Option<Cow<'_, str>> {
         let is_chosen = self.is_named.is_true() || self.title_kind.is("custom") || self.title_kind.is("generated");
-        self.title.get().filter(|title| is_chosen && !self.notes.is_imported.is_true() && !title.starts_with("Fork: "))
+        let is_derived = |title: &str| title.starts_with("Fork: ") || title.starts_with("Undo: ");
+        self.title.get().filter(|title| is_chosen && !self.notes.is_imported.is_true() && !is_derived(title))
     }
 }

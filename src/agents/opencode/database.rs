@@ -11,6 +11,7 @@ use super::parts::{self, PartTable};
 use super::reply::{Reply, Shape};
 use super::steps::{self, Depth};
 use super::{Client, Record, journal, own_totals, set_title};
+use crate::agents::shared::titles::is_same_opening;
 use crate::ingest::json;
 use crate::ingest::sqlite::{Database, DatabaseRule, RowState, Table};
 use crate::model::batch::Batch;
@@ -54,6 +55,8 @@ const UNMIGRATED_SESSION_MESSAGE: Table =
 pub struct Tables {
     /// The sessions that have run Claude Code.
     delegating: BTreeSet<Key>,
+    /// Hashes of the titles that are a prompt, as after Kilo's migration of old tasks.
+    prompt_titles: BTreeSet<Key>,
 }
 
 impl DatabaseRule for Tables {
@@ -66,6 +69,8 @@ impl DatabaseRule for Tables {
         // A share cannot know of the delegated replies in another.
         let delegating = batch.threads.iter_mut().filter(|thread| self.delegating.contains(&Key::of(&*thread.id)));
         delegating.for_each(|thread| thread.own_totals.clear());
+        self.prompt_titles.append(&mut earlier.prompt_titles);
+        self.drop_prompt_titles(batch);
     }
 }
 
@@ -73,13 +78,20 @@ impl Tables {
     pub fn read_as(&mut self, client: Client, database: &mut Database, batch: &mut Batch) -> Result<()> {
         database.require_any(&[MESSAGE.name, SESSION_MESSAGE.name])?;
         describe_sessions(database, batch)?;
-        read_messages(client, database, batch)?;
+        read_messages(client, database, &mut self.prompt_titles, batch)?;
+        self.drop_prompt_titles(batch);
         self.read_session_messages(client, database, batch)?;
         if batch.timeline.is_none() {
             journal::read(client, database, batch)?;
             own_totals::read(database.connection, &self.delegating, batch)?;
         }
         Ok(())
+    }
+
+    fn drop_prompt_titles(&self, batch: &mut Batch) {
+        for thread in &mut batch.threads {
+            thread.title.take_if(|title| self.prompt_titles.contains(&Key::of(&*title.text)));
+        }
     }
 
     fn read_session_messages(&mut self, client: Client, database: &mut Database, batch: &mut Batch) -> Result<()> {
@@ -140,7 +152,12 @@ fn describe_sessions(database: &Database, batch: &mut Batch) -> Result<()> {
     Ok(())
 }
 
-fn read_messages(client: Client, database: &mut Database, batch: &mut Batch) -> Result<()> {
+fn read_messages(
+    client: Client,
+    database: &mut Database,
+    prompt_titles: &mut BTreeSet<Key>,
+    batch: &mut Batch,
+) -> Result<()> {
     let mut part_table = PartTable::new(database.connection);
     let has_parts = database.connection.table_exists(None, "part")?;
     let mut outcome = Ok(());
@@ -157,6 +174,9 @@ fn read_messages(client: Client, database: &mut Database, batch: &mut Batch) -> 
         }
         if record.role.is("user") {
             steps::report_user_message(record, parts, session, batch);
+            let title = batch.thread(session).title.as_ref().map(|title| &*title.text);
+            let is_prompt = |title: &&str| parts.iter().any(|part| is_same_opening(title, &part.text.text()));
+            prompt_titles.extend(title.filter(is_prompt).map(Key::of));
         }
         Ok(RowState::Final)
     })?;

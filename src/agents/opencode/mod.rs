@@ -27,7 +27,7 @@ pub static AGENT: Agent = Agent {
     formats: &[
         Format {
             name: "database",
-            state_version: 2,
+            state_version: 3,
             medium: Medium::Database,
             is_named: |name, _| name.starts_with("opencode") && name.ends_with(".db"),
             // Kilo has the same tables.

@@ -26,6 +26,11 @@ impl Changes {
         self.fingerprints.is_empty() && batch.timeline.is_none()
     }
 
+    /// The last row of a table that was looked at.
+    pub fn last_row(&self, table: &Table) -> Option<i64> {
+        self.last_rows.get(table.name).copied()
+    }
+
     /// Notes the sessions that have new messages. At first all are due, and only the place to go on from matters.
     pub fn look_at_messages(&mut self, database: &mut Database, batch: &Batch) -> Result<()> {
         const LAST_MESSAGE: Table = Table { filter: "rowid = (SELECT max(rowid) FROM messages)", ..MESSAGES };

@@ -3,11 +3,20 @@
 /// Enough to tell a prompt from a title that was written about it. Clients cut theirs at different lengths.
 const COMPARED_CHARS: usize = 30;
 
-/// Whether a title is the start of a prompt, however the client has spaced and shortened it.
+/// Clients space a prompt and shorten it in their own ways.
+fn letters(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|c| c.is_alphanumeric()).take(COMPARED_CHARS)
+}
+
+/// Whether a title is the start of a prompt.
 pub fn repeats_prompt(title: &str, prompt: &str) -> bool {
-    let letters =
-        |text: &str| -> String { text.chars().filter(|c| c.is_alphanumeric()).take(COMPARED_CHARS).collect() };
-    letters(prompt).starts_with(&letters(title))
+    let mut prompt = letters(prompt);
+    letters(title).all(|letter| prompt.next() == Some(letter))
+}
+
+/// The same for clients that never cut a prompt short, so that a few words in common are no proof.
+pub fn is_same_opening(title: &str, prompt: &str) -> bool {
+    letters(title).eq(letters(prompt))
 }
 
 #[cfg(test)]
