@@ -134,7 +134,7 @@ pub fn remark_sections(audit: &Audit, health: &Health) -> [(&'static str, Vec<St
     let (sum, unlogged) = (&audit.totals, audit.unlogged);
     let mut unseen = vec![
         format!(
-            "{} never got a final count; their output is a lower bound",
+            "{} never got a final count, so the output is a lower bound",
             spell::counted(sum.unfinished_messages, "message")
         ),
         format!(

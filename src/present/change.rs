@@ -10,6 +10,10 @@ pub fn difference(now: &Sum, earlier: &Sum) -> Option<f64> {
     is_known.then(|| now.usd().dollars() - earlier.usd().dollars())
 }
 
+fn is_new(now: &Sum, earlier: &Sum) -> bool {
+    earlier.messages == 0 && now.messages > 0
+}
+
 /// `+$4.10  +25%`, `-$0.30 -100%`, `+$2.00   new`, with `~` where part of either side has no price.
 pub fn cell(now: &Sum, earlier: &Sum) -> Cell {
     if difference(now, earlier).is_none() {
@@ -18,6 +22,7 @@ pub fn cell(now: &Sum, earlier: &Sum) -> Cell {
     let (tone, sign, amount) = match now.usd().cmp(&earlier.usd()) {
         std::cmp::Ordering::Greater => (Tone::Warning, '+', now.usd().above(earlier.usd())),
         std::cmp::Ordering::Less => (Tone::Free, '-', earlier.usd().above(now.usd())),
+        std::cmp::Ordering::Equal if is_new(now, earlier) => return Tone::Quiet.of("new"),
         std::cmp::Ordering::Equal => return Tone::Quiet.of("same"),
     };
     let share = match amount.dollars() / earlier.usd().dollars() {
@@ -33,6 +38,10 @@ pub fn cell(now: &Sum, earlier: &Sum) -> Cell {
 pub fn phrase(now: &Sum, earlier: &Sum) -> Line {
     let Cell { text, tone } = cell(now, earlier);
     let words: Vec<&str> = text.split_whitespace().collect();
-    let ending = if now.usd() == earlier.usd() { " as before" } else { " vs before" };
+    let ending = match words.last() {
+        Some(&"new") => "",
+        Some(&"same") => " as before",
+        _ => " vs before",
+    };
     vec![tone.of(words.join(" ")), Tone::Quiet.of(ending)]
 }

@@ -112,6 +112,7 @@ fn remarks(item: Item) -> Vec<(Tone, String)> {
             Marks::SUBTOTAL,
             format!("The log holds only this total of {}.", spell::counted(message.calls.into(), "call")),
         ),
+        (Marks::ESTIMATED_SHARE, "The log holds only a running total, and this is an even share of it.".into()),
         (Marks::UNFINISHED, "No final count was logged, so the output is a lower bound.".into()),
         (Marks::APPROXIMATE_TIME, "The log does not say exactly when this happened.".into()),
     ];

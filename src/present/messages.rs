@@ -36,6 +36,7 @@ pub fn cell(item: Item, column: Column, style: Style) -> Cell {
         Column::Why if message.has(Marks::SUBTOTAL) => {
             Tone::Quiet.of(format!("total of {}", spell::counted(message.calls.into(), "call")))
         }
+        Column::Why if message.has(Marks::ESTIMATED_SHARE) => Tone::Quiet.of("share of a total"),
         Column::Why => causes(item).first().map(|cause| Tone::Warning.of(cause.reason.to_string())).unwrap_or_default(),
         column => column.sum_cell(&item.sum(), style.number).unwrap_or_default(),
     }

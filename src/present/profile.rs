@@ -113,7 +113,7 @@ pub fn avoidable_lines(profile: &Profile, totals: &Sum, width: usize, height: us
         let words = "No cache missed, and no context passed 200k tokens or paid a dearer rate.";
         return wrap(words, Tone::Quiet, 0, width)
             .into_iter()
-            .filter(|_| totals.has_listed_usage())
+            .filter(|_| totals.has_listed_usage() && !profile.is_all_unknown())
             .take(height)
             .collect();
     }

@@ -18,7 +18,8 @@ use crate::present::{Column, Tone, spell};
 use crate::tally::causes::causes;
 use crate::tally::item::{self, Item, ItemId};
 use crate::tally::sum::Sum;
-use crate::tally::{self, reprice};
+use crate::tally::words::Wanted;
+use crate::tally::{self, recall, reprice};
 
 #[derive(Default, Serialize)]
 struct Row<'a> {
@@ -133,6 +134,9 @@ const COLUMNS: [(Column, u8); 14] = [
 
 fn write_table(report: Report, ids: &[ItemId], totals: &Sum, out: &mut dyn Write) -> io::Result<()> {
     report.recall_labels(ids.iter().map(|id| id.bundle));
+    if report.options.shows_words {
+        recall::words(ids.iter().map(|id| &**report.snapshot.session_of(id.bundle)), Wanted::Everything);
+    }
     report.write_heading(out, "Messages")?;
     let mut columns = COLUMNS.to_vec();
     columns.retain(|&(column, _)| column != Column::CostAs || report.options.price_as.is_some());

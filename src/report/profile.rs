@@ -70,7 +70,11 @@ pub fn write(report: Report, by_server: bool, out: &mut dyn Write) -> Result<()>
         write_avoidable(report, &profile, &totals, out)?;
         let hits = format!("{} of all context was read from a cache.", profile::cache_hits(&totals));
         let billed = "ADDED counts a token once; BILLED counts it again for every message that sent it.".into();
-        return Ok(report.write_footnotes(out, &totals, [hits, billed])?);
+        return Ok(report.write_footnotes(
+            out,
+            &totals,
+            (totals.tokens.prompt() > 0).then_some([hits, billed]).into_iter().flatten(),
+        )?);
     }
     let context = totals.tokens.prompt();
     let cache_hit_rate = (context > 0).then(|| totals.tokens.cache_read as f64 / context as f64);

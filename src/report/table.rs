@@ -15,6 +15,8 @@ pub type Number = fn(u64) -> String;
 
 /// Sentences are wrapped at this width where there is no terminal to go by.
 const PLAIN_WIDTH: usize = 120;
+/// A session can go by a whole prompt, which would push every other column of a piped table out of sight.
+const CELL_WIDTH: usize = 100;
 
 /// A column that only one report has. Higher ranks are dropped first, and 0 never is.
 #[derive(Clone, Copy)]
@@ -80,7 +82,8 @@ impl Report<'_> {
         };
         let shapes = |rows: &[Vec<Cell>]| {
             let widest = |place: usize| rows.iter().map(|row| row[place].text.width()).max().unwrap_or(0);
-            let shape = |(place, &(column, rank)): (usize, &(Column, u8))| column.shape(rank, widest(place));
+            let shape =
+                |(place, &(column, rank)): (usize, &(Column, u8))| column.shape(rank, widest(place).min(CELL_WIDTH));
             columns.iter().enumerate().map(shape).collect::<Vec<Shape>>()
         };
         let mut rows = spelled(spell::grouped);

@@ -92,7 +92,7 @@ pub enum Cache {
 pub fn context(snapshot: &Snapshot, session: &Session, now: Timestamp) -> Option<Context> {
     let last =
         item::last_before(snapshot, snapshot.bundles_of(session, super::bundle::ThreadId::MAIN), Timestamp::MAX)?;
-    if last.message.has(Marks::SUBTOTAL | Marks::COMPACTION) {
+    if !last.message.is_one_call() || last.message.has(Marks::COMPACTION) {
         return None;
     }
     let (tokens, lifetime_ms) = (last.message.tokens.total(), last.cache_lifetime_ms());

@@ -80,7 +80,13 @@ pub fn uses_cache(message: &Message) -> bool {
     message.tokens.cache_read > 0 || message.tokens.cache_write > 0
 }
 
-pub fn miss(call: Call, before: Before) -> Option<Miss> {
+fn logged_reason(message: &Message) -> Option<MissKind> {
+    LOGGED_REASONS.into_iter().find(|(mark, _)| message.has(*mark)).map(|(_, kind)| kind)
+}
+
+/// `before` is `None` for the first message of a thread.
+pub fn miss(call: Call, before: Option<Before>) -> Option<Miss> {
+    let Some(before) = before else { return opening_miss(call.message) };
     let (message, earlier) = (call.message, before.call.message);
     // A provider that reports no writes caches all that it is sent.
     let uncached = if earlier.tokens.cache_write > 0 { earlier.tokens.input.into() } else { 0 };
@@ -90,12 +96,21 @@ pub fn miss(call: Call, before: Before) -> Option<Miss> {
         return None;
     }
     let is_dated = !message.has(Marks::APPROXIMATE_TIME) && !earlier.has(Marks::APPROXIMATE_TIME);
-    let kind = match LOGGED_REASONS.into_iter().find(|(mark, _)| message.has(*mark)) {
-        Some((_, logged)) => logged,
+    let kind = match logged_reason(message) {
+        Some(logged) => logged,
         None if call.model.id != before.call.model.id => MissKind::ModelChanged,
         None if is_dated && message.at.millis_since(earlier.at) > before.lifetime_ms => MissKind::Expired,
         None => MissKind::Lost,
     };
+    Some(Miss { kind, tokens })
+}
+
+/// A fork goes on from a context whose messages count in another session, so only a logged reason shows its miss. All
+/// that it writes to the cache is then taken to have been there.
+fn opening_miss(message: &Message) -> Option<Miss> {
+    let tokens = message.tokens.cache_write.into();
+    let kind =
+        logged_reason(message).filter(|_| tokens >= SMALLEST_MISS_TOKENS && !message.has(Marks::AFTER_COMPACTION))?;
     Some(Miss { kind, tokens })
 }
 

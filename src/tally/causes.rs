@@ -83,18 +83,23 @@ fn uncached_causes(item: Item) -> Vec<(Reason, Tokens)> {
         return vec![(Reason::AfterCompaction, cache::with_hit(tokens, uncached))];
     }
     let mut found = Vec::new();
-    if let Some((before, miss)) = before.and_then(|before| Some((before, cache::miss(item.call(), before)?))) {
-        let from = &before.call.model.id;
-        let reason = match miss.kind {
-            MissKind::Expired => Reason::CacheExpired { idle_ms: message.at.millis_since(before.call.message.at) },
-            MissKind::ModelChanged if *from != item.bundle.labels.model.id => {
-                Reason::ModelChanged { from: from.clone() }
+    let miss = cache::miss(item.call(), before);
+    if let Some(miss) = miss {
+        let reason = match (miss.kind, before.map(|before| before.call)) {
+            (MissKind::Expired, Some(earlier)) => {
+                Reason::CacheExpired { idle_ms: message.at.millis_since(earlier.message.at) }
             }
-            kind => Reason::CacheMissed(kind),
+            (MissKind::ModelChanged, Some(earlier)) if earlier.model.id != item.bundle.labels.model.id => {
+                Reason::ModelChanged { from: earlier.model.id.clone() }
+            }
+            (kind, _) => Reason::CacheMissed(kind),
         };
         found.push((reason, cache::with_hit(tokens, miss.tokens)));
     }
-    let known = before.filter(|before| before.leads_to(message)).map_or(0, |before| before.call.message.tokens.total());
+    let known = match before.filter(|before| before.leads_to(message)) {
+        Some(before) => before.call.message.tokens.total(),
+        None => miss.map_or(0, |miss| miss.tokens + tokens.cache_read),
+    };
     let added = tokens.prompt().saturating_sub(known).min(uncached);
     if added >= LARGE_INPUT_TOKENS {
         found.push((Reason::LargeInput { tokens: added }, cache::without_uncached(tokens, added)));

@@ -58,7 +58,7 @@ impl Profile {
             let (call, rates) = (step.call(), step.model.rates(&step.record.message));
             follower.follow(step, &rates);
             if step.is_chosen {
-                let miss = before.and_then(|before| cache::miss(call, before));
+                let miss = cache::miss(call, before);
                 for (cause, cost) in avoidable::savings(call, &rates, miss) {
                     self.avoidable.entry(cause).or_default().add(Saving { messages: 1, cost });
                 }
@@ -78,6 +78,11 @@ impl Profile {
         for (cause, saving) in &other.avoidable {
             self.avoidable.entry(*cause).or_default().add(*saving);
         }
+    }
+
+    /// Whether no message shows its context, so that nothing can be said of what was avoidable.
+    pub fn is_all_unknown(&self) -> bool {
+        self.sources.keys().all(|source| *source == Source::Unknown)
     }
 
     /// With one source for all tools of each MCP server.

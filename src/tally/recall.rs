@@ -11,7 +11,7 @@ use crate::agents;
 use crate::history::Store;
 use crate::ingest::{origin, timeline};
 use crate::model::log::LogId;
-use crate::model::timeline::{Event, Reach};
+use crate::model::timeline::{Event, Happening, Reach};
 
 /// Fills in those of the sessions' words that were not asked for before.
 pub fn words<'a>(sessions: impl IntoIterator<Item = &'a PricedSession>, wanted: Wanted) {
@@ -38,7 +38,9 @@ pub fn read_logs<'a>(sessions: impl IntoIterator<Item = &'a PricedSession>, want
     }
     let reach = if wanted == Wanted::FirstPrompt { Reach::Start } else { Reach::Whole };
     by_log.into_par_iter().for_each(|(log, readers)| {
-        for event in read(store, log, &readers, reach) {
+        // The calls that happen to lie near a log's start would give words to some messages and not to others.
+        let is_wanted = |event: &Event| reach == Reach::Whole || matches!(event.happening, Happening::Prompt(_));
+        for event in read(store, log, &readers, reach).into_iter().filter(is_wanted) {
             if let Some(session) = by_thread.get(&*event.thread) {
                 let is_of_main_thread = event.thread == session.thread.id || session.lacks_main_thread();
                 session.words().take(event, is_of_main_thread);

@@ -4,7 +4,7 @@ use serde_json::json;
 use tallytop::model::calendar::HOUR_MS;
 
 use crate::journeys::{Pane, assert_shows};
-use crate::support::{CONFIG, Reply, Sandbox, at, reply};
+use crate::support::{CONFIG, Reply, Sandbox, at, column, reply};
 
 /// A session in a project of the same name.
 fn spent(project: &str, dollars: u64, time: &str) -> Reply {
@@ -34,6 +34,33 @@ fn today_is_set_against_the_same_part_of_yesterday() {
     assert_shows(&pane.screen(), "-$9.00 -64% vs before");
     assert_shows(&pane.keys("sg").selected(), "blog");
     assert_shows(&pane.keys("ppp").screen(), "COST▾");
+}
+
+#[test]
+fn the_comparison_stays_in_a_narrow_header_and_says_what_is_new() {
+    assert_shows(&Pane::on(two_days(), 60, 12).keys("p").screen(), "-$1.00 -17% vs before");
+    let home = Sandbox::new();
+    home.log([Reply { model: "anthropic/claude-opus-5-5:free", ..spent("shop", 3, "2026-10-20T09:00:00Z") }]);
+    let screen = Pane::on(home, 120, 20).keys("p").screen();
+    assert!(screen.contains("total FREE   new") && !screen.contains("same"), "{screen}");
+}
+
+#[test]
+fn the_last_rows_are_the_same_with_and_without_a_comparison() {
+    let home = two_days();
+    for report in ["daily", "monthly"] {
+        let keys = |flags: &[&str]| column(&home.json(&[&[report, "--last", "1"], flags].concat()), "key");
+        assert_eq!(keys(&["--compare"]), keys(&[]));
+    }
+    assert_shows(&home.text(&["daily", "--compare", "--last", "1"]), "BEFORE is the period before each row.");
+}
+
+#[test]
+fn a_chart_that_leaves_out_early_days_says_so() {
+    let home = two_days();
+    home.log([spent("shop", 9, "2026-01-05T09:00:00Z")]);
+    assert_shows(&Pane::on(home, 120, 30).screen(), "only from 2026-10-19");
+    assert!(!Pane::on(two_days(), 120, 30).screen().contains("only from"));
 }
 
 #[test]

@@ -127,6 +127,33 @@ fn no_dollar_is_avoidable_twice() {
 }
 
 #[test]
+fn a_forks_first_message_has_the_miss_that_its_log_names() {
+    let home = round_home();
+    let changed = json!({"message": {"diagnostics": {"cache_miss_reason": {"type": "system_changed"}}}});
+    home.log([call(1, 1000, 30_000, 0).with(changed), Reply { session: "b".into(), ..call(2, 1000, 30_000, 0) }]);
+    let whys = column(&home.json(&["messages"]), "why");
+    assert_eq!(whys, json!(["cache broken: system prompt changed", "large new input of 30.0k"]));
+    let causes = &home.json(&["profile"])["causes"];
+    assert_has(&causes[0], &json!({"key": "system_changed", "messages": 1, "cost_usd": 270.0}), "the fork's alone");
+}
+
+#[test]
+fn a_table_of_messages_names_files_for_all_or_for_none() {
+    let home = worked_example();
+    assert!(!home.text(&["messages"]).contains("schema.sql"));
+    assert_shows(&home.text(&["messages", "--text"]), "schema.sql");
+}
+
+#[test]
+fn a_long_first_prompt_does_not_stretch_a_piped_table() {
+    let home = round_home();
+    ask(&home, 1, &"Explain it all. ".repeat(60));
+    home.log([call(1, 0, 1000, 100)]);
+    let table = home.text(&["sessions"]);
+    assert!(table.contains("Explain it all.") && table.lines().all(|line| line.chars().count() < 240), "{table}");
+}
+
+#[test]
 fn a_background_subagent_belongs_to_the_prompt_that_started_it() {
     let home = worked_example();
     let in_background = |id, minute| Reply { at: reply("a", minute).at.plus(1000), ..call(id, 0, 1000, 0) };

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::journeys::{Pane, assert_shows};
 use crate::more_agents::change;
-use crate::support::{Sandbox, assert_has, at, column, rows};
+use crate::support::{CONFIG, HISTORY, Sandbox, assert_has, at, column, rows};
 
 const HERMES: &str = ".hermes/state.db";
 const GOOSE: &str = ".local/share/goose/sessions/sessions.db";
@@ -15,6 +16,73 @@ fn days(home: &Sandbox) -> Value {
 
 fn seconds(time: &str) -> i64 {
     at(time).millis() / 1000
+}
+
+const DROID: &str = ".factory/sessions/shop/a-1";
+
+/// A session of so many calls, a day apart.
+fn write_droid(home: &Sandbox, calls: u64, output: u64) {
+    let line = |day| {
+        let message = json!({"role": "assistant", "modelId": "claude-sonnet-4-5"});
+        format!(
+            "{}\n",
+            json!({"type": "message", "timestamp": format!("2026-10-{day:02}T10:00:00Z"), "message": message})
+        )
+    };
+    home.write(format!("{DROID}.jsonl"), (1..=calls).map(line).collect::<String>());
+    home.write(format!("{DROID}.settings.json"), json!({"tokenUsage": {"outputTokens": output}}).to_string());
+}
+
+#[test]
+fn a_total_stays_exact_however_its_histories_are_read_rebuilt_and_imported() {
+    let mut random = fastrand::Rng::with_seed(2027);
+    for round in 0..6 {
+        let homes = [Sandbox::new(), Sandbox::new()];
+        homes.iter().zip(["one", "other"]).for_each(|(home, name)| home.write(CONFIG, format!("machine = '{name}'")));
+        // The most that each history has been told of, and what each one's logs hold.
+        let (mut known, mut logged) = ([0; 2], [0; 2]);
+        let (mut calls, mut output) = (1, 0);
+        for step in 0..12 {
+            let (here, there) = if random.bool() { (0, 1) } else { (1, 0) };
+            match random.usize(..6) {
+                0 => {
+                    let _ = std::fs::remove_dir_all(homes[here].path(HISTORY).with_file_name(""));
+                    known[here] = logged[here];
+                }
+                1 | 2 => {
+                    homes[here].run_with(&["import", "-"], homes[there].text(&["export"])).success();
+                    known[here] = known[here].max(known[there]);
+                }
+                _ => {
+                    (calls, output) = (calls + random.u64(..3), output + random.u64(1..1000));
+                    write_droid(&homes[here], calls, output);
+                    (known[here], logged[here]) = (output, output);
+                }
+            }
+            assert_eq!(homes[here].totals()["output"], known[here], "round {round}, step {step}");
+        }
+    }
+}
+
+#[test]
+fn the_live_view_calls_a_share_what_it_is() {
+    let home = Sandbox::new();
+    write_droid(&home, 2, 100);
+    let mut pane = Pane::on(home, 120, 30);
+    assert_shows(&pane.keys("\n").selected(), "share of a total");
+    assert_shows(&pane.keys("\n").screen(), "only a running total");
+}
+
+#[test]
+fn an_export_that_states_no_total_is_weighed_by_its_shares() {
+    let (old, new) = (Sandbox::new(), Sandbox::new());
+    for (calls, output) in [(1, 1000), (2, 10_000)] {
+        write_droid(&old, calls, output);
+        old.totals();
+    }
+    write_droid(&new, 2, 10_000);
+    new.run_with(&["import", "-"], old.text(&["export"]).replace("running_total", "ignored")).success();
+    assert_eq!(days(&new), json!({"2026-10-01": 5000, "2026-10-02": 5000}));
 }
 
 #[test]
@@ -58,7 +126,7 @@ fn hermes_counts_a_total_once_when_an_upgrade_moves_it_to_another_table() {
 }
 
 #[test]
-fn hermes_leaves_a_session_that_ran_in_codex_to_codex_and_reads_no_backup() {
+fn hermes_leaves_a_route_that_ran_in_codex_to_codex_and_reads_no_backup() {
     let home = Sandbox::of_case("hermes/two-days");
     home.write(".hermes/state-snapshots/1/state.db", std::fs::read(home.path(HERMES)).unwrap());
     let route = "UPDATE session_model_usage SET billing_provider = 'openai-codex'";
@@ -67,8 +135,9 @@ fn hermes_leaves_a_session_that_ran_in_codex_to_codex_and_reads_no_backup() {
         HERMES,
         &format!("{route}; UPDATE messages SET tool_calls = replace(tool_calls, '\"call_', '\"codex_')"),
     );
-    assert_eq!(home.totals()["messages"], 1);
-    assert_eq!(home.json(&["models", "--dir", &home.arg(".hermes")])["totals"]["messages"], 1);
+    // The two calls on the session's other route stay, and so does a side call.
+    assert_eq!(home.totals()["messages"], 3);
+    assert_eq!(home.json(&["models", "--dir", &home.arg(".hermes")])["totals"]["messages"], 3);
 }
 
 #[test]
@@ -83,6 +152,40 @@ fn hermes_knows_codex_without_a_tool_call_by_a_reply_that_came_before_its_counte
         SET last_seen = 0.01 + (SELECT max(timestamp) FROM messages WHERE session_id = session_model_usage.session_id)";
     assert_eq!(messages_with(from_codex), 1);
     assert_eq!(messages_with(""), 5);
+}
+
+#[test]
+fn hermes_keeps_own_calls_beside_a_notice_and_beside_a_later_turn_in_codex() {
+    let codex_call = r#"'[{"id":"codex_exec_1","function":{"name":"exec"}}]'"#;
+    for (case, database, calls) in [
+        ("hermes/upgraded", ".hermes/profiles/writer/state.db", "NULL"),
+        ("hermes/upgraded", HERMES, "NULL"),
+        ("hermes/two-days", HERMES, codex_call),
+    ] {
+        let home = Sandbox::of_case(case);
+        let later_reply = format!(
+            "INSERT INTO messages (session_id, role, tool_calls, timestamp)
+             SELECT session_id, 'assistant', {calls}, max(timestamp) + 600 FROM messages"
+        );
+        let table = if database == HERMES { "session_model_usage" } else { "sessions" };
+        change(&home, database, &format!("UPDATE {table} SET billing_provider = 'openai-codex'; {later_reply}"));
+        assert_eq!(home.totals()["tokens"], Sandbox::of_case(case).totals()["tokens"], "{case} {database}");
+    }
+}
+
+#[test]
+fn goose_does_not_judge_past_calls_by_a_later_provider() {
+    let (home, switched) = (Sandbox::of_case("goose/upgraded"), Sandbox::of_case("goose/upgraded"));
+    change(&switched, GOOSE, "UPDATE sessions SET provider_name = 'claude-acp' WHERE id = '20260611_1'");
+    assert_eq!(switched.totals()["tokens"], home.totals()["tokens"]);
+
+    let home = Sandbox::of_case("goose/ledger");
+    let delegated =
+        "UPDATE messages SET metadata_json = json_set(metadata_json, '$.inference.provider', 'claude-code')";
+    change(&home, GOOSE, &format!("{delegated} WHERE session_id = '20260930_1'"));
+    assert_eq!(home.totals()["tokens"], 78_711);
+    change(&home, GOOSE, "DELETE FROM messages; UPDATE sessions SET name = 'Cleared'");
+    assert_eq!(home.totals()["tokens"], 78_711);
 }
 
 #[test]

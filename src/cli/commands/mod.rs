@@ -28,6 +28,7 @@ use crate::report;
 use crate::report::bill::Bill;
 use crate::report::groups::Subject;
 use crate::tally::By;
+use crate::tally::snapshot::Snapshot;
 
 pub fn run(Cli { command, flags }: Cli, home: &Home) -> Result<()> {
     if command.is_none() && can_be_live(&flags, home) {
@@ -94,6 +95,11 @@ impl<'a> Setup<'a> {
         let demo = flags.demo.then(|| Demo::create(now)).transpose().context("cannot write the demo's logs")?;
         let settings = Settings::resolve(flags, home, demo.as_ref().map(Demo::home), now)?;
         Ok(Self { settings, shaping: &flags.shaping, demo })
+    }
+
+    /// No log can hold them.
+    fn add_demo_limits(&self, snapshot: &mut Snapshot) {
+        self.demo.iter().for_each(|demo| demo.allowances().add_to(snapshot, snapshot.taken_at));
     }
 
     fn in_own_currency(self) -> Self {

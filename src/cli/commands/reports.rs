@@ -92,11 +92,12 @@ pub fn reconcile(mut setup: Setup, bill: &Bill, out: &mut dyn Write) -> Result<(
 }
 
 fn print_from(
-    survey: Survey,
+    mut survey: Survey,
     setup: &Setup,
     comparison: Option<Comparison>,
     write: impl FnOnce(Report) -> Result<()>,
 ) -> Result<()> {
+    setup.add_demo_limits(&mut survey.snapshot);
     let options = setup.shaping.options(&survey.meter.pricer.prices, comparison)?;
     let report = survey.report(setup.shaping.format(), &options);
     tell_why_short(report, setup);

@@ -9,7 +9,6 @@ use super::Setup;
 use super::survey::Survey;
 use crate::agents::claude;
 use crate::cli::flags::{Colour, StatusFlags};
-use crate::cli::settings::Settings;
 use crate::history::session_key;
 use crate::ingest::presence::Presence;
 use crate::model::batch::Batch;
@@ -24,15 +23,15 @@ use crate::tally::meter::Scope;
 /// A status line that comes late is worth little.
 const PATIENCE: Duration = Duration::from_millis(1500);
 
-pub fn status(Setup { settings, shaping, .. }: &Setup, style: &StatusFlags, out: &mut impl Write) -> Result<()> {
+pub fn status(setup: &Setup, style: &StatusFlags, out: &mut impl Write) -> Result<()> {
     let markup = markup(style.color, Markup::PlainForTmux, Markup::Tmux);
-    Request { settings, is_json: shaping.json, template: style.format.as_ref(), markup, hook: None }.answer(out)
+    Request { setup, template: style.format.as_ref(), markup, hook: None }.answer(out)
 }
 
-pub fn statusline(Setup { settings, shaping, .. }: &Setup, style: &StatusFlags, out: &mut impl Write) -> Result<()> {
+pub fn statusline(setup: &Setup, style: &StatusFlags, out: &mut impl Write) -> Result<()> {
     let markup = markup(style.color, Markup::Plain, Markup::Ansi);
     let hook = Some(read_hook()?);
-    Request { settings, is_json: shaping.json, template: style.format.as_ref(), markup, hook }.answer(out)
+    Request { setup, template: style.format.as_ref(), markup, hook }.answer(out)
 }
 
 /// `plain` and `coloured` are what suits the command's usual reader.
@@ -46,8 +45,7 @@ fn markup(colour: Option<Colour>, plain: Markup, coloured: Markup) -> Markup {
 }
 
 struct Request<'a> {
-    settings: &'a Settings,
-    is_json: bool,
+    setup: &'a Setup<'a>,
     template: Option<&'a Template>,
     markup: Markup,
     hook: Option<Hook>,
@@ -55,15 +53,16 @@ struct Request<'a> {
 
 impl Request<'_> {
     fn answer(&self, out: &mut impl Write) -> Result<()> {
-        let mut presence = self.settings.presence();
+        let mut presence = self.setup.settings.presence();
         presence.look_at_clients(Timestamp::now());
-        let mut survey = Survey::of(self.settings, self.scope(&presence), PATIENCE)?;
+        let mut survey = Survey::of(&self.setup.settings, self.scope(&presence), PATIENCE)?;
         if let Some(hook) = &self.hook {
             keep(&mut survey, hook)?;
         }
         survey.add_states(&mut presence);
-        let status = Status::new(&survey.snapshot, &survey.filter, &self.settings.alerts, self.hook.as_ref());
-        if self.is_json {
+        self.setup.add_demo_limits(&mut survey.snapshot);
+        let status = Status::new(&survey.snapshot, &survey.filter, &self.setup.settings.alerts, self.hook.as_ref());
+        if self.setup.shaping.json {
             status.write_json(out)?;
         } else {
             writeln!(out, "{}", status.line(self.template, self.markup))?;
@@ -75,14 +74,14 @@ impl Request<'_> {
     /// The days around today, the days that are asked for, the open block, and the sessions that are open.
     fn scope(&self, presence: &Presence) -> Scope {
         let now = Timestamp::now();
-        let today = self.settings.zone.day(now);
-        let asked = self.settings.filter(today).window;
-        let needs_month = self.is_json || self.template.is_some_and(Template::needs_month);
+        let today = self.setup.settings.zone.day(now);
+        let asked = self.setup.settings.filter(today).window;
+        let needs_month = self.setup.shaping.json || self.template.is_some_and(Template::needs_month);
         let needed = if needs_month { today.first_of_month().min(today.plus(-1)) } else { today.plus(-1) };
         let since = if asked == Window::default() { Some(needed) } else { asked.since.min(Some(needed)) };
         let own = self.hook.as_ref().and_then(Hook::session_id).map(|id| (claude::AGENT.name, id));
         let sessions = presence.open_sessions().chain(own).map(|(agent, id)| session_key(agent, id)).collect();
-        Scope { blocks_from: Some(now), sessions, ..self.settings.scope(Window { since, until: None }) }
+        Scope { blocks_from: Some(now), sessions, ..self.setup.settings.scope(Window { since, until: None }) }
     }
 }
 

@@ -104,7 +104,10 @@ fn tally_sheet(Report { snapshot, filter, options, .. }: Report, subject: Subjec
             sheet.rows = tally::group(snapshot, &filter.select(snapshot), by);
             if let Some(comparison) = &options.comparison {
                 sheet.earlier = comparison.group(snapshot, &comparison.select(snapshot, filter), by);
-                sheet.earlier.add_missing(&mut sheet.rows);
+                // They would take the places of the rows that were asked for.
+                if options.order.last.is_none() {
+                    sheet.earlier.add_missing(&mut sheet.rows);
+                }
             }
         }
         Subject::Blocks => sheet.rows = blocks::rows(snapshot, filter),

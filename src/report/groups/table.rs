@@ -110,8 +110,11 @@ impl Grouped<'_> {
         }
         if let Some(Comparison { window, cut_at, .. }) = options.comparison {
             let cut = cut_at.map(|cut| snapshot.zone.format(cut, " at %H:%M")).unwrap_or_default();
+            let today = snapshot.zone.day(snapshot.taken_at);
+            let is_running = |entry: &Entry| matches!(entry.row.key, GroupKey::Period(period, first) if first == period.first_day(today));
             notes.push(match window.since {
                 Some(_) => format!("BEFORE is {window}{cut}."),
+                None if !entries.iter().any(is_running) => "BEFORE is the period before each row.".into(),
                 None => format!("BEFORE is the period before each row, {window}{cut}."),
             });
         }

@@ -37,8 +37,10 @@ pub fn lines(app: &App) -> Vec<Line> {
 /// The header of a small pane: one line, and in a tall one a second for the running sessions.
 fn summary(app: &App, room: usize) -> Vec<Line> {
     let overview = &app.overview;
+    let beside = beside_total(app);
+    let rate = vec![standing::rate(&overview.rate, spell::dollars)];
     let mut figures =
-        vec![(0, standing::spent("today", &overview.today)), (2, vec![standing::rate(&overview.rate, spell::dollars)])];
+        vec![(0, standing::spent("today", &overview.today)), (if beside.is_some() { 6 } else { 2 }, rate)];
     let mut counts: Vec<(u8, Line)> = running(app, 3, 6).collect();
     if app.height < 16 {
         figures.append(&mut counts);
@@ -47,7 +49,7 @@ fn summary(app: &App, room: usize) -> Vec<Line> {
         let rank = if app.window() == Window::default() { 8 } else { 1 };
         figures.push((rank, standing::spent(&period(app), &overview.totals)));
     }
-    figures.extend(beside_total(app).map(|figure| (9, figure)));
+    figures.extend(beside.map(|figure| (2, figure)));
     let state = state(app, false);
     let first = spread(pack(figures, "  ", room.saturating_sub(width(&state) + 1)), state, room);
     [first].into_iter().chain((!counts.is_empty()).then(|| pack(counts, "  ", room))).collect()
@@ -78,7 +80,8 @@ fn chart(app: &App, room: usize) -> Vec<Line> {
     let scale = format!("{}/{}", chart.scale(), overview.step.name());
     let margins = [margin(&scale, "┤")].into_iter().chain(std::iter::repeat(margin("", "│")));
     let rows = margins.zip(chart.rows((app.height / 12).min(4))).map(|(margin, row)| [margin, vec![row]].concat());
-    let time = axis(&app.setup.zone, overview.span.instants(&app.snapshot), plot - 1);
+    let instants = overview.span.instants(&app.snapshot);
+    let time = axis(&app.setup.zone, instants, overview.totals.first_at < instants.0, plot - 1);
     rows.chain([[margin("", "└ "), time].concat()]).collect()
 }
 
@@ -164,13 +167,13 @@ fn figures(app: &App) -> Vec<(u8, Line)> {
     let count = |number: String, noun: &str| vec![Tone::Plain.of(number), Tone::Quiet.of(format!(" {noun}"))];
     let mut figures = vec![(0, standing::spent("today", &overview.today))];
     figures.extend(standing::unlogged(&overview.today).map(|unlogged| (9, unlogged)));
-    figures.push((1, vec![Tone::Quiet.of("now "), standing::rate(&overview.rate, spell::dollars)]));
-    // A total that the user asked to have compared comes before the count of the sessions that need nothing.
+    // A total that the user asked to have compared comes first.
     let beside = beside_total(app);
-    let (total_rank, calm_rank) = if beside.is_some() { (5, 7) } else { (7, 5) };
+    let (total_rank, rate_rank, calm_rank) = if beside.is_some() { (1, 5, 7) } else { (7, 1, 5) };
+    figures.push((rate_rank, vec![Tone::Quiet.of("now "), standing::rate(&overview.rate, spell::dollars)]));
     figures.extend(running(app, 2, calm_rank));
     figures.push((total_rank, standing::spent("total", totals)));
-    figures.extend(beside.map(|figure| (6, figure)));
+    figures.extend(beside.map(|figure| (total_rank, figure)));
     figures.extend(standing::unlogged(totals).map(|unlogged| (9, unlogged)));
     figures.extend([
         (11, count(spell::compact(totals.tokens.total()), "tokens")),

@@ -29,15 +29,16 @@ pub fn rule(title: &str, room: usize) -> Line {
     labelled_rule(title, "", room)
 }
 
-/// A rule with the start and the end of a span of time at its ends.
-pub fn axis(zone: &Zone, (first, last): (Timestamp, Timestamp), room: usize) -> Line {
+/// A rule with the start and the end of a span of time at its ends. `is_cut` says that earlier usage is left out.
+pub fn axis(zone: &Zone, (first, last): (Timestamp, Timestamp), is_cut: bool, room: usize) -> Line {
     let format = match last.millis_since(first) / DAY_MS {
         _ if zone.day(first) == zone.day(last) => "%H:%M",
         0 => "%a %H:%M",
         1..300 => "%b %-d",
         _ => "%Y-%m-%d",
     };
-    labelled_rule(&zone.format(first, format), &zone.format(last, format), room)
+    let start = zone.format(first, if is_cut { "only from %Y-%m-%d" } else { format });
+    labelled_rule(&start, &zone.format(last, format), room)
 }
 
 fn labelled_rule(left: &str, right: &str, room: usize) -> Line {

@@ -117,7 +117,7 @@ fn charts(app: &App, width: usize, height: usize) -> Vec<Line> {
     let has_stack = height >= 4;
     let spending_height = if has_stack { height / 3 } else { height };
     let parts: [Vec<Line>; 4] = [
-        labelled(vec![axis(&app.setup.zone, span, plot)], &["Over time".into()]),
+        labelled(vec![axis(&app.setup.zone, span, false, plot)], &["Over time".into()]),
         labelled(
             spending.rows(spending_height).map(|row| vec![row]).collect(),
             &[spent.into(), format!("peak {}", spending.scale())],
