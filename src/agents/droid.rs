@@ -259,7 +259,7 @@ impl LineRule for Replies {
         self.transcript.take(line, path, batch)?;
         if line.kind.is("message") && line.message.is_reply() {
             let tools =
-                line.message.content.tool_uses().iter().map(|tool| text::name(&tool.name).to_string()).collect();
+                line.message.content.tool_uses().iter().map(|tool| text::short_and_clean(&tool.name).into()).collect();
             self.list.push(Reply { at: self.transcript.last_at, model: line.message.model.text().into(), tools });
         }
         // The copies go when the fork's starting point is passed.

@@ -207,12 +207,7 @@ impl Batch {
 
     fn tools(&mut self, names: &[&str]) -> Tools {
         let key = names.iter().fold(Key::NONE, |key, name| key.and(name));
-        let clean = || {
-            let mut tools = Tools::default();
-            names.iter().for_each(|name| tools.extend(&Tools::from_joined(&text::name(name))));
-            tools
-        };
-        self.tool_names.entry(key).or_insert_with(clean).clone()
+        self.tool_names.entry(key).or_insert_with(|| Tools::from_names(names)).clone()
     }
 
     fn tools_of(&mut self, message: Key) -> &mut Tools {

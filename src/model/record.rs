@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::message::{Key, Marks, Message};
-use super::text::Name;
+use super::text::{self, Name};
 
 /// What neighbouring messages share. All but the thread and the model are empty where the log has none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -71,6 +71,18 @@ impl Tools {
     /// From clean names with `SEPARATOR` between them.
     pub fn from_joined(names: &str) -> Self {
         Self((!names.is_empty()).then(|| names.into()))
+    }
+
+    /// From names as a log has them.
+    pub fn from_names(names: &[&str]) -> Self {
+        let mut joined = String::new();
+        for name in names.iter().filter(|name| !name.is_empty()) {
+            if joined.len() < Self::MAX_BYTES {
+                joined += if joined.is_empty() { "" } else { Self::SEPARATOR };
+                joined += &text::short_and_clean(name);
+            }
+        }
+        Self::from_joined(&joined)
     }
 
     pub fn joined(&self) -> &str {

@@ -10,7 +10,12 @@ pub type Name = Arc<str>;
 const MAX_NAME_BYTES: usize = 1024;
 
 pub fn name(text: &str) -> Name {
-    clean(&text[..text.floor_char_boundary(MAX_NAME_BYTES)]).into()
+    short_and_clean(text).into()
+}
+
+/// The text of a name.
+pub fn short_and_clean(text: &str) -> Cow<'_, str> {
+    clean(&text[..text.floor_char_boundary(MAX_NAME_BYTES)])
 }
 
 /// Replaces whatever a terminal would obey rather than print: control characters and changes of writing direction.

@@ -47,7 +47,7 @@ impl LineRule for Updates {
             "agent_thought_chunk" | "agent_message_chunk" => batch.notice(session, at, || Happening::Working),
             "tool_call" => {
                 let name = update.notes.tool.name.get().unwrap_or_else(|| "tool".into());
-                self.tools.push(text::name(&name).to_string());
+                self.tools.push(text::short_and_clean(&name).into());
                 ToolUse { name, arguments: update.arguments }.notice(batch, session, at);
             }
             "tool_call_update" if update.status.is("completed") || update.status.is("failed") => {
