@@ -83,8 +83,8 @@ pub struct Exported<'a> {
     pub folder: Option<&'a str>,
     /// Those of its thread, on one of that thread's messages.
     pub own_totals: &'a [OwnTotal],
-    /// How far its thread's running totals have come.
-    pub running_total: Tokens,
+    /// How far its thread's running totals have come, if that is known.
+    pub running_total: Option<Tokens>,
 }
 
 #[derive(Clone, Copy)]
@@ -133,7 +133,7 @@ pub fn write(out: &mut impl Write, exported: &Exported, disclose: Disclose) -> R
         mcp_server: Cow::Borrowed(&origin.mcp_server),
         totalled_until: session.totalled_until.map(instant),
         own_totals: own_totals[own_totals.len().saturating_sub(MAX_OWN_TOTALS)..].iter().map(Into::into).collect(),
-        running_total: message.has(Marks::ESTIMATED_SHARE).then(|| exported.running_total.into()),
+        running_total: exported.running_total.filter(|_| message.has(Marks::ESTIMATED_SHARE)).map(Into::into),
     };
     serde_json::to_writer(&mut *out, &line).map_err(std::io::Error::from)?;
     Ok(out.write_all(b"\n")?)

@@ -28,7 +28,6 @@ use crate::history::{Progress, Step, Store};
 use crate::model::log::{Log, LogId};
 use crate::model::message::{Key, Marks, Message, Tokens};
 use crate::model::record::{Place, Record};
-use crate::model::running_total;
 use crate::model::sums::Cuts;
 use crate::model::text::Name;
 use crate::model::thread::Thread;
@@ -53,8 +52,7 @@ pub struct Lineage {
     pub session: Thread,
     /// The thread that its line of forks began with, unless that is itself.
     pub family: Option<Name>,
-    /// How far its running totals have come, all together.
-    pub running_total: Tokens,
+    pub running_total: Option<Tokens>,
 }
 
 pub struct Ledger<'a> {
@@ -117,7 +115,7 @@ impl<'a> Ledger<'a> {
         let (session, family) = (self.threads.session(&name)?, self.threads.family(&name)?);
         Ok(Lineage {
             session: self.threads.get(&session).thread.clone(),
-            running_total: running_total::reached(&self.threads.get(&name).thread.counted),
+            running_total: self.threads.get(&name).running_total(),
             family: Some(family.id).filter(|id| id != thread),
         })
     }

@@ -91,12 +91,15 @@ impl Ledger<'_> {
         {
             folder.text = settled.text.clone();
         }
+        let is_imported = note.is_imported;
         let after = &self.threads.put(note)?.thread;
         let ties = |thread: &Thread| {
             (thread.parent.clone(), thread.forked_from.clone(), thread.listed_from, thread.totalled_until)
         };
         // A thread that no log spoke of has no older records, but it can be the missing link between two that have.
-        if ties(after) != ties(&before) || !is_first_note && after.started != before.started {
+        let has_moved = ties(after) != ties(&before) || !is_first_note && after.started != before.started;
+        // An import can raise a running total and bring no new share of it.
+        if has_moved || is_imported && after.counted != before.counted {
             self.moved_threads.insert(name.clone());
         }
         // A fork can inherit its parent's total.

@@ -1,8 +1,10 @@
 //! Keeps a running total exact when several histories have shared it out.
 //!
-//! How a total is shared depends on when it was read, so an import can bring other shares of the same total. Each call
-//! gets the largest share that it has anywhere, and the latest are then cut down until all add up to the total.
+//! How a total is shared depends on when it was read, so an import can bring other shares of the same total. If one
+//! machine's shares add up to the whole, they count. Otherwise each call gets the largest share that it has anywhere,
+//! and the latest are cut down until all add up to the total.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -12,15 +14,22 @@ use super::Ledger;
 use super::pages::Address;
 use super::threads::ThreadName;
 use crate::history::{Page, Verdict};
-use crate::model::log::LogId;
 use crate::model::message::{Key, Marks, Tokens};
 use crate::model::record::Record;
 use crate::model::running_total;
+use crate::model::text::Name;
 
 /// All shares of a thread that an import speaks of.
 pub(super) struct Contest {
     thread: ThreadName,
     shares: Vec<Address>,
+}
+
+/// One machine's share for each call.
+type Sharing = HashMap<Key, Tokens<u32>>;
+
+fn sum(sharing: &Sharing) -> Tokens {
+    sharing.values().fold(Tokens::default(), |sum, share| sum.plus(share.wide()))
 }
 
 fn is_share(record: &Record) -> bool {
@@ -68,13 +77,18 @@ impl Ledger<'_> {
 
     /// The shares must have been judged anew just before.
     pub(super) fn cut_to_total(&mut self, contest: &Contest) {
-        let mut left = self.highest_total(contest);
+        let sharings = self.sharings(contest);
+        let mut left = self.highest_total(contest, &sharings);
+        let whole = sharings.values().find(|sharing| sum(sharing) == left);
         let counted =
             |&address: &Address| Some((address, self.pages.get(address.page).counted_at(address.slot)?.clone()));
         let mut shares: Vec<(Address, Record)> = contest.shares.iter().filter_map(counted).collect();
         shares.sort_by_key(|(_, share)| (share.message.at, share.message.key));
         for (address, mut share) in shares {
-            let kept = share.message.tokens.zip(left, |count, left| count.min(left.try_into().unwrap_or(u32::MAX)));
+            let kept = match whole {
+                Some(whole) => whole.get(&share.message.key).copied().unwrap_or_default(),
+                None => share.message.tokens.zip(left, |count, left| count.min(left.try_into().unwrap_or(u32::MAX))),
+            };
             left = left.above(kept.wide());
             if kept != share.message.tokens {
                 share.message.set_share(kept);
@@ -84,18 +98,28 @@ impl Ledger<'_> {
         }
     }
 
-    /// An export that does not state the total has reached at least the sum of its shares.
-    fn highest_total(&self, contest: &Contest) -> Tokens {
-        let known = self.threads.get(&contest.thread);
-        let states_total = |log| known.notes.iter().any(|note| note.log == log && !note.thread.counted.is_empty());
-        let mut sums = HashMap::<LogId, Tokens>::default();
+    /// By machine, with this one first.
+    fn sharings(&self, contest: &Contest) -> BTreeMap<Option<Name>, Sharing> {
+        let mut sharings = BTreeMap::<Option<Name>, Sharing>::new();
         for share in &contest.shares {
             let page = self.pages.get(share.page);
-            if !states_total(page.log) {
-                let sum = sums.entry(page.log).or_default();
-                *sum = sum.plus(page.records[share.slot].message.tokens.wide());
-            }
+            let message = &page.records[share.slot].message;
+            sharings.entry(page.machine.clone()).or_default().insert(message.key, message.tokens);
         }
-        sums.into_values().fold(running_total::reached(&known.thread.counted), |most, sum| most.zip(sum, u64::max))
+        sharings
+    }
+
+    /// Where an export does not state the total, it is at least what any machine's shares add up to, and at least the
+    /// sum of each call's smallest share.
+    fn highest_total(&self, contest: &Contest, sharings: &BTreeMap<Option<Name>, Sharing>) -> Tokens {
+        let known = self.threads.get(&contest.thread);
+        known.running_total().unwrap_or_else(|| {
+            let mut smallest = Sharing::default();
+            for (&key, &tokens) in sharings.values().flatten() {
+                smallest.entry(key).and_modify(|least| *least = least.zip(tokens, u32::min)).or_insert(tokens);
+            }
+            let stated = running_total::reached(&known.thread.counted);
+            sharings.values().chain([&smallest]).map(sum).fold(stated, |most, sum| most.zip(sum, u64::max))
+        })
     }
 }

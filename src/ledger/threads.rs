@@ -6,8 +6,9 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
 use crate::history::{Note, Page, Store};
-use crate::model::message::Key;
+use crate::model::message::{Key, Tokens};
 use crate::model::record::Record;
+use crate::model::running_total;
 use crate::model::text::Name;
 use crate::model::thread::Thread;
 
@@ -64,6 +65,12 @@ impl Known {
             local_totals.for_each(|total| thread.add_own_total(total.clone()));
         }
         Self { thread, notes, has_local_totals }
+    }
+
+    /// How far its running totals have come together. `None` if an import has shares and does not say.
+    pub fn running_total(&self) -> Option<Tokens> {
+        let is_silent = |note: &Note| note.is_imported && note.has_records && note.thread.counted.is_empty();
+        (!self.notes.iter().any(is_silent)).then(|| running_total::reached(&self.thread.counted))
     }
 }
 

@@ -86,6 +86,36 @@ fn an_export_that_states_no_total_is_weighed_by_its_shares() {
 }
 
 #[test]
+fn exports_that_state_no_total_can_be_passed_on_and_taken_in_parts() {
+    let [first, second, third] = [(); 3].map(|()| Sandbox::new());
+    for (calls, output) in [(1, 4000), (2, 10_000)] {
+        write_droid(&first, calls, output);
+        first.totals();
+    }
+    write_droid(&second, 1, 4000);
+    let second_day = first.text(&["export", "--since", "2026-10-02"]).replace("running_total", "ignored");
+    second.run_with(&["import", "-"], second_day).success();
+    third.run_with(&["import", "-"], second.text(&["export"])).success();
+    for home in [second, third] {
+        assert_eq!(days(&home), json!({"2026-10-01": 4000, "2026-10-02": 6000}));
+    }
+}
+
+#[test]
+fn an_import_moves_nothing_between_the_models_of_a_total_that_was_read_whole() {
+    let (early, late) = (Sandbox::of_case("hermes/two-days"), Sandbox::of_case("hermes/two-days"));
+    let first_route = "WHERE model = 'gpt-4.1' AND task = ''";
+    for (calls, output) in [("- 1", "- 100"), ("+ 1", "+ 100")] {
+        let step = format!("api_call_count = api_call_count {calls}, output_tokens = output_tokens {output}");
+        change(&early, HERMES, &format!("UPDATE session_model_usage SET {step} {first_route}"));
+        early.totals();
+    }
+    let before = column(&late.json(&["models"]), "tokens");
+    late.run_with(&["import", "-"], early.text(&["export"])).success();
+    assert_eq!(column(&late.json(&["models"]), "tokens"), before);
+}
+
+#[test]
 fn droid_shares_only_the_growth_among_the_new_calls() {
     let home = Sandbox::new();
     let call = |time: &str, output: u64| {
