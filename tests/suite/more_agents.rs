@@ -157,6 +157,12 @@ fn a_prompt_that_a_client_passes_off_as_a_title_is_not_stored() {
     let kilo = Sandbox::of_case("kilo/routes");
     let first_text = "SELECT data ->> 'text' FROM part WHERE session_id = session.id ORDER BY rowid LIMIT 1";
     change(&kilo, ".local/share/kilo/kilo.db", &format!("UPDATE session SET title = ({first_text})"));
+    let claude = Sandbox::of_case("claude/interactive");
+    assert!(claude.totals()["messages"].as_u64() > Some(0) && !store_says(&claude, "(Branch)"));
+    let named = rewritten("claude/interactive", &|_, text| {
+        text.replace("Check the cart totals and tell me what is wrong (Branch)", "Second try (Branch)")
+    });
+    assert!(named.totals()["messages"].as_u64() > Some(0) && store_says(&named, "Second try (Branch)"));
     for (agent, home) in [("kimi", kimi), ("qwen", qwen), ("grok", grok), ("kilo", kilo)] {
         assert!(home.totals()["messages"].as_u64() > Some(0) && !store_says(&home, PROMPT), "{agent}");
     }
@@ -250,6 +256,9 @@ fn calls_that_a_restored_checkpoint_replaced_by_their_sum_count_once() {
     let (watched, fresh) = (Sandbox::new(), Sandbox::new());
     let call = |seconds| task_event(seconds, "api_req_started", json!({"tokensOut": 10}));
     watched.write(TASK, json!([call(0), call(10), call(20)]).to_string());
+    assert_eq!(watched.totals()["output"], 30);
+    // The client first removes the calls, and then writes their sum.
+    watched.write(TASK, json!([call(0)]).to_string());
     assert_eq!(watched.totals()["output"], 30);
     for home in [watched, fresh] {
         home.write(TASK, json!([call(0), task_event(30, "deleted_api_reqs", json!({"tokensOut": 20}))]).to_string());

@@ -12,7 +12,7 @@ use super::keys::Keys;
 use super::line::{Attachment, Content, Line, Reply, Usage};
 use super::own_total::{self, Spellings};
 use super::summaries::{self, Summary};
-use super::turns::Turns;
+use super::turns::{self, Turns};
 use crate::ingest::json::{self, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
 use crate::ingest::{file_id, read_note};
@@ -95,6 +95,7 @@ impl LineRule for Transcript {
                 "api_error" => notice(line, &session, Happening::Working, batch),
                 _ => {}
             },
+            ("custom-title", ..) if turns::may_be_prompt(&line.title.text(), path) => {}
             ("custom-title", ..) => batch.thread(&session).set_title(Trust::Strong, &line.title.text()),
             ("ai-title", ..) => batch.thread(&session).set_title(Trust::Usual, &line.title.text()),
             ("summary", ..) => match line.leaf_uuid.get() {

@@ -3,12 +3,16 @@
 //! The client writes much in the user's name that the user never typed, and wraps most of that in tags.
 
 use std::borrow::Cow;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use super::line::{Block, Content, Line, Reply};
+use crate::agents::shared::lines::first_lines;
+use crate::agents::shared::titles::repeats_prompt;
+use crate::ingest::json;
 use crate::ingest::lines::finder;
 use crate::ingest::tools::tool_call;
 use crate::model::batch::Batch;
@@ -107,6 +111,22 @@ impl Turns {
             }
         }
     }
+}
+
+/// `/branch` calls a session by a name that the user gives or else by its first prompt, and adds `(Branch)`. `/clear`
+/// carries that title on to a log without the prompt, where nothing tells which it is.
+pub(super) fn may_be_prompt(title: &str, transcript: &Path) -> bool {
+    let ending = [" (Branch", " (Fork"].into_iter().find_map(|ending| title.find(ending));
+    ending
+        .is_some_and(|end| copied_first_prompt(transcript).is_none_or(|prompt| repeats_prompt(&title[..end], &prompt)))
+}
+
+fn copied_first_prompt(transcript: &Path) -> Option<String> {
+    first_lines(transcript).filter(|line| line.contains("\"forkedFrom\"")).find_map(|line| {
+        let line = json::parse::<Line>(&line).ok().filter(|line| line.kind.is("user") && !line.is_meta.is_true())?;
+        let text = own_text(&line.message?.content)?;
+        if let Said::Prompt(words) = classify(&text) { Some(words.into()) } else { None }
+    })
 }
 
 fn may_report_later(name: &str, call: &Block) -> bool {

@@ -38,7 +38,7 @@ pub static AGENT: Agent = Agent {
         },
         Format {
             name: "task",
-            state_version: 2,
+            state_version: 3,
             medium: Medium::Document,
             is_named: |name, _| name == "ui_messages.json",
             signature: &[],

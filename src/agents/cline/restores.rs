@@ -9,30 +9,36 @@ use crate::model::batch::Batch;
 use crate::model::message::{Key, Marks, Message, Tokens};
 use crate::model::record::Record;
 
-/// The calls and sums that a task held when it was last read.
+/// What earlier readings of a task have counted.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Seen(BTreeMap<Key, Tokens>);
+pub(super) struct Seen {
+    /// The calls and sums that it held last.
+    present: BTreeMap<Key, Tokens>,
+    /// Those that have gone, and that no sum has accounted for yet. The client writes the sum a moment later.
+    gone: Tokens,
+}
 
 impl Seen {
-    pub fn in_task(batch: &Batch) -> Self {
-        Self(batch.records.iter().map(|record| (record.message.key, record.message.tokens.wide())).collect())
-    }
+    /// Adds to a reading what its new sums hold beyond the calls that were counted earlier.
+    pub fn after(earlier: Option<Self>, batch: &mut Batch) -> Self {
+        let present = batch.records.iter().map(|record| (record.message.key, record.message.tokens.wide())).collect();
+        let Some(earlier) = earlier else { return Self { present, gone: Tokens::default() } };
+        let newly_gone = earlier.present.iter().filter(|(key, _)| batch.position(**key).is_none());
+        let mut gone = newly_gone.fold(earlier.gone, |sum, (_, tokens)| sum.plus(*tokens));
 
-    /// Adds what the new sums in a later reading hold beyond the calls that have gone since this one.
-    pub fn add_unseen(&self, batch: &mut Batch) {
-        let gone = self.0.iter().filter(|(key, _)| batch.position(**key).is_none());
-        let mut counted = gone.fold(Tokens::default(), |sum, (_, tokens)| sum.plus(*tokens));
-        let is_new_sum =
-            |record: &&Record| record.message.has(Marks::STAND_IN) && !self.0.contains_key(&record.message.key);
-        for Record { message: sum, origin, .. } in batch.records.iter().filter(is_new_sum).cloned().collect::<Vec<_>>()
-        {
-            let unseen = sum.tokens.wide().above(counted);
-            counted = counted.above(sum.tokens.wide());
+        let is_new_sum = |record: &&Record| {
+            record.message.has(Marks::STAND_IN) && !earlier.present.contains_key(&record.message.key)
+        };
+        let new_sums: Vec<Record> = batch.records.iter().filter(is_new_sum).cloned().collect();
+        for Record { message: sum, origin, .. } in new_sums {
+            let unseen = sum.tokens.wide().above(gone);
+            gone = gone.above(sum.tokens.wide());
             if let Ok(message) = Message::new(sum.key.and("unseen"), sum.at, unseen)
                 && unseen.total() > 0
             {
                 batch.add_row(origin.place(), message);
             }
         }
+        Self { present, gone }
     }
 }

@@ -68,11 +68,8 @@ pub(super) fn read(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Resul
             cursor.skipped.damaged += u64::from(task.take(event, &events[index + 1..], batch).is_err());
         }
 
-        let earlier =
-            std::mem::replace(&mut cursor.state, postcard::to_stdvec(&Seen::in_task(batch)).unwrap_or_default());
-        if let Ok(earlier) = postcard::from_bytes::<Seen>(&earlier) {
-            earlier.add_unseen(batch);
-        }
+        let seen = Seen::after(postcard::from_bytes(&cursor.state).ok(), batch);
+        cursor.state = postcard::to_stdvec(&seen).unwrap_or_default();
 
         let thread = batch.thread(task.id);
         thread.set_folder(Trust::Weak, &task.conversation.folder().unwrap_or_default());
