@@ -11,7 +11,7 @@ use crate::ingest::tracker::Tracker;
 use crate::ingest::watch::{self, Watcher};
 use crate::model::text;
 use crate::present::spell;
-use crate::prices::Prices;
+use crate::prices::{Model, Prices};
 use crate::tally::snapshot::{BundleId, Snapshot};
 use crate::tally::sum::Sum;
 use crate::tally::{self, By, GroupKey};
@@ -42,7 +42,7 @@ pub fn write(
     }
     doctor.write_watching(out)?;
     doctor.write_history(out)?;
-    doctor.write_config(out)?;
+    doctor.write_config(prices, out)?;
     writeln!(out, "machine   {}\nzone      {}", settings.machine, snapshot.zone.name())
 }
 
@@ -142,7 +142,7 @@ impl Doctor<'_> {
         Ok(())
     }
 
-    fn write_config(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn write_config(&self, prices: &Prices, out: &mut dyn Write) -> io::Result<()> {
         let file = &self.settings.config_path;
         writeln!(out, "config    {}{}", self.path(file), if file.exists() { "" } else { " (none)" })?;
         let repositories = || self.snapshot.sessions.iter().filter_map(|session| session.repository.as_deref());
@@ -155,6 +155,11 @@ impl Doctor<'_> {
                     self.path(given.pattern.as_ref())
                 )?;
             }
+        }
+        let used = self.snapshot.bundle_ids().map(|id| &*self.snapshot.bundle(id).labels.model);
+        let models: BTreeMap<_, &Model> = used.map(|model| ((&model.provider, &model.logged_id), model)).collect();
+        for (table, pattern) in prices.idle_patterns(&models.into_values().collect::<Vec<_>>()) {
+            writeln!(out, "          [{table}] {} fits no model in use", text::clean(pattern))?;
         }
         Ok(())
     }
@@ -175,9 +180,10 @@ fn counts(sum: &Sum) -> String {
 
 /// Lines for the config. Pasted as they are, they change nothing, and a cache rate that is left alone is not zero.
 fn write_unpriced(snapshot: &Snapshot, bundles: &[BundleId], out: &mut dyn Write) -> io::Result<()> {
-    let mut by_logged_id = BTreeMap::<&str, Sum>::new();
+    let mut by_logged_id = BTreeMap::<&str, (Sum, &str)>::new();
     for bundle in bundles.iter().map(|&id| snapshot.bundle(id)).filter(|bundle| bundle.sum().unpriced.messages > 0) {
-        by_logged_id.entry(&bundle.labels.model.logged_id).or_default().add(&bundle.sum());
+        let Model { logged_id, id, .. } = &*bundle.labels.model;
+        by_logged_id.entry(logged_id).or_insert((Sum::default(), id)).0.add(&bundle.sum());
     }
     if by_logged_id.is_empty() {
         return Ok(());
@@ -185,9 +191,12 @@ fn write_unpriced(snapshot: &Snapshot, bundles: &[BundleId], out: &mut dyn Write
     let quoted = |id: &str| serde_json::Value::from(id);
     writeln!(out, "\nUnpriced models. Try `tallytop prices update`, or put their rates in the config.")?;
     writeln!(out, "Rates are dollars per million tokens. While all of a model's are zero, it stays unpriced.")?;
-    for (id, Sum { unpriced, .. }) in &by_logged_id {
+    for (id, (Sum { unpriced, .. }, priced_as)) in &by_logged_id {
         let messages = spell::counted(unpriced.messages, "message");
         writeln!(out, "\n  # {messages}, {}", spell::counted(unpriced.tokens, "token"))?;
+        if priced_as != id {
+            writeln!(out, "  # [models] makes it {priced_as}, which has no price")?;
+        }
         writeln!(out, "  [prices.{}]\n  input = 0.0\n  output = 0.0", quoted(id))?;
         writeln!(out, "  # cache_read = 0.0    # both are the input rate unless you give them\n  # cache_write = 0.0")?;
     }

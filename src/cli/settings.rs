@@ -120,7 +120,7 @@ impl Settings {
             project_names: config.project_names(home),
             currency: config.currency(),
             alerts: config.alerts.rules(),
-            alert_command: config.alerts.command.clone(),
+            alert_command: config.alerts.command(home),
             opening_period: config.period.period().filter(|_| flags.since.is_none() && flags.until.is_none()),
             uses_mouse: config.mouse != Some(false),
             uses_colour: home.variable("NO_COLOR").is_none(),

@@ -8,7 +8,7 @@ use std::path::Path;
 use wildmatch::WildMatch;
 
 use super::sample::{Marks, Sample};
-use super::{Agent, Format, Medium};
+use super::{Agent, Format, Medium, folder_name};
 
 /// Most logs show what they are in their first line. The longer sample reaches an agent's first reply.
 const SAMPLE_BYTES: [usize; 2] = [4 << 10, 256 << 10];
@@ -107,7 +107,9 @@ fn medium_of(agents: &[&'static Agent], path: &Path, encounter: Encounter) -> Op
     let name = path.file_name()?.to_string_lossy();
     let mut documents =
         agents.iter().flat_map(|agent| agent.formats).filter(|format| format.medium == Medium::Document);
+    let is_own_file = folder_name(path, 1) == "tallytop" && (name.starts_with("history") || name == "prices.jsonl");
     match (path.extension().and_then(|extension| extension.to_str()), encounter) {
+        (_, Encounter::InFolder) if is_own_file => None,
         (Some("db" | "sqlite" | "sqlite3"), _) => Some(Medium::Database),
         (Some("lock"), Encounter::InFolder) => None,
         _ if name.contains(".jsonl") || name.ends_with(".ndjson") => Some(Medium::Lines),

@@ -25,8 +25,11 @@ pub fn rate(rate: &Rate, spell: fn(Usd) -> String) -> Cell {
 }
 
 /// `$1,240.00 for $200.00 (6.2×)`
-pub fn worth(Worth { fee, usage }: &Worth) -> String {
+pub fn worth(Worth { fee, usage, is_cut }: &Worth) -> String {
     let words = format!("{} for {}", at_least(usage, usage.usd(), spell::dollars), spell::dollars(*fee));
+    if *is_cut {
+        return words + " (some days)";
+    }
     if *fee == Usd::ZERO || usage.pricing() == Pricing::Unpriced {
         return words;
     }

@@ -159,7 +159,7 @@ impl Prices {
     /// `provider` is empty where the log names none.
     pub fn model(&self, provider: &Name, logged_id: &Name) -> Model {
         let id = choose(&self.overrides.models, provider, logged_id).unwrap_or(logged_id);
-        let own_rates = [logged_id, id].into_iter().find_map(|id| self.own_rates(provider, id));
+        let own_rates = priced_ids(logged_id, id).into_iter().find_map(|id| self.own_rates(provider, id));
         let own_route = [logged_id, id].into_iter().find_map(|id| choose(&self.overrides.routes, provider, id));
         let fixed_route = own_route.copied().or(own_rates.is_some().then_some(Route::Paid));
         // The route comes first, because the id of a free one often resembles that of a paid one.
@@ -206,22 +206,47 @@ impl Prices {
         })
     }
 
+    /// The user's patterns that fit none of some models, each with the name of its table.
+    pub fn idle_patterns(&self, models: &[&Model]) -> Vec<(&'static str, &str)> {
+        // Each table is matched with so many of a model's ids.
+        let tables: [(_, usize, Vec<&String>); 3] = [
+            ("models", 1, self.overrides.models.keys().collect()),
+            ("routes", 2, self.overrides.routes.keys().collect()),
+            ("prices", 3, self.overrides.rates.keys().collect()),
+        ];
+        let mut idle = Vec::new();
+        for (table, id_count, patterns) in tables {
+            let fits_model = |pattern: &str, model: &Model| {
+                priced_ids(&model.logged_id, &model.id)[..id_count].iter().any(|id| fits(pattern, &model.provider, id))
+            };
+            let is_idle = |pattern: &&String| !models.iter().any(|model| fits_model(pattern, model));
+            idle.extend(patterns.into_iter().filter(is_idle).map(|pattern| (table, &**pattern)));
+        }
+        idle
+    }
+
     fn own_rates(&self, provider: &str, id: &str) -> Option<Listed> {
         let offer = Offer { rates: choose(&self.overrides.rates, provider, id)?.clone(), ..Offer::default() };
         Some(Listed { tariff: Tariff::new(&[offer], &[]), name: id.into(), source: OWN_SOURCE.into() })
     }
 }
 
+/// The ids that the user's rates are looked up by, in order.
+fn priced_ids<'a>(logged_id: &'a str, id: &'a str) -> [&'a str; 3] {
+    [logged_id, id, names::undated(id)]
+}
+
 fn is_claude(id: &str) -> bool {
     id.to_ascii_lowercase().contains("claude")
 }
 
+fn fits(pattern: &str, provider: &str, id: &str) -> bool {
+    let pattern = WildMatch::new_case_insensitive(pattern);
+    pattern.matches(id) || pattern.matches(&format!("{provider}/{id}"))
+}
+
 /// The setting whose pattern says most about a model.
 fn choose<'a, T>(settings: &'a BTreeMap<String, T>, provider: &str, id: &str) -> Option<&'a T> {
-    let fits = |pattern: &str| {
-        let pattern = WildMatch::new_case_insensitive(pattern);
-        pattern.matches(id) || pattern.matches(&format!("{provider}/{id}"))
-    };
-    let fitting = settings.iter().filter(|(pattern, _)| fits(pattern));
+    let fitting = settings.iter().filter(|(pattern, _)| fits(pattern, provider, id));
     fitting.max_by_key(|(pattern, _)| (!pattern.contains('*'), pattern.len())).map(|(_, setting)| setting)
 }

@@ -39,12 +39,15 @@ impl Plan {
 pub struct Worth {
     pub fee: Usd,
     pub usage: Sum,
+    /// Whether the report's dates leave out days that the fee has paid for.
+    pub is_cut: bool,
 }
 
 impl Worth {
     pub fn plus(mut self, other: Self) -> Self {
         self.fee += other.fee;
         self.usage.add(&other.usage);
+        self.is_cut |= other.is_cut;
         self
     }
 }
@@ -59,7 +62,7 @@ pub fn chosen<'a>(plans: &'a Plans, agents: &'a [String]) -> impl Iterator<Item 
 pub fn worth(snapshot: &Snapshot, bundles: &[BundleId], plans: &Plans, agents: &[String]) -> Option<Worth> {
     let fee = chosen(plans, agents).map(|(_, plan)| plan.fee).reduce(|sum, fee| sum + fee)?;
     let covered = bundles.iter().filter(|&&id| plans.contains_key(&*snapshot.session_of(id).agent));
-    Some(Worth { fee, usage: covered.map(|&id| snapshot.bundle(id).sum()).collect() })
+    Some(Worth { fee, usage: covered.map(|&id| snapshot.bundle(id).sum()).collect(), is_cut: false })
 }
 
 /// Each plan since its own last renewal, whatever the filter's dates.
@@ -78,6 +81,8 @@ pub fn by_month(snapshot: &Snapshot, filter: &Filter, plans: &Plans, rows: &mut 
     let window = filter.window;
     let mut used = BTreeMap::<(Day, &str), Sum>::new();
     let mut months: BTreeSet<Day> = rows.iter().filter_map(Row::first_day).collect();
+    let months_in_use: BTreeSet<Day> =
+        rows.iter().filter(|row| !row.is_placeholder()).filter_map(Row::first_day).collect();
     let mut placeholders = Vec::new();
     for &id in rows.iter().flat_map(Row::own_bundles) {
         let agent = &*snapshot.session_of(id).agent;
@@ -98,7 +103,9 @@ pub fn by_month(snapshot: &Snapshot, filter: &Filter, plans: &Plans, rows: &mut 
         let of_plan = |(agent, plan): (&str, Plan)| {
             let renewal = plan.renewal(month, 0);
             let usage = used.get(&(renewal, agent)).copied();
-            (usage.is_some() || renewal <= last_day).then(|| Worth { fee: plan.fee, usage: usage.unwrap_or_default() })
+            let is_cut = !window.contains(renewal) || !window.contains(plan.period(renewal).1.min(today));
+            let is_due = usage.is_some() || months_in_use.contains(&month) && renewal <= last_day;
+            is_due.then(|| Worth { fee: plan.fee, usage: usage.unwrap_or_default(), is_cut })
         };
         Some((month, chosen(plans, &filter.agents).filter_map(of_plan).reduce(Worth::plus)?))
     };

@@ -134,11 +134,16 @@ fn a_billing_period_meets_its_fee_once() {
     let report = ask_json(&home, "Is my plan worth it");
     assert_eq!(column(&report, "key"), json!(["2026-03", "2026-04", "2026-05"]));
     assert_eq!(column(&report, "subscription_value_usd"), json!([1.0, 6.0, 8.0]));
-    assert_eq!(column(&report, "subscription_usd"), json!([220.0, 220.0, 220.0]));
+    assert_eq!(column(&report, "subscription_usd"), json!([200.0, 220.0, 220.0]));
     assert_eq!(column(&report, "cost_usd"), json!([0.0, 3.0, 12.0]));
     let period = home.json(&["monthly", "-s", "2026-04-17", "-u", "2026-05-16", "--agent", "claude"]);
     assert_eq!(column(&period, "subscription_usd"), json!([200.0, null]));
     assert_has(&period["totals"], &json!({"subscription_usd": 200.0, "subscription_value_usd": 6.0}), "one period");
+    assert_eq!(
+        home.json(&["monthly", "--compare"])["totals"]["subscription_usd"],
+        report["totals"]["subscription_usd"]
+    );
+    assert!(home.text(&["monthly", "-s", "2026-04", "-u", "2026-04"]).contains("$2.00 for $220.00 (some days)"));
 
     let plans = [("claude".into(), Plan { fee: Default::default(), renews: 17 })].into();
     let today = at("2026-05-16T23:00:00Z").utc_day();
@@ -164,6 +169,23 @@ fn machines_get_a_report_a_column_and_a_search() {
     let snapshot = laptop.start().look();
     let found = Filter { words: vec!["box".into()], ..Filter::default() }.select(&snapshot);
     assert_eq!(tally::sum(&snapshot, &found).usd().dollars(), 2.0);
+}
+
+#[test]
+fn doctor_names_settings_that_do_nothing_or_cost_a_model_its_price() {
+    let home = Sandbox::new();
+    home.log([reply("a", 1), Reply { model: "claude-haiku-4-5-20251001", ..reply("a", 2) }]);
+    let models = "[models]\nclaude-opus-5-5 = 'typo'\ntimezone = 'Asia/Tokyo'\n[routes]\n'ofice/*' = 'local'\n";
+    home.write(CONFIG, format!("{models}[prices.claude-haiku-4-5]\ninput = 1000\noutput = 0"));
+    let doctor = home.text(&["doctor"]);
+    for words in ["[models] timezone fits no model", "[routes] ofice/* fits no model", "[models] makes it typo"] {
+        assert!(doctor.contains(words), "{doctor}");
+    }
+    assert!(!doctor.contains("[prices] claude"), "{doctor}");
+    assert_eq!(home.totals()["cost_usd"], 0.1, "the price applies to the dated id");
+
+    home.write(CONFIG, "[models]\ngpt-5.3-spark = 'gpt-5.4'");
+    home.run(&["models"]).assert_ends(1, "needs quotes");
 }
 
 #[test]

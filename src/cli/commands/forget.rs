@@ -15,6 +15,7 @@ use crate::tally::snapshot::{BundleId, Snapshot};
 use crate::tally::{self, By};
 
 pub fn run(settings: &Settings, is_confirmed: bool) -> Result<()> {
+    let is_history_off = settings.history == Keeping::OffInConfig;
     let settings = match settings.history {
         Keeping::OffForTheseLogs => {
             bail!(Misuse("forget changes history, which --dir, --home and --demo stay out of".into()))
@@ -39,6 +40,9 @@ pub fn run(settings: &Settings, is_confirmed: bool) -> Result<()> {
     let is_anything = !bundles.is_empty() || !unused.is_empty();
     if is_anything {
         tell(&describe(snapshot, &bundles, unused.len()));
+        if is_history_off {
+            tell("while the config has `history = false`, reports read the logs anew and still show them");
+        }
         for copy in survey.tracker.history.old_copies() {
             tell(&format!("it also deletes {}, an older copy of history", text::path(&copy, &settings.home)));
         }

@@ -1,7 +1,10 @@
 //! The `[alerts]` table of the config.
 
+use std::path::Path;
+
 use serde::Deserialize;
 
+use crate::ingest::Home;
 use crate::model::money::Usd;
 use crate::tally::alerts::Rules;
 use crate::tally::states::Kind;
@@ -15,7 +18,7 @@ pub struct Alerts {
     session_usd: Option<Budget>,
     limit_percent: Option<Percent>,
     states: Vec<Kind>,
-    pub command: Vec<String>,
+    command: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -44,6 +47,15 @@ impl TryFrom<f64> for Percent {
 }
 
 impl Alerts {
+    /// No shell runs it, so a `~` in the program's path is expanded here.
+    pub fn command(&self, home: &Home) -> Vec<String> {
+        let mut words = self.command.clone();
+        if let Some(program) = words.first_mut() {
+            *program = home.expand(Path::new(program)).to_string_lossy().into();
+        }
+        words
+    }
+
     pub fn rules(&self) -> Rules {
         let usd = |budget: Option<Budget>| budget.map(|budget| budget.0);
         Rules {

@@ -75,7 +75,7 @@ impl<'de> Visitor<'de> for EitherSubscription {
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = r#"a table such as { code = "EUR", per_dollar = 0.92 }"#)]
 pub struct OwnCurrency {
     code: Code,
     per_dollar: ExchangeRate,

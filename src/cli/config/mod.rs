@@ -152,7 +152,10 @@ impl Config {
             opened => opened.and_then(|file| std::io::read_to_string(files::decoded(file))),
         };
         let text = text.with_context(|| format!("cannot read {}", path.display()))?;
-        toml::from_str(&text).with_context(|| format!("there is a mistake in {}", path.display()))
+        toml::from_str(&text).map_err(|error| {
+            let hint = if has_bare_version(&text, &error) { " (an id with a dot needs quotes)" } else { "" };
+            anyhow::Error::new(error).context(format!("there is a mistake in {}{hint}", path.display()))
+        })
     }
 
     pub fn plans(&self) -> Plans {
@@ -174,4 +177,12 @@ impl Config {
             rates: self.prices.iter().filter_map(|(model, price)| Some((model.clone(), price.rates()?))).collect(),
         }
     }
+}
+
+/// Whether a mistake lies in a key such as `gpt-5.4`, which TOML takes for a table `gpt-5`.
+fn has_bare_version(config: &str, error: &toml::de::Error) -> bool {
+    let before = error.span().and_then(|span| config.get(..span.start)).unwrap_or_default();
+    let line = &config[before.rfind('\n').map_or(0, |newline| newline + 1)..];
+    let key = line.split(['=', '"', '\'', '\n']).next().unwrap_or_default();
+    key.as_bytes().windows(3).any(|three| matches!(three, [b'0'..=b'9', b'.', b'0'..=b'9']))
 }

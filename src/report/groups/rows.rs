@@ -119,7 +119,7 @@ struct Subscription {
 
 impl Subscription {
     fn of(worth: Option<Worth>) -> Self {
-        let Some(Worth { fee, usage }) = worth else { return Self::default() };
+        let Some(Worth { fee, usage, .. }) = worth else { return Self::default() };
         Self { subscription_usd: Some(Dollars(fee)), subscription_value_usd: priced(&usage, usage.usd()) }
     }
 }

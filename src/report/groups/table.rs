@@ -35,10 +35,16 @@ impl Grouped<'_> {
                     Tone::Plain.of(format!("  {}", self.group(part.row).name()))
                 }
                 (TableLine::Part(part), _) => figures_cell(&part.figures(), column, number),
+                // Where each row is set against the one before it, nearly all usage is on both sides of the total.
+                (TableLine::Totals, Column::Previous | Column::Change) if self.compares_neighbours() => Cell::default(),
                 (TableLine::Totals, _) => figures_cell(totals, column, number),
             }
         })?;
         self.report.write_footnotes(out, &totals.sum, self.notes(entries))
+    }
+
+    fn compares_neighbours(&self) -> bool {
+        self.report.options.comparison.is_some_and(|comparison| comparison.window.since.is_none())
     }
 
     fn title(&self) -> &'static str {
