@@ -40,7 +40,7 @@ pub static AGENT: Agent = Agent {
         },
         Format {
             name: "chat",
-            state_version: 1,
+            state_version: 2,
             medium: Medium::Lines,
             is_named: |name, _| name.ends_with(".jsonl") && !name.starts_with("agent-"),
             // A subagent's own file has the same records, but its calls are events in its session's chat.
@@ -190,8 +190,10 @@ impl LineRule for Chat {
         }
         match (&*record.kind.text(), &*record.subtype.text()) {
             (_, "ui_telemetry") => return self.take_event(record, session, at, batch),
-            (_, "custom_title") if is_first_prompt(&record.payload.title.text(), path) => {}
-            (_, "custom_title") => batch.thread(session).set_title(Trust::Usual, &record.payload.title.text()),
+            (_, "custom_title") => {
+                let title = record.payload.title.text();
+                batch.offer_title(session, Trust::Usual, &title, is_first_prompt(&title, path));
+            }
             (_, "chat_compression") => self.was_compacted = true,
             ("user", _) if record.is_sidechain.is_true() => {}
             ("user", subtype)

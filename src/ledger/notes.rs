@@ -11,7 +11,7 @@ use super::threads::ThreadName;
 use crate::history::Note;
 use crate::model::batch::Batch;
 use crate::model::log::Log;
-use crate::model::message::Marks;
+use crate::model::message::{Key, Marks};
 use crate::model::text::Name;
 use crate::model::thread::Thread;
 
@@ -50,9 +50,10 @@ impl Ledger<'_> {
                 let is_in_use = has_records || old.as_ref().is_some_and(|old| old.thread.folder.is_some());
                 forget::hide(self.store, &mut found, is_in_use)?;
             }
+            let found = without_prompt_title(found, batch);
             let thread = match &old {
                 Some(old) if is_replacing => replaced(&old.thread, found),
-                Some(old) => updated(&old.thread, &found, log),
+                Some(old) => updated(&without_prompt_title(old.thread.clone(), batch), &found, log),
                 None => found,
             };
             let note = Note {
@@ -109,6 +110,11 @@ impl Ledger<'_> {
         self.stale_threads.insert(name);
         Ok(())
     }
+}
+
+fn without_prompt_title(mut thread: Thread, batch: &Batch) -> Thread {
+    thread.title.take_if(|title| batch.prompt_titles.contains(&Key::of(&*title.text)));
+    thread
 }
 
 fn updated(old: &Thread, found: &Thread, log: &Log) -> Thread {

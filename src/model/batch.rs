@@ -11,7 +11,7 @@ pub use super::record::Place;
 use super::record::{Origin, Record, Tools};
 use super::running_total::{CoveredCall, RunningTotal};
 use super::text::{self, Name};
-use super::thread::Thread;
+use super::thread::{Thread, Trust};
 use super::timeline::{Event, Happening, Timeline};
 
 /// How far back a tool call can lie from the line that says which message made it.
@@ -34,6 +34,8 @@ pub struct Batch {
     pub limits: Vec<Limit>,
     /// The times of each thread's prompts.
     pub prompts: HashMap<Name, Vec<Timestamp>>,
+    /// Hashes of titles that have turned out to be prompts. They are not stored, and go if an earlier reading stored them.
+    pub prompt_titles: HashSet<Key>,
     /// The tools of messages that this reading holds no line of.
     pub other_tools: HashMap<Key, Tools>,
     /// The messages whose tools this reading has in full, so that they do not add to those stored.
@@ -79,6 +81,16 @@ impl Batch {
         let id = own.id.clone();
         self.prompts.entry(id).or_default().push(at);
         self.notice(thread, at, || Happening::Prompt(text::name(text().trim())));
+    }
+
+    /// Takes a client's title for a thread, unless it only repeats a prompt.
+    pub fn offer_title(&mut self, thread: &str, trust: Trust, title: &str, is_prompt: bool) {
+        let thread = self.thread(thread);
+        if is_prompt {
+            self.prompt_titles.insert(Key::of(&*text::short_and_clean(title.trim())));
+        } else {
+            thread.set_title(trust, title);
+        }
     }
 
     /// Notes one more tool that a message called, as a new line says. The message may stem from an earlier reading.
@@ -146,6 +158,7 @@ impl Batch {
             self.prompts.entry(thread.clone()).or_default().extend(times);
         }
         self.running_totals.extend(later.running_totals);
+        self.prompt_titles.extend(later.prompt_titles);
         if let (Some(traces), Some(more)) = (&mut self.line_traces, &later.line_traces) {
             traces.extend(more);
         }

@@ -134,6 +134,19 @@ fn a_title_that_someone_chose_is_kept() {
 }
 
 #[test]
+fn a_title_goes_once_it_turns_out_to_be_the_first_prompt() {
+    const KILO: &str = ".local/share/kilo/kilo.db";
+    let home = Sandbox::of_case("kilo/routes");
+    let before_the_prompt =
+        "PRAGMA foreign_keys = OFF; CREATE TABLE later AS SELECT * FROM message; DELETE FROM message";
+    change(&home, KILO, &format!("{before_the_prompt}; DELETE FROM event"));
+    change(&home, KILO, "UPDATE session SET title = 'Fix the cart. [steps 3]' WHERE title = 'Reply 4.'");
+    assert!(home.totals()["messages"] == 0 && store_says(&home, "Fix the cart"));
+    change(&home, KILO, "INSERT INTO message SELECT * FROM later");
+    assert!(home.totals()["messages"].as_u64() > Some(0) && !store_says(&home, "Fix the cart"));
+}
+
+#[test]
 fn a_prompt_that_a_client_passes_off_as_a_title_is_not_stored() {
     const PROMPT: &str = "Fix the cart";
     let rewritten = |case: &str, rewrite: &dyn Fn(&str, String) -> String| {

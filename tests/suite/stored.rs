@@ -141,6 +141,7 @@ fn reading_goes_on_from_the_cursors_of_version_2() {
     for command in ["models", "profile", "prompts"] {
         assert_eq!(resumed.json(&[command])["rows"], fresh.json(&[command])["rows"], "{command}");
     }
+    assert!(!store_says(&resumed, "(Branch)"), "a prompt that was stored as a title has gone");
 }
 
 /// Points a stored log at its file in a sandbox. If its cursor still holds, what lies before that is wiped.

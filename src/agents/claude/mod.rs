@@ -22,7 +22,7 @@ pub static AGENT: Agent = Agent {
     roots,
     formats: &[Format {
         name: "transcript",
-        state_version: 2,
+        state_version: 3,
         medium: Medium::Lines,
         is_named: |name, _| {
             let name = name.trim_end_matches(".zst");

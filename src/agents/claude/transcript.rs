@@ -95,8 +95,10 @@ impl LineRule for Transcript {
                 "api_error" => notice(line, &session, Happening::Working, batch),
                 _ => {}
             },
-            ("custom-title", ..) if turns::may_be_prompt(&line.title.text(), path) => {}
-            ("custom-title", ..) => batch.thread(&session).set_title(Trust::Strong, &line.title.text()),
+            ("custom-title", ..) => {
+                let title = line.title.text();
+                batch.offer_title(&session, Trust::Strong, &title, turns::may_be_prompt(&title, path));
+            }
             ("ai-title", ..) => batch.thread(&session).set_title(Trust::Usual, &line.title.text()),
             ("summary", ..) => match line.leaf_uuid.get() {
                 Some(leaf) => {

@@ -165,9 +165,9 @@ impl DatabaseRule for Store {
             if let Some(parent) = session.parent.as_deref().and_then(|id| threads.get(id)) {
                 thread.set_parent(parent);
             }
-            let is_placeholder = PLACEHOLDERS.iter().any(|start| session.title.starts_with(start));
-            if !is_placeholder && !repeats_prompt(&session.title, &first_prompt) {
-                thread.set_title(Trust::Usual, &session.title);
+            if !PLACEHOLDERS.iter().any(|start| session.title.starts_with(start)) {
+                let is_prompt = repeats_prompt(&session.title, &first_prompt);
+                batch.offer_title(&session.thread, Trust::Usual, &session.title, is_prompt);
             }
         }
         Ok(())

@@ -32,7 +32,7 @@ pub static AGENT: Agent = Agent {
         },
         Format {
             name: "summary",
-            state_version: 1,
+            state_version: 2,
             medium: Medium::Document,
             is_named: |name, folder| name == "summary.json" && folder_name(folder, 2) == "sessions",
             signature: &[Sign::Sure("info.id info.cwd")],

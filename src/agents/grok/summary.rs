@@ -30,15 +30,15 @@ records! {
 pub(super) fn read(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()> {
     json::read_document(path, |text| {
         let summary: Summary = json::parse(text)?;
-        let thread = batch.thread(&summary.info.id.get().unwrap_or(folder_name(path, 1).into()));
+        let session = &summary.info.id.get().unwrap_or(folder_name(path, 1).into());
+        let thread = batch.thread(session);
         thread.set_folder(Trust::Usual, &summary.info.cwd.text());
         // A subagent is called by its task, and so is a session for which no title could be made.
         if !summary.kind.text().starts_with("subagent") {
             thread.set_forked_from(&summary.parent.text());
             let title = summary.title.text();
-            if !repeats_prompt(&title, &first_prompt(&path.with_file_name(LOG_NAME)).unwrap_or_default()) {
-                thread.set_title(Trust::Usual, &title);
-            }
+            let prompt = first_prompt(&path.with_file_name(LOG_NAME)).unwrap_or_default();
+            batch.offer_title(session, Trust::Usual, &title, repeats_prompt(&title, &prompt));
         }
         Ok(())
     })

@@ -125,9 +125,8 @@ impl DatabaseRule for Store {
             if let Some(placed) = family.take(MAX_ANCESTORS).find(|one| !one.folder.is_empty()) {
                 thread.set_folder(Trust::Usual, &placed.folder);
             }
-            if !repeats_prompt(&session.title, steps::first_prompt(&steps)) {
-                thread.set_title(Trust::Usual, &session.title);
-            }
+            let is_prompt = repeats_prompt(&session.title, steps::first_prompt(&steps));
+            batch.offer_title(&session.id, Trust::Usual, &session.title, is_prompt);
         }
         Ok(())
     }

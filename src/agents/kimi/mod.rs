@@ -47,7 +47,7 @@ pub static AGENT: Agent = Agent {
         },
         Format {
             name: "state",
-            state_version: 1,
+            state_version: 2,
             medium: Medium::Document,
             is_named: |name, folder| name == "state.json" && folder_name(folder, 2) == "sessions",
             signature: &[Sign::Sure("agents.main"), Sign::Sure("custom_title approval")],

@@ -1,6 +1,5 @@
 //! The file in which either client keeps a session's title, and Kimi Code its folder.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::Result;
@@ -28,19 +27,20 @@ records! {
 pub(super) fn read(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()> {
     json::read_document(path, |text| {
         let state: State = json::parse(text)?;
-        let thread = batch.thread(folder_name(path, 1));
+        let session = folder_name(path, 1);
+        let thread = batch.thread(session);
         thread.set_folder(Trust::Usual, &state.folder.text());
         thread.set_forked_from(&state.forked_from.text());
-        thread.set_title(Trust::Usual, &state.own_title().unwrap_or_default());
+        batch.offer_title(session, Trust::Usual, &state.title.text(), state.is_called_by_prompt());
         Ok(())
     })
 }
 
 impl State<'_> {
     /// A session starts out called by its first prompt. A fork, an undo and a migration pass that off as a chosen title.
-    fn own_title(&self) -> Option<Cow<'_, str>> {
+    fn is_called_by_prompt(&self) -> bool {
         let is_chosen = self.is_named.is_true() || self.title_kind.is("custom") || self.title_kind.is("generated");
-        let is_derived = |title: &str| title.starts_with("Fork: ") || title.starts_with("Undo: ");
-        self.title.get().filter(|title| is_chosen && !self.notes.is_imported.is_true() && !is_derived(title))
+        let is_derived = ["Fork: ", "Undo: "].iter().any(|start| self.title.text().starts_with(start));
+        !is_chosen || is_derived || self.notes.is_imported.is_true()
     }
 }

@@ -70,7 +70,6 @@ impl DatabaseRule for Tables {
         let delegating = batch.threads.iter_mut().filter(|thread| self.delegating.contains(&Key::of(&*thread.id)));
         delegating.for_each(|thread| thread.own_totals.clear());
         self.prompt_titles.append(&mut earlier.prompt_titles);
-        self.drop_prompt_titles(batch);
     }
 }
 
@@ -79,19 +78,13 @@ impl Tables {
         database.require_any(&[MESSAGE.name, SESSION_MESSAGE.name])?;
         describe_sessions(database, batch)?;
         read_messages(client, database, &mut self.prompt_titles, batch)?;
-        self.drop_prompt_titles(batch);
+        batch.prompt_titles.extend(&self.prompt_titles);
         self.read_session_messages(client, database, batch)?;
         if batch.timeline.is_none() {
             journal::read(client, database, batch)?;
             own_totals::read(database.connection, &self.delegating, batch)?;
         }
         Ok(())
-    }
-
-    fn drop_prompt_titles(&self, batch: &mut Batch) {
-        for thread in &mut batch.threads {
-            thread.title.take_if(|title| self.prompt_titles.contains(&Key::of(&*title.text)));
-        }
     }
 
     fn read_session_messages(&mut self, client: Client, database: &mut Database, batch: &mut Batch) -> Result<()> {
