@@ -79,7 +79,10 @@ impl Ledger<'_> {
     pub(super) fn cut_to_total(&mut self, contest: &Contest) {
         let sharings = self.sharings(contest);
         let mut left = self.highest_total(contest, &sharings);
-        let whole = sharings.values().find(|sharing| sum(sharing) == left);
+        // This machine's shares fall short of its own total only by what the user has had it forget.
+        let has_read_all = self.threads.get(&contest.thread).local_running_total() == left;
+        let local = sharings.get(&None).filter(|_| has_read_all);
+        let whole = sharings.values().find(|sharing| sum(sharing) == left).or(local);
         let counted =
             |&address: &Address| Some((address, self.pages.get(address.page).counted_at(address.slot)?.clone()));
         let mut shares: Vec<(Address, Record)> = contest.shares.iter().filter_map(counted).collect();

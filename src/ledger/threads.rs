@@ -67,6 +67,14 @@ impl Known {
         Self { thread, notes, has_local_totals }
     }
 
+    /// How far its running totals have come in this machine's logs.
+    pub fn local_running_total(&self) -> Tokens {
+        let mut counters = Vec::new();
+        let local = self.notes.iter().filter(|note| !note.is_imported).flat_map(|note| &note.thread.counted);
+        local.for_each(|counted| counted.update(&mut counters));
+        running_total::reached(&counters)
+    }
+
     /// How far its running totals have come together. `None` if an import has shares and does not say.
     pub fn running_total(&self) -> Option<Tokens> {
         let is_silent = |note: &Note| note.is_imported && note.has_records && note.thread.counted.is_empty();

@@ -170,12 +170,21 @@ fn a_prompt_that_a_client_passes_off_as_a_title_is_not_stored() {
     let kilo = Sandbox::of_case("kilo/routes");
     let first_text = "SELECT data ->> 'text' FROM part WHERE session_id = session.id ORDER BY rowid LIMIT 1";
     change(&kilo, ".local/share/kilo/kilo.db", &format!("UPDATE session SET title = ({first_text})"));
-    let claude = Sandbox::of_case("claude/interactive");
-    assert!(claude.totals()["messages"].as_u64() > Some(0) && !store_says(&claude, "(Branch)"));
-    let named = rewritten("claude/interactive", &|_, text| {
-        text.replace("Check the cart totals and tell me what is wrong (Branch)", "Second try (Branch)")
-    });
-    assert!(named.totals()["messages"].as_u64() > Some(0) && store_says(&named, "Second try (Branch)"));
+    let command =
+        "<command-message>fix</command-message><command-name>/fix</command-name><command-args>it</command-args>";
+    for (first_words, title, is_stored) in [
+        (PROMPT, "Fix the cart (Branch 2)", false),
+        (command, "/fix it (Branch)", false),
+        ("<bash-input>ls</bash-input>", "<bash-input>ls</bash-input> (Branch)", false),
+        (PROMPT, "Second try (Branch)", true),
+        (PROMPT, "Fix the cart (Branch rules)", true),
+    ] {
+        const RECORDED: &str = "Check the cart totals and tell me what is wrong";
+        let claude = rewritten("claude/interactive", &|_, text| {
+            text.replace(&format!("{RECORDED} (Branch)"), title).replace(RECORDED, first_words)
+        });
+        assert!(claude.totals()["messages"].as_u64() > Some(0) && store_says(&claude, title) == is_stored, "{title}");
+    }
     for (agent, home) in [("kimi", kimi), ("qwen", qwen), ("grok", grok), ("kilo", kilo)] {
         assert!(home.totals()["messages"].as_u64() > Some(0) && !store_says(&home, PROMPT), "{agent}");
     }
@@ -276,6 +285,17 @@ fn calls_that_a_restored_checkpoint_replaced_by_their_sum_count_once() {
     for home in [watched, fresh] {
         home.write(TASK, json!([call(0), task_event(30, "deleted_api_reqs", json!({"tokensOut": 20}))]).to_string());
         assert_eq!(home.totals()["output"], 30);
+    }
+}
+
+#[test]
+fn calls_that_left_a_task_earlier_take_nothing_from_a_later_sum() {
+    let home = Sandbox::new();
+    let call = |seconds| task_event(seconds, "api_req_started", json!({"tokensOut": 10}));
+    let sum = task_event(90, "deleted_api_reqs", json!({"tokensOut": 20}));
+    for (events, output) in [(json!([call(0), call(10)]), 20), (json!([]), 20), (json!([call(0), call(30), sum]), 50)] {
+        home.write(TASK, events.to_string());
+        assert_eq!(home.totals()["output"], output);
     }
 }
 

@@ -65,6 +65,20 @@ fn a_total_stays_exact_however_its_histories_are_read_rebuilt_and_imported() {
 }
 
 #[test]
+fn forgetting_a_day_leaves_the_shares_of_the_others() {
+    let [early, late] = [(); 2].map(|()| Sandbox::new());
+    for (calls, output) in [(1, 1000), (2, 10_000)] {
+        write_droid(&early, calls, output);
+        early.totals();
+    }
+    write_droid(&late, 2, 10_000);
+    late.run_with(&["import", "-"], early.text(&["export"])).success();
+    assert_eq!(days(&late), json!({"2026-10-01": 5000, "2026-10-02": 5000}));
+    late.run(&["forget", "--until", "2026-10-01", "--yes"]).success();
+    assert_eq!(days(&late), json!({"2026-10-02": 5000}));
+}
+
+#[test]
 fn the_live_view_calls_a_share_what_it_is() {
     let home = Sandbox::new();
     write_droid(&home, 2, 100);

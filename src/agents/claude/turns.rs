@@ -113,20 +113,31 @@ impl Turns {
     }
 }
 
-/// `/branch` calls a session by a name that the user gives or else by its first prompt, and adds `(Branch)`. `/clear`
-/// carries that title on to a log without the prompt, where nothing tells which it is.
+/// `/branch` calls a session by a name that the user gives or else by the first words in its log, and adds `(Branch)`.
+/// `/clear` carries that title on to a log without those words, where nothing tells which it is.
 pub(super) fn may_be_prompt(title: &str, transcript: &Path) -> bool {
-    let ending = [" (Branch", " (Fork"].into_iter().find_map(|ending| title.find(ending));
-    ending
-        .is_some_and(|end| copied_first_prompt(transcript).is_none_or(|prompt| repeats_prompt(&title[..end], &prompt)))
+    let Some(name) = without_branch_ending(title) else { return false };
+    for text in first_lines(transcript) {
+        let Ok(line) = json::parse::<Line>(&text) else { continue };
+        let Some(Reply { content, .. }) = line.message.as_ref().filter(|_| line.kind.is("user")) else { continue };
+        let is_source = |said: Cow<str>| {
+            [&*said, without_prefaces(&said), &command(&said)].iter().any(|form| repeats_prompt(name, form))
+        };
+        if !text.contains("\"forkedFrom\"") || texts(content).any(is_source) {
+            return true;
+        }
+        if !line.is_meta.is_true() && own_text(content).is_some_and(|said| matches!(classify(&said), Said::Prompt(_))) {
+            return false;
+        }
+    }
+    true
 }
 
-fn copied_first_prompt(transcript: &Path) -> Option<String> {
-    first_lines(transcript).filter(|line| line.contains("\"forkedFrom\"")).find_map(|line| {
-        let line = json::parse::<Line>(&line).ok().filter(|line| line.kind.is("user") && !line.is_meta.is_true())?;
-        let text = own_text(&line.message?.content)?;
-        if let Said::Prompt(words) = classify(&text) { Some(words.into()) } else { None }
-    })
+/// `None` unless a title ends like `(Branch)` or `(Branch 2)`. Older clients say `Fork`.
+fn without_branch_ending(title: &str) -> Option<&str> {
+    let (name, ending) = title.strip_suffix(')')?.rsplit_once(" (")?;
+    let word = ending.trim_end_matches(|letter: char| letter.is_ascii_digit()).trim_end();
+    matches!(word, "Branch" | "Fork").then(|| name.trim_end_matches(" (Branch)"))
 }
 
 fn may_report_later(name: &str, call: &Block) -> bool {
@@ -138,10 +149,13 @@ fn may_report_later(name: &str, call: &Block) -> bool {
     }
 }
 
+fn texts<'a>(content: &Content<'a>) -> impl Iterator<Item = Cow<'a, str>> {
+    [content.text].into_iter().chain(content.list.iter().map(|block| block.text)).filter_map(|text| text.get())
+}
+
 /// The first text that is more than a preface. A picture alone is a prompt without words.
 fn own_text<'a>(content: &Content<'a>) -> Option<Cow<'a, str>> {
-    let texts = [content.text].into_iter().chain(content.list.iter().map(|block| block.text));
-    let words = texts.filter_map(|text| text.get()).find(|text| !without_prefaces(text).is_empty());
+    let words = texts(content).find(|text| !without_prefaces(text).is_empty());
     words.or_else(|| content.list.iter().any(|block| block.kind.is("image")).then(Cow::default))
 }
 

@@ -6,39 +6,38 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::model::batch::Batch;
-use crate::model::message::{Key, Marks, Message, Tokens};
-use crate::model::record::Record;
+use crate::model::calendar::Timestamp;
+use crate::model::message::{Marks, Message, Tokens};
 
-/// What earlier readings of a task have counted.
+/// The calls and sums that readings of a task have counted, and that no later sum holds, by their times. One that has
+/// left the file stays, because the client first removes the calls and writes their sum a moment later.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Seen {
-    /// The calls and sums that it held last.
-    present: BTreeMap<Key, Tokens>,
-    /// Those that have gone, and that no sum has accounted for yet. The client writes the sum a moment later.
-    gone: Tokens,
-}
+pub(super) struct Seen(BTreeMap<Timestamp, Tokens>);
 
 impl Seen {
     /// Adds to a reading what its new sums hold beyond the calls that were counted earlier.
     pub fn after(earlier: Option<Self>, batch: &mut Batch) -> Self {
-        let present = batch.records.iter().map(|record| (record.message.key, record.message.tokens.wide())).collect();
-        let Some(earlier) = earlier else { return Self { present, gone: Tokens::default() } };
-        let newly_gone = earlier.present.iter().filter(|(key, _)| batch.position(**key).is_none());
-        let mut gone = newly_gone.fold(earlier.gone, |sum, (_, tokens)| sum.plus(*tokens));
-
-        let is_new_sum = |record: &&Record| {
-            record.message.has(Marks::STAND_IN) && !earlier.present.contains_key(&record.message.key)
-        };
-        let new_sums: Vec<Record> = batch.records.iter().filter(is_new_sum).cloned().collect();
-        for Record { message: sum, origin, .. } in new_sums {
-            let unseen = sum.tokens.wide().above(gone);
-            gone = gone.above(sum.tokens.wide());
-            if let Ok(message) = Message::new(sum.key.and("unseen"), sum.at, unseen)
-                && unseen.total() > 0
-            {
-                batch.add_row(origin.place(), message);
+        let mut present = batch.records.clone();
+        present.sort_by_key(|record| record.message.at);
+        let is_first_reading = earlier.is_none();
+        let mut seen = earlier.map(|earlier| earlier.0).unwrap_or_default();
+        let mut after_previous = Timestamp::MIN;
+        for record in present {
+            let message = &record.message;
+            let is_new = seen.insert(message.at, message.tokens.wide()).is_none();
+            if is_new && message.has(Marks::STAND_IN) && !is_first_reading {
+                // A restore undoes all calls since the last one that is still there.
+                let undone = seen.extract_if(after_previous.min(message.at)..message.at, |_, _| true);
+                let counted = undone.fold(Tokens::default(), |sum, (_, tokens)| sum.plus(tokens));
+                let unseen = message.tokens.wide().above(counted);
+                if let Ok(rest) = Message::new(message.key.and("unseen"), message.at, unseen)
+                    && unseen.total() > 0
+                {
+                    batch.add_row(record.origin.place(), rest);
+                }
             }
+            after_previous = message.at.next();
         }
-        Self { present, gone }
+        Self(seen)
     }
 }
