@@ -59,7 +59,7 @@ impl Batch {
         // Most lines go on with the message before them, and need no record of their own.
         if let Some(last) = self.records.last_mut()
             && last.message.key == line.key
-            && last.origin.place() == place
+            && last.origin.is_at(place)
             && self.line_traces.is_none()
         {
             return last.message.extend(&line);
@@ -198,11 +198,10 @@ impl Batch {
     }
 
     fn origin(&mut self, place: Place) -> Arc<Origin> {
-        if let Some(last) = self.records.last().filter(|last| last.origin.place() == place) {
+        if let Some(last) = self.records.last().filter(|last| last.origin.is_at(place)) {
             return last.origin.clone();
         }
-        let parts = [place.thread, place.model, place.provider, place.branch, place.skill, place.mcp_server];
-        let key = parts.into_iter().fold(Key::NONE, Key::and);
+        let key = place.parts().into_iter().fold(Key::NONE, Key::and);
         if let Some(known) = self.origins.get(&key) {
             return known.clone();
         }

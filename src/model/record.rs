@@ -42,9 +42,20 @@ impl Origin {
             mcp_server: &self.mcp_server,
         }
     }
+
+    /// Most parts are empty, and an empty string can point at no memory. Comparing one then takes processors with
+    /// AVX-512 long enough to cost a first reading a twelfth of its time.
+    pub fn is_at(&self, place: Place) -> bool {
+        let is_same = |(own, other): (&str, &str)| own.len() == other.len() && (own.is_empty() || own == other);
+        self.place().parts().into_iter().zip(place.parts()).all(is_same)
+    }
 }
 
-impl Place<'_> {
+impl<'a> Place<'a> {
+    pub fn parts(self) -> [&'a str; 6] {
+        [self.thread, self.model, self.provider, self.branch, self.skill, self.mcp_server]
+    }
+
     /// The text must be clean already.
     pub fn to_origin(self) -> Origin {
         Origin {

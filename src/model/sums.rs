@@ -174,7 +174,7 @@ impl PageSum<'_> {
     pub fn holds(&self, record: &Record) -> bool {
         (self.counts.first_at..=self.counts.last_at).contains(&record.message.at)
             && self.extent.holds(&record.message)
-            && record.origin.place() == self.place
+            && record.origin.is_at(self.place)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The ledger's calls, and what a session's running total holds beyond them.
 
 use anyhow::Result;
+use foldhash::HashMap;
 use rusqlite::{Connection, Row};
 
 use super::Session;
@@ -99,11 +100,13 @@ fn runs_an_agent(provider: &str) -> bool {
 
 /// `last_counted` is the last row that an earlier reading saw.
 pub(super) fn count(calls: &[Call], last_counted: Option<i64>, session: &Session, batch: &mut Batch) {
+    // Of the calls of one model that name a provider, the first counts.
+    let providers: HashMap<_, _> =
+        calls.iter().rev().filter_map(|call| Some((&call.model, call.provider.as_ref()?))).collect();
     // Without its reply, nothing can be learned about a call that was not known better then.
     for call in calls.iter().filter(|call| call.provider.is_some() || Some(call.row) > last_counted) {
         // A compaction has no reply, and `/clear` deletes them. Another call of the same model then knows best.
-        let like_it =
-            || calls.iter().filter(|other| other.model == call.model).find_map(|other| other.provider.as_ref());
+        let like_it = || providers.get(&call.model).copied();
         let provider = call.provider.as_ref().or_else(like_it).unwrap_or(&session.provider);
         let tokens = call.counts.tokens();
         if let Ok(message) = Message::new(call.key, call.at, tokens)
