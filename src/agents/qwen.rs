@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::shared::content::Content;
 use super::shared::lines::{first_lines, has_value};
-use super::shared::titles::repeats_prompt;
+use super::shared::titles::{before_ending, repeats_prompt};
 use super::shared::turns::{ToolUse, failure, report_reply, subagent_thread};
 use crate::ingest::json::{self, Count, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
@@ -218,7 +218,7 @@ impl LineRule for Chat {
 
 /// A branch of an untitled session is called by its first prompt, with an ending such as `(Branch 2)`.
 fn is_first_prompt(title: &str, chat: &Path) -> bool {
-    let Some((start, _)) = title.rsplit_once('(').filter(|_| title.ends_with(')')) else { return false };
+    let Some(start) = before_ending(title, "Branch") else { return false };
     let prompt = |line: String| {
         let record = json::parse::<Record>(&line).ok()?;
         (record.kind.is("user") && !record.subtype.is_set()).then(|| record.message.parts.words())

@@ -50,6 +50,9 @@ impl Ledger<'_> {
                 let is_in_use = has_records || old.as_ref().is_some_and(|old| old.thread.folder.is_some());
                 forget::hide(self.store, &mut found, is_in_use)?;
             }
+            if old.as_ref().is_some_and(|old| has_prompt_title(&old.thread, batch)) {
+                self.clear_copied_titles(log, &found.id, batch)?;
+            }
             let found = without_prompt_title(found, batch);
             let thread = match &old {
                 Some(old) if is_replacing => replaced(&old.thread, found),
@@ -70,6 +73,17 @@ impl Ledger<'_> {
         }
         for unmentioned in stored.into_values().filter(|old| is_replacing && old.thread.title.is_some()) {
             self.put_note(Note { thread: Thread { title: None, ..unmentioned.thread }, ..unmentioned })?;
+        }
+        Ok(())
+    }
+
+    /// An imported backup or a moved log can hold the same prompt.
+    fn clear_copied_titles(&mut self, log: &Log, thread: &Name, batch: &Batch) -> Result<()> {
+        let name = ThreadName { agent: log.reader.agent.clone(), id: thread.clone() };
+        for note in self.threads.load(&name)?.notes.clone() {
+            if note.log != log.id && has_prompt_title(&note.thread, batch) {
+                self.put_note(Note { thread: Thread { title: None, ..note.thread }, ..note })?;
+            }
         }
         Ok(())
     }
@@ -112,9 +126,12 @@ impl Ledger<'_> {
     }
 }
 
-fn without_prompt_title(mut thread: Thread, batch: &Batch) -> Thread {
-    thread.title.take_if(|title| batch.prompt_titles.contains(&Key::of(&*title.text)));
-    thread
+fn has_prompt_title(thread: &Thread, batch: &Batch) -> bool {
+    thread.title.as_ref().is_some_and(|title| batch.prompt_titles.contains(&Key::of(&*title.text)))
+}
+
+fn without_prompt_title(thread: Thread, batch: &Batch) -> Thread {
+    if has_prompt_title(&thread, batch) { Thread { title: None, ..thread } } else { thread }
 }
 
 fn updated(old: &Thread, found: &Thread, log: &Log) -> Thread {

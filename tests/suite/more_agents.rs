@@ -142,6 +142,10 @@ fn a_title_goes_once_it_turns_out_to_be_the_first_prompt() {
     change(&home, KILO, &format!("{before_the_prompt}; DELETE FROM event"));
     change(&home, KILO, "UPDATE session SET title = 'Fix the cart. [steps 3]' WHERE title = 'Reply 4.'");
     assert!(home.totals()["messages"] == 0 && store_says(&home, "Fix the cart"));
+    // A backup brings the title a second time.
+    let backup =
+        Sandbox::of_case("kilo/routes").text(&["export", "--titles"]).replace("Reply 4.", "Fix the cart. [steps 3]");
+    home.run_with(&["import", "-"], backup).success();
     change(&home, KILO, "INSERT INTO message SELECT * FROM later");
     assert!(home.totals()["messages"].as_u64() > Some(0) && !store_says(&home, "Fix the cart"));
 }
@@ -176,6 +180,7 @@ fn a_prompt_that_a_client_passes_off_as_a_title_is_not_stored() {
         (PROMPT, "Fix the cart (Branch 2)", false),
         (command, "/fix it (Branch)", false),
         ("<bash-input>ls</bash-input>", "<bash-input>ls</bash-input> (Branch)", false),
+        (PROMPT, "Upstream sync (Fork)", true),
         (PROMPT, "Second try (Branch)", true),
         (PROMPT, "Fix the cart (Branch rules)", true),
     ] {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::line::{Block, Content, Line, Reply};
 use crate::agents::shared::lines::first_lines;
-use crate::agents::shared::titles::repeats_prompt;
+use crate::agents::shared::titles::{before_ending, repeats_prompt};
 use crate::ingest::json;
 use crate::ingest::lines::finder;
 use crate::ingest::tools::tool_call;
@@ -114,30 +114,28 @@ impl Turns {
 }
 
 /// `/branch` calls a session by a name that the user gives or else by the first words in its log, and adds `(Branch)`.
-/// `/clear` carries that title on to a log without those words, where nothing tells which it is.
+/// `/clear` carries that title on to a log without those words, where nothing tells which it is. Older clients add
+/// `(Fork)`, which users write too.
 pub(super) fn may_be_prompt(title: &str, transcript: &Path) -> bool {
-    let Some(name) = without_branch_ending(title) else { return false };
+    let branch = before_ending(title, "Branch");
+    let Some(name) = branch.or_else(|| before_ending(title, "Fork")) else { return false };
     for text in first_lines(transcript) {
         let Ok(line) = json::parse::<Line>(&text) else { continue };
         let Some(Reply { content, .. }) = line.message.as_ref().filter(|_| line.kind.is("user")) else { continue };
         let is_source = |said: Cow<str>| {
             [&*said, without_prefaces(&said), &command(&said)].iter().any(|form| repeats_prompt(name, form))
         };
-        if !text.contains("\"forkedFrom\"") || texts(content).any(is_source) {
+        if texts(content).any(is_source) {
             return true;
+        }
+        if !text.contains("\"forkedFrom\"") {
+            break;
         }
         if !line.is_meta.is_true() && own_text(content).is_some_and(|said| matches!(classify(&said), Said::Prompt(_))) {
             return false;
         }
     }
-    true
-}
-
-/// `None` unless a title ends like `(Branch)` or `(Branch 2)`. Older clients say `Fork`.
-fn without_branch_ending(title: &str) -> Option<&str> {
-    let (name, ending) = title.strip_suffix(')')?.rsplit_once(" (")?;
-    let word = ending.trim_end_matches(|letter: char| letter.is_ascii_digit()).trim_end();
-    matches!(word, "Branch" | "Fork").then(|| name.trim_end_matches(" (Branch)"))
+    branch.is_some()
 }
 
 fn may_report_later(name: &str, call: &Block) -> bool {

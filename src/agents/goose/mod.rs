@@ -30,7 +30,7 @@ pub static AGENT: Agent = Agent {
     roots,
     formats: &[Format {
         name: "database",
-        state_version: 1,
+        state_version: 2,
         medium: Medium::Database,
         is_named: |name, _| name == "sessions.db",
         signature: &[

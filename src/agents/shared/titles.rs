@@ -19,9 +19,17 @@ pub fn is_same_opening(title: &str, prompt: &str) -> bool {
     letters(title).eq(letters(prompt))
 }
 
+/// What comes before an ending such as `(Branch)` or `(Branch 2)`, if a title has one with this word.
+pub fn before_ending<'a>(title: &'a str, word: &str) -> Option<&'a str> {
+    let ending = title.strip_suffix(')')?.trim_end_matches(|letter: char| letter.is_ascii_digit()).trim_end();
+    let name = ending.strip_suffix(word)?.strip_suffix(" (")?;
+    // A branch of a branch can have two.
+    Some(name.split(" (Branch").next().unwrap_or(name))
+}
+
 #[cfg(test)]
 mod tests {
-    use super::repeats_prompt;
+    use super::*;
 
     #[test]
     fn a_shortened_prompt_is_no_title() {
@@ -29,5 +37,15 @@ mod tests {
         assert!(repeats_prompt("Fix the cart, which…", prompt));
         assert!(repeats_prompt("Fix the cart, which rounds every total down [more]", prompt));
         assert!(!repeats_prompt("Fix the cart's rounding", prompt));
+    }
+
+    #[test]
+    fn only_a_clients_ending_marks_a_branch() {
+        for title in ["Cart (Branch)", "Cart (Branch 12)", "Cart (Branch) (Branch 2)"] {
+            assert_eq!(before_ending(title, "Branch"), Some("Cart"));
+        }
+        for title in ["Cart (v2)", "(WIP)", "Cart (Branch rules)", "Cart (Branch) later"] {
+            assert_eq!(before_ending(title, "Branch"), None);
+        }
     }
 }
