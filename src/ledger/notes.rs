@@ -11,7 +11,7 @@ use super::threads::ThreadName;
 use crate::history::Note;
 use crate::model::batch::Batch;
 use crate::model::log::Log;
-use crate::model::message::{Key, Marks};
+use crate::model::message::Marks;
 use crate::model::text::Name;
 use crate::model::thread::Thread;
 
@@ -127,7 +127,7 @@ impl Ledger<'_> {
 }
 
 fn has_prompt_title(thread: &Thread, batch: &Batch) -> bool {
-    thread.title.as_ref().is_some_and(|title| batch.prompt_titles.contains(&Key::of(&*title.text)))
+    thread.title.as_ref().is_some_and(|title| batch.prompt_titles.contains(&thread.title_key(&title.text)))
 }
 
 fn without_prompt_title(thread: Thread, batch: &Batch) -> Thread {

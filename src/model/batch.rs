@@ -34,7 +34,7 @@ pub struct Batch {
     pub limits: Vec<Limit>,
     /// The times of each thread's prompts.
     pub prompts: HashMap<Name, Vec<Timestamp>>,
-    /// Hashes of titles that have turned out to be prompts. They are not stored, and go if an earlier reading stored them.
+    /// The `title_key` of each title that has turned out to be a prompt. It is not stored, and goes if it was before.
     pub prompt_titles: HashSet<Key>,
     /// The tools of messages that this reading holds no line of.
     pub other_tools: HashMap<Key, Tools>,
@@ -87,7 +87,8 @@ impl Batch {
     pub fn offer_title(&mut self, thread: &str, trust: Trust, title: &str, is_prompt: bool) {
         let thread = self.thread(thread);
         if is_prompt {
-            self.prompt_titles.insert(Key::of(&*text::short_and_clean(title.trim())));
+            let key = thread.title_key(title);
+            self.prompt_titles.insert(key);
         } else {
             thread.set_title(trust, title);
         }

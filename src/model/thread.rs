@@ -3,7 +3,7 @@
 //! A thread is one context window. A session is a thread without a parent, together with its subagents' threads.
 
 use crate::model::calendar::{MINUTE_MS, Timestamp};
-use crate::model::message::Tokens;
+use crate::model::message::{Key, Tokens};
 use crate::model::running_total::Counted;
 use crate::model::text::{self, Name};
 
@@ -109,6 +109,11 @@ impl Thread {
         if !title.is_empty() && self.title.as_ref().is_none_or(|old| old.trust <= trust) {
             self.title = Some(Label { trust, text: text::name(title) });
         }
+    }
+
+    /// Names one of its titles without holding the words. Another thread can have the same words for another reason.
+    pub fn title_key(&self, title: &str) -> Key {
+        Key::of(&*self.id).and(text::short_and_clean(title.trim()).trim())
     }
 
     /// The first folder wins among those trusted alike, because agents change folder as they work.

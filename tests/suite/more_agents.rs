@@ -134,6 +134,16 @@ fn a_title_that_someone_chose_is_kept() {
 }
 
 #[test]
+fn a_title_stays_though_it_is_the_prompt_of_another_session() {
+    let home = Sandbox::of_case("goose/ledger");
+    let other_prompts = "UPDATE messages SET content_json = replace(content_json, 'Fix the cart', 'Add a test')
+        WHERE session_id != '20260930_1'";
+    let database = ".local/share/goose/sessions/sessions.db";
+    change(&home, database, &format!("UPDATE sessions SET name = 'Fix the cart'; {other_prompts}"));
+    assert_eq!(column(&home.json(&["sessions", "--sort", "key"]), "title"), json!([null, "Fix the cart"]));
+}
+
+#[test]
 fn a_title_goes_once_it_turns_out_to_be_the_first_prompt() {
     const KILO: &str = ".local/share/kilo/kilo.db";
     let home = Sandbox::of_case("kilo/routes");

@@ -55,7 +55,7 @@ const UNMIGRATED_SESSION_MESSAGE: Table =
 pub struct Tables {
     /// The sessions that have run Claude Code.
     delegating: BTreeSet<Key>,
-    /// Hashes of the titles that are a first prompt, as after Kilo's migration of old tasks.
+    /// The keys of the titles that are a first prompt, as after Kilo's migration of old tasks.
     prompt_titles: BTreeSet<Key>,
 }
 
@@ -169,7 +169,7 @@ fn read_messages(
             let thread = batch.thread(session);
             let title = thread.title.as_ref().filter(|_| thread.last_prompt_at.is_none()).map(|title| &*title.text);
             let is_prompt = |title: &&str| parts.iter().any(|part| is_same_opening(title, &part.text.text()));
-            prompt_titles.extend(title.filter(is_prompt).map(Key::of));
+            prompt_titles.extend(title.filter(is_prompt).map(|title| thread.title_key(title)));
             steps::report_user_message(record, parts, session, batch);
         }
         Ok(RowState::Final)
