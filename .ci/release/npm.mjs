@@ -47,7 +47,7 @@ const launcher = {
   name: "tallytop",
   keywords: crate.keywords,
   bin: { tallytop: "launcher.js" },
-  engines: { node: ">=18" },
+  engines: { node: ">=26" },
   optionalDependencies,
 };
 writePackage(launcher, [".ci/release/launcher.js", "README.md"]);

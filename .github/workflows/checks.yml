@@ -20,7 +20,7 @@ jobs:
       # Some fixtures have paths longer than Windows allows by default.
       - run: git config --global core.longpaths true
       - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95.0 --profile minimal --component clippy,rustfmt
+      - run: rustup toolchain install 1.100.1 --profile minimal --component clippy,rustfmt
       - run: bash .ci/run
         env:
-          RUSTUP_TOOLCHAIN: 1.95.0
+          RUSTUP_TOOLCHAIN: 1.100.1

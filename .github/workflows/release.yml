@@ -10,7 +10,7 @@ permissions:
   contents: read
 
 env:
-  RUSTUP_TOOLCHAIN: 1.95.0
+  RUSTUP_TOOLCHAIN: 1.100.1
 
 defaults:
   run:
@@ -61,6 +61,9 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 26
       - name: Check that the tag is the version
         if: github.ref_type == 'tag'
         run: test "$GITHUB_REF_NAME" = "v$(cargo metadata --no-deps --format-version 1 | jq -r '.packages[0].version')"
@@ -87,6 +90,9 @@ jobs:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 15
     steps:
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 26
       - uses: actions/download-artifact@v4
         with:
           name: packages
@@ -103,6 +109,9 @@ jobs:
     env:
       HAS_NPM_TOKEN: ${{ secrets.NPM_TOKEN != '' }}
     steps:
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 26
       - uses: actions/download-artifact@v4
         with:
           name: packages

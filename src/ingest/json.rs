@@ -157,7 +157,7 @@ impl<'a, T: Field<'a>> Field<'a> for Given<T> {
 pub struct TextOrList<'a, T> {
     pub text: Raw<'a>,
     /// Most have one part.
-    pub list: SmallVec<[T; 1]>,
+    pub list: SmallVec<T, 1>,
 }
 
 impl<'a, T: Field<'a>> Field<'a> for TextOrList<'a, T> {

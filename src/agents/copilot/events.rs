@@ -266,7 +266,7 @@ impl Events {
     fn take_shutdown(&mut self, event: &Event, data: &Data, batch: &mut Batch) -> Result<(), Damaged> {
         let Some(metrics) = data.model_metrics.as_ref().filter(|_| !self.has_records) else { return Ok(()) };
         let (id, at) = event.id.get().zip(event.timestamp.time()).ok_or(Damaged)?;
-        batch.thread(&self.session).set_totalled_until(Some(at).filter(|_| !metrics.is_empty()));
+        batch.thread(&self.session).set_totalled_until((!metrics.is_empty()).then_some(at));
         let totals = metrics.iter().map(|(model, one)| (model.clone(), (one.requests.count.0, one.usage.tokens())));
         let before = std::mem::replace(&mut self.last_shutdown, totals.collect());
         // Old clients total one process and new ones the whole session, and nothing but the numbers says which.

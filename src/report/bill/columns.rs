@@ -51,7 +51,7 @@ pub struct Columns {
 impl Columns {
     /// `head` is the start of the file.
     pub fn find(head: &[u8]) -> Option<Self> {
-        [b',', b';', b'\t', b'|'].into_iter().find_map(|delimiter| {
+        b",;\t|".iter().copied().find_map(|delimiter| {
             let mut records = Records::new(head, head, delimiter);
             for _ in 0..MAX_RECORDS_ABOVE_HEADER {
                 if let Some(columns) = Self::of_header(&records.read().ok()??, delimiter) {
