@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
+use ureq::tls::{RootCerts, TlsConfig};
 
 use super::catalog::{Header, LIST_VERSION, Listing, MAX_RATE, Offer, RATE_NAMES, Rate};
 use super::names::{self, MAKERS};
@@ -67,7 +69,14 @@ pub fn update(from: &str, target: &Path, today: Day) -> Result<usize> {
 
 fn fetch(from: &str) -> Result<Vec<u8>> {
     let source: Box<dyn Read> = if from.starts_with("http://") || from.starts_with("https://") {
-        let request = ureq::get(from).config().timeout_global(Some(Duration::from_secs(30))).build();
+        #[expect(deprecated, reason = "ring has no post-quantum key exchange, which a public price list does not need")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        // The system's roots include that of a company's proxy.
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(provider)
+            .build();
+        let request = ureq::get(from).config().tls_config(tls).timeout_global(Some(Duration::from_secs(30))).build();
         Box::new(request.call().with_context(|| format!("cannot fetch {from}"))?.into_body().into_reader())
     } else {
         Box::new(std::fs::File::open(from).with_context(|| format!("cannot read {from}"))?)
