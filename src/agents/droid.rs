@@ -15,10 +15,10 @@ use super::shared::turns::{call_key, failure, report_reply, report_results};
 use crate::ingest::json::{self, Count, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id, stamp};
-use crate::model::batch::{Batch, Call, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::log::Cursor;
 use crate::model::message::{Damaged, Key, Tokens};
+use crate::model::sink::{Call, Place, Sink};
 use crate::model::text;
 use crate::model::thread::{Thread, Trust};
 
@@ -97,8 +97,8 @@ fn model_name(id: &str) -> &str {
 }
 
 /// Reads the transcript too, so that a session's messages and prompts come from one reading.
-fn read_settings(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
-    if batch.timeline.is_some() {
+fn read_settings(path: &Path, cursor: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
+    if sink.wants_words() {
         return Ok(());
     }
     let thread = file_id(path);
@@ -112,25 +112,25 @@ fn read_settings(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<
             return Ok(());
         }
         let transcript = path.with_file_name(format!("{thread}.jsonl"));
-        let mut replies = gather::<Replies>(&transcript, batch).unwrap_or_default().list;
+        let mut replies = gather::<Replies>(&transcript, sink).unwrap_or_default().list;
         if replies.is_empty() {
             replies.push(Reply { at: saved_at, model: String::new(), tools: Vec::new() });
         }
         let chosen = model.text();
         let calls: Vec<Call> = replies.iter().map(|reply| reply.call(thread, &chosen)).collect();
-        batch.add_running_total(counter(thread), total, &calls, saved_at)
+        sink.add_running_total(counter(thread), total, &calls, saved_at)
     })
 }
 
 /// The transcript is a log in its own right for the sake of its words, which change more often than the total.
-fn read_transcript(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
-    if batch.timeline.is_some() {
-        return lines::read::<Transcript>(path, cursor, batch);
+fn read_transcript(path: &Path, cursor: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
+    if sink.wants_words() {
+        return lines::read::<Transcript>(path, cursor, sink);
     }
     // Everything past the header is read with the settings.
     cursor.stamp = stamp(path, &path.metadata()?, Medium::Lines);
     let header = first_lines(path).next().unwrap_or_default();
-    json::parse::<Line>(&header).unwrap_or_default().describe(batch.thread(file_id(path)));
+    json::parse::<Line>(&header).unwrap_or_default().describe(sink.thread(file_id(path)));
     Ok(())
 }
 
@@ -167,22 +167,22 @@ impl LineRule for Transcript {
         }
     }
 
-    fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, line: &Line, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let thread = file_id(path);
         match &*line.kind.text() {
             "session_start" => {
                 self.last_copy = line.forked_at.get().map(|id| Key::of(&*id));
                 self.unproven_title =
                     line.title.get().filter(|title| title != "New Session").unwrap_or_default().into();
-                line.describe(batch.thread(thread));
+                line.describe(sink.thread(thread));
             }
             "message" => {
                 self.pass(line.previous_id);
                 self.last_at = line.timestamp.time().unwrap_or(self.last_at);
-                self.take_message(&line.message, thread, batch);
+                self.take_message(&line.message, thread, sink);
                 self.pass(line.id);
             }
-            "agent_turn_outcome" => batch.notice(thread, self.last_at, || failure(&line.outcome.text())),
+            "agent_turn_outcome" => sink.notice(thread, self.last_at, || failure(&line.outcome.text())),
             _ => {}
         }
         Ok(())
@@ -196,12 +196,12 @@ impl Transcript {
         }
     }
 
-    fn take_message(&mut self, said: &Said, thread: &str, batch: &mut Batch) {
+    fn take_message(&mut self, said: &Said, thread: &str, sink: &mut dyn Sink) {
         let at = self.last_at;
         if said.is_reply() {
-            if batch.timeline.is_some() {
+            if sink.wants_words() {
                 let key = self.last_copy.is_none().then(|| call_key(counter(thread), self.own_replies));
-                report_reply(batch, thread, at, key, &said.content.tool_uses());
+                report_reply(sink, thread, at, key, &said.content.tool_uses());
             }
             self.own_replies += 1;
         } else if said.role.is("user")
@@ -209,13 +209,13 @@ impl Transcript {
             && said.content.has_words()
             && said.content.result_count() == 0
         {
-            batch.add_prompt(thread, at, || said.content.words());
+            sink.add_prompt(thread, at, || said.content.words());
             let title = std::mem::take(&mut self.unproven_title);
             if !title.is_empty() && !repeats_prompt(&title, &said.content.words()) {
-                batch.thread(thread).set_title(Trust::Usual, &title);
+                sink.thread(thread).set_title(Trust::Usual, &title);
             }
         } else {
-            report_results(batch, thread, at, said.content.result_count());
+            report_results(sink, thread, at, said.content.result_count());
         }
     }
 }
@@ -255,8 +255,8 @@ impl LineRule for Replies {
         Transcript::is_candidate(line)
     }
 
-    fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
-        self.transcript.take(line, path, batch)?;
+    fn take(&mut self, line: &Line, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
+        self.transcript.take(line, path, sink)?;
         if line.kind.is("message") && line.message.is_reply() {
             let tools =
                 line.message.content.tool_uses().iter().map(|tool| text::short_and_clean(&tool.name).into()).collect();

@@ -13,10 +13,10 @@ use crate::ingest::json::{self, Count, Parts, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
 use crate::ingest::tools::tool_call;
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id, folder_name, read_note};
-use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::log::Cursor;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::sink::{Place, Sink};
 use crate::model::text;
 use crate::model::thread::Trust;
 use crate::model::timeline::Happening;
@@ -117,10 +117,10 @@ enum Telling {
     Repeat,
 }
 
-fn read_whole_chat(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+fn read_whole_chat(path: &Path, cursor: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
     json::read_document(path, |text| {
         let mut chat = Chat::default();
-        cursor.skipped.damaged = chat.take_all(&json::parse(text)?, Telling::News, path, batch);
+        cursor.skipped.damaged = chat.take_all(&json::parse(text)?, Telling::News, path, sink);
         cursor.lineage = Key::of(&chat.thread);
         Ok(())
     })
@@ -134,72 +134,72 @@ impl LineRule for Chat {
         lines::mentions(line, &*KEYS)
     }
 
-    fn take(&mut self, line: &Record, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
-        if self.take_all(line, Telling::News, path, batch) == 0 { Ok(()) } else { Err(Damaged) }
+    fn take(&mut self, line: &Record, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
+        if self.take_all(line, Telling::News, path, sink) == 0 { Ok(()) } else { Err(Damaged) }
     }
 }
 
 impl Chat {
     /// Returns the number of messages skipped. Rewinds and patches are ignored: what they hide was billed.
-    fn take_all(&mut self, record: &Record, telling: Telling, path: &Path, batch: &mut Batch) -> u64 {
+    fn take_all(&mut self, record: &Record, telling: Telling, path: &Path, sink: &mut dyn Sink) -> u64 {
         if self.thread.is_empty() {
-            self.describe(record, path, batch);
+            self.describe(record, path, sink);
         }
         if let Some(summary) = record.summary.get() {
-            let thread = batch.thread(&self.thread);
+            let thread = sink.thread(&self.thread);
             // A subagent's summary is its reply.
             if thread.parent.is_none() && folder_name(path, 2) != "chats" {
                 thread.set_title(Trust::Usual, &summary);
             }
         }
-        let mut skipped = u64::from(self.take_message(record, telling, batch).is_err());
+        let mut skipped = u64::from(self.take_message(record, telling, sink).is_err());
         for message in &record.messages {
-            skipped += self.take_all(message, telling, path, batch);
+            skipped += self.take_all(message, telling, path, sink);
         }
         if let Some(set) = &record.set {
-            skipped += self.take_all(set, Telling::Repeat, path, batch);
+            skipped += self.take_all(set, Telling::Repeat, path, sink);
         }
         skipped
     }
 
-    fn take_input(&mut self, input: &Record, at: Timestamp, batch: &mut Batch) {
+    fn take_input(&mut self, input: &Record, at: Timestamp, sink: &mut dyn Sink) {
         let words = input.content.words();
         self.was_compacted |= words.starts_with("<state_snapshot>");
         // Tool results have no words, and the client writes these in the user's name.
         let is_clients = ["<session_context>", "<state_snapshot>", "System: "].iter().any(|own| words.starts_with(own));
         if !words.is_empty() && !is_clients && Some(at) >= self.started {
-            batch.add_prompt(&self.thread, at, || words);
+            sink.add_prompt(&self.thread, at, || words);
         }
     }
 
-    fn notice_reply(&mut self, reply: &Record, at: Timestamp, batch: &mut Batch) {
+    fn notice_reply(&mut self, reply: &Record, at: Timestamp, sink: &mut dyn Sink) {
         let key = Key::of(&*reply.id.text());
         if self.progress.reply != key {
             self.progress = Progress { reply: key, ..Progress::default() };
             // Calls come in a later update, so a reply without words has yet to show them.
             let has_ended = || reply.tool_calls.is_empty() && !reply.content.words().is_empty();
-            batch.notice(&self.thread, at, || if has_ended() { Happening::TurnEnd } else { Happening::Working });
+            sink.notice(&self.thread, at, || if has_ended() { Happening::TurnEnd } else { Happening::Working });
         }
         let time_of = |call: &ToolCall| call.timestamp.time().unwrap_or(at);
         for call in reply.tool_calls.iter().skip(self.progress.calls) {
-            batch.notice(&self.thread, time_of(call), || tool_call(&call.name.text(), call.arguments));
+            sink.notice(&self.thread, time_of(call), || tool_call(&call.name.text(), call.arguments));
             self.progress.calls += 1;
         }
         let is_over = |call: &&ToolCall| ["success", "error", "cancelled"].iter().any(|end| call.status.is(end));
         for call in reply.tool_calls.iter().filter(is_over).skip(self.progress.results) {
-            batch.notice(&self.thread, time_of(call), || Happening::ToolResult);
+            sink.notice(&self.thread, time_of(call), || Happening::ToolResult);
             self.progress.results += 1;
         }
         let asks = |call: &&ToolCall| call.status.is("awaiting_approval") || call.name.is("ask_user") && !is_over(call);
         if let Some(call) = reply.tool_calls.iter().find(asks) {
-            batch.notice(&self.thread, time_of(call), || Happening::Question);
+            sink.notice(&self.thread, time_of(call), || Happening::Question);
         }
     }
 
-    fn describe(&mut self, header: &Record, path: &Path, batch: &mut Batch) {
+    fn describe(&mut self, header: &Record, path: &Path, sink: &mut dyn Sink) {
         self.thread = text::name(&header.session_id.get().unwrap_or(file_id(path).into())).to_string();
         self.started = header.start_time.time();
-        let thread = batch.thread(&self.thread);
+        let thread = sink.thread(&self.thread);
         thread.set_started(self.started);
         if header.kind.is("subagent") && folder_name(path, 1) != "chats" {
             thread.set_parent(folder_name(path, 1));
@@ -215,10 +215,10 @@ impl Chat {
         }
     }
 
-    fn take_message(&mut self, record: &Record, telling: Telling, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take_message(&mut self, record: &Record, telling: Telling, sink: &mut dyn Sink) -> Result<(), Damaged> {
         match record.timestamp.time().filter(|_| telling == Telling::News) {
-            Some(at) if record.author.is("user") => self.take_input(record, at, batch),
-            Some(at) if record.author.is("gemini") => self.notice_reply(record, at, batch),
+            Some(at) if record.author.is("user") => self.take_input(record, at, sink),
+            Some(at) if record.author.is("gemini") => self.notice_reply(record, at, sink),
             _ => {}
         }
         let named = record.model.get();
@@ -236,13 +236,13 @@ impl Chat {
         let marks = Marks::INFERRED_MODEL.when(named.is_none())
             | Marks::COPY.when(Some(at) < self.started)
             | Marks::AFTER_COMPACTION.when(telling == Telling::News && std::mem::take(&mut self.was_compacted));
-        batch.add_line(
+        sink.add_line(
             Place { thread: &self.thread, model: &self.model, ..Place::default() },
             Message { marks, ..message },
         );
         if !record.tool_calls.is_empty() {
             let names: Vec<_> = record.tool_calls.iter().map(|call| call.name.text()).collect();
-            batch.set_tools(message.key, &names.iter().map(|name| &**name).collect::<Vec<_>>());
+            sink.set_tools(message.key, &names.iter().map(|name| &**name).collect::<Vec<_>>());
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use super::opencode::{Client, Tables};
 use crate::ingest::sqlite::{self, Database, DatabaseRule};
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign};
 use crate::model::batch::Batch;
+use crate::model::sink::Sink;
 
 pub static AGENT: Agent = Agent {
     name: "kilo",
@@ -45,8 +46,8 @@ fn roots(home: &Home) -> Vec<Root> {
 struct KiloTables(Tables);
 
 impl DatabaseRule for KiloTables {
-    fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
-        self.0.read_as(Client::Kilo, database, batch)
+    fn read(&mut self, database: &mut Database, _: &Path, sink: &mut dyn Sink) -> Result<()> {
+        self.0.read_as(Client::Kilo, database, sink)
     }
 
     fn join(&mut self, earlier: Self, batch: &mut Batch) {

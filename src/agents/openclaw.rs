@@ -15,8 +15,8 @@ use crate::ingest::lines::{self, LineRule};
 use crate::ingest::sqlite::{self, Database, DatabaseRule, RowState, Table};
 use crate::ingest::stream::Unpacker;
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id, json, subfolders};
-use crate::model::batch::Batch;
 use crate::model::message::{Damaged, Key};
+use crate::model::sink::Sink;
 use crate::model::thread::Trust;
 use crate::system::files;
 
@@ -93,11 +93,12 @@ impl LineRule for Transcript {
         Entry::is_candidate(line)
     }
 
-    fn take(&mut self, entry: &Entry, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, entry: &Entry, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
         if self.session.id.is_empty() {
             self.session = Session::new(&entry.session().get().unwrap_or(file_id(path).into()));
         }
-        let mut reading = Reading { client: Client::OpenClaw, batch, add: Batch::add_line };
+        let mut reading =
+            Reading { client: Client::OpenClaw, sink, add: |sink, place, line| sink.add_line(place, line) };
         match entry.archived().get() {
             Some(archived) => self.session.take(&json::parse(&archived)?, &mut reading),
             None => self.session.take(entry, &mut reading),
@@ -120,21 +121,21 @@ const EVENTS: Table = Table {
 };
 
 impl DatabaseRule for Store {
-    fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
+    fn read(&mut self, database: &mut Database, _: &Path, sink: &mut dyn Sink) -> Result<()> {
         database.require_any(&[EVENTS.name])?;
         let mut unpacker = Unpacker::new()?;
-        if batch.timeline.is_none() {
-            link_subagents(database, batch)?;
-            self.read_titles(database, &mut unpacker, batch)?;
+        if !sink.wants_words() {
+            link_subagents(database, sink)?;
+            self.read_titles(database, &mut unpacker, sink)?;
         }
         let mut session = Session::default();
-        let mut reading = Reading { client: Client::OpenClaw, batch, add: Batch::add_row };
+        let mut reading = Reading { client: Client::OpenClaw, sink, add: |sink, place, row| sink.add_row(place, row) };
         database.follow(&EVENTS, |row| {
             let entry = stored_entry(row.bytes(1), row.bytes(2), &mut unpacker)?;
             if session.id.as_bytes() != row.bytes(0) {
                 session = Session::new(&row.text(0));
             }
-            if reading.batch.timeline.is_some() || Entry::is_candidate(entry) {
+            if reading.sink.wants_words() || Entry::is_candidate(entry) {
                 session.take(&json::parse(&files::as_text(entry))?, &mut reading)?;
             }
             Ok(RowState::Final)
@@ -144,7 +145,7 @@ impl DatabaseRule for Store {
 
 impl Store {
     /// A session that nobody has named is called by words of its first prompt, which must not reach history.
-    fn read_titles(&mut self, database: &Database, unpacker: &mut Unpacker, batch: &mut Batch) -> Result<()> {
+    fn read_titles(&mut self, database: &Database, unpacker: &mut Unpacker, sink: &mut dyn Sink) -> Result<()> {
         let mut new_titles = Vec::new();
         database.each_row("session_windows", &["session_id", "display_name"], |row| {
             let is_judged = self.judged_titles.get(&Key::of(row.bytes(0))) == Some(&Key::of(row.bytes(1)));
@@ -158,7 +159,7 @@ impl Store {
             // A prompt from a chat channel begins with its sender, which the title leaves out.
             let is_quoted = title.contains(' ') && prompt.contains(title.trim_end_matches(['.', '…']));
             if !is_quoted && !repeats_prompt(&title, &prompt) {
-                batch.thread(&session).set_title(Trust::Usual, &title);
+                sink.thread(&session).set_title(Trust::Usual, &title);
             }
         }
         Ok(())
@@ -182,11 +183,11 @@ fn stored_entry<'a>(plain: &'a [u8], packed: &[u8], unpacker: &'a mut Unpacker) 
 }
 
 /// A subagent names its parent by a key, which passes to a new session at each reset. The latest before it is meant.
-fn link_subagents(database: &Database, batch: &mut Batch) -> Result<()> {
+fn link_subagents(database: &Database, sink: &mut dyn Sink) -> Result<()> {
     let mut sessions_by_key: foldhash::HashMap<Key, String> = foldhash::HashMap::default();
     database.each_row("session_windows", &["session_id", "session_key", "spawned_by"], |row| {
         if let Some(parent) = sessions_by_key.get(&Key::of(row.bytes(2))).filter(|_| !row.bytes(2).is_empty()) {
-            batch.thread(&row.text(0)).set_parent(parent);
+            sink.thread(&row.text(0)).set_parent(parent);
         }
         sessions_by_key.insert(Key::of(row.bytes(1)), row.text(0).into_owned());
     })

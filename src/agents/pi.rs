@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::shared::entries::{Client, Entry, Reading, Session};
 use crate::ingest::lines::{self, LineRule};
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id};
-use crate::model::batch::Batch;
 use crate::model::message::Damaged;
+use crate::model::sink::Sink;
 use crate::model::thread::Trust;
 
 pub static AGENT: Agent = Agent {
@@ -66,24 +66,25 @@ impl LineRule for Transcript {
         Entry::is_candidate(line)
     }
 
-    fn take(&mut self, entry: &Entry, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, entry: &Entry, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
         if entry.kind().is("title") {
             self.early_title = entry.title().text().into_owned();
             return Ok(());
         }
         if self.session.id.is_empty() {
-            self.begin(entry, path, batch);
+            self.begin(entry, path, sink);
         }
-        self.session.take(entry, &mut Reading { client: Client::Pi, batch, add: Batch::add_line })
+        self.session
+            .take(entry, &mut Reading { client: Client::Pi, sink, add: |sink, place, line| sink.add_line(place, line) })
     }
 }
 
 impl Transcript {
     /// `first` is the header, unless the file has lost that.
-    fn begin(&mut self, first: &Entry, path: &Path, batch: &mut Batch) {
+    fn begin(&mut self, first: &Entry, path: &Path, sink: &mut dyn Sink) {
         let name = file_id(path);
         self.session = Session::new(&first.session().get().unwrap_or(session_in(name).unwrap_or(name).into()));
-        let thread = batch.thread(&self.session.id);
+        let thread = sink.thread(&self.session.id);
         thread.set_title(Trust::Usual, &self.early_title);
 
         // The header's parent is a path or an id, and means a fork's origin as well as a subagent's parent.

@@ -16,9 +16,9 @@ use super::shared::turns::{ToolUse, failure, report_reply, subagent_thread};
 use crate::ingest::json::{self, Count, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id};
-use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::sink::{Place, Sink};
 use crate::model::thread::Trust;
 use crate::model::timeline::Happening;
 
@@ -122,7 +122,7 @@ records! {
 
 impl Event<'_> {
     /// Adds the call, unless it has no counts.
-    fn count(&self, place: Place, at: Timestamp, marks: Marks, batch: &mut Batch) -> Result<Option<Key>, Damaged> {
+    fn count(&self, place: Place, at: Timestamp, marks: Marks, sink: &mut dyn Sink) -> Result<Option<Key>, Damaged> {
         let mut tokens = Tokens::from_whole_prompt(self.input.0, self.cached.0, 0, self.output.0);
         // Some providers report thoughts beside the output, which only the total shows.
         if tokens.total().saturating_add(self.thoughts.0) == self.total.0 {
@@ -136,7 +136,7 @@ impl Event<'_> {
         let key = Key::of(&*model).and(self.duration_ms.json()).and_numbers(counts);
         // The other kinds of sign-in name a protocol, which says nothing of who serves it.
         let provider = if self.auth_type.is("qwen-oauth") { "qwen-oauth" } else { "" };
-        batch.add_line(Place { model: &model, provider, ..place }, Message { marks, ..Message::new(key, at, tokens)? });
+        sink.add_line(Place { model: &model, provider, ..place }, Message { marks, ..Message::new(key, at, tokens)? });
         Ok(Some(key))
     }
 
@@ -181,33 +181,33 @@ impl LineRule for Chat {
         is_wanted(line)
     }
 
-    fn take(&mut self, record: &Record, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, record: &Record, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let session = &record.session_id.get().unwrap_or_else(|| file_id(path).into());
         let at = record.timestamp.time().ok_or(Damaged)?;
         match &record.forked_from {
-            Some(original) => batch.thread(session).set_forked_from(&original.session_id.text()),
-            None => batch.thread(session).set_folder(Trust::Usual, &record.cwd.text()),
+            Some(original) => sink.thread(session).set_forked_from(&original.session_id.text()),
+            None => sink.thread(session).set_folder(Trust::Usual, &record.cwd.text()),
         }
         match (&*record.kind.text(), &*record.subtype.text()) {
-            (_, "ui_telemetry") => return self.take_event(record, session, at, batch),
+            (_, "ui_telemetry") => return self.take_event(record, session, at, sink),
             (_, "custom_title") => {
                 let title = record.payload.title.text();
-                batch.offer_title(session, Trust::Usual, &title, is_first_prompt(&title, path));
+                sink.offer_title(session, Trust::Usual, &title, is_first_prompt(&title, path));
             }
             (_, "chat_compression") => self.was_compacted = true,
             ("user", _) if record.is_sidechain.is_true() => {}
             ("user", subtype)
                 if record.provenance.is("real_user") || !record.provenance.is_set() && subtype.is_empty() =>
             {
-                batch.add_prompt(session, at, || record.message.parts.words());
+                sink.add_prompt(session, at, || record.message.parts.words());
             }
-            ("user", _) => batch.notice(session, at, || Happening::Working),
-            ("tool_result", _) => batch.notice(session, at, || Happening::ToolResult),
+            ("user", _) => sink.notice(session, at, || Happening::Working),
+            ("tool_result", _) => sink.notice(session, at, || Happening::ToolResult),
             ("assistant", _) => {
                 let tools = record.message.parts.tool_uses();
-                report_reply(batch, session, at, None, &tools);
+                report_reply(sink, session, at, None, &tools);
                 if tools.is_empty() {
-                    batch.notice(session, at, || Happening::TurnEnd);
+                    sink.notice(session, at, || Happening::TurnEnd);
                 }
             }
             _ => {}
@@ -227,11 +227,17 @@ fn is_first_prompt(title: &str, chat: &Path) -> bool {
 }
 
 impl Chat {
-    fn take_event(&mut self, record: &Record, session: &str, at: Timestamp, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take_event(
+        &mut self,
+        record: &Record,
+        session: &str,
+        at: Timestamp,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Damaged> {
         let event = &record.payload.event;
         let subagent = event.subagent().map(|id| {
             let role = id.rsplit_once('-').map_or(&*id, |(role, _)| role);
-            subagent_thread(batch, session, &id, &event.subagent_name.get().unwrap_or(role.into()))
+            subagent_thread(sink, session, &id, &event.subagent_name.get().unwrap_or(role.into()))
         });
         let thread = subagent.as_deref().unwrap_or(session);
         let response = Key::of(&*event.response_id.text());
@@ -239,13 +245,13 @@ impl Chat {
             "qwen-code.api_response" => {
                 let prompt_id = event.prompt_id.text();
                 if subagent.is_some() && prompt_id.ends_with("#0") {
-                    batch.add_prompt(thread, at, || event.task.text().into());
+                    sink.add_prompt(thread, at, || event.task.text().into());
                 }
                 let marks = Marks::COPY.when(record.forked_from.is_some())
                     | Marks::COMPACTION.when(prompt_id.starts_with("compress-"))
                     | Marks::AFTER_COMPACTION.when(subagent.is_none() && std::mem::take(&mut self.was_compacted));
                 let place = Place { thread, branch: &record.git_branch.text(), ..Place::default() };
-                if let Some(key) = event.count(place, at, marks, batch)? {
+                if let Some(key) = event.count(place, at, marks, sink)? {
                     self.calls.push_front((response, key));
                     self.calls.truncate(REMEMBERED_CALLS);
                 }
@@ -254,15 +260,15 @@ impl Chat {
             "qwen-code.tool_call" => {
                 let tool = ToolUse { name: event.tool.text(), arguments: event.arguments };
                 if subagent.is_some() {
-                    tool.notice(batch, thread, at);
-                    batch.notice(thread, at, || Happening::ToolResult);
+                    tool.notice(sink, thread, at);
+                    sink.notice(thread, at, || Happening::ToolResult);
                 }
                 if let Some((_, key)) = self.calls.iter().find(|(known, _)| *known == response) {
-                    batch.add_tool(*key, &tool.name);
+                    sink.add_tool(*key, &tool.name);
                 }
             }
             "qwen-code.api_error" => {
-                batch.notice(thread, at, || failure(&format!("{} {}", event.status_code.json(), event.error.text())));
+                sink.notice(thread, at, || failure(&format!("{} {}", event.status_code.json(), event.error.text())));
             }
             _ => {}
         }
@@ -281,14 +287,14 @@ impl LineRule for UsageFile {
         !line.is_empty()
     }
 
-    fn take(&mut self, call: &Event, _: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, call: &Event, _: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let session = call.session_id.text();
         let at = call.timestamp.time().ok_or(Damaged)?;
         let thread = match call.subagent_name.get().filter(|source| source != "main") {
-            Some(source) => subagent_thread(batch, &session, &source, &source).into(),
+            Some(source) => subagent_thread(sink, &session, &source, &source).into(),
             None => session,
         };
         // The chat knows a call's branch and subagent, so its record goes first.
-        call.count(Place { thread: &thread, ..Place::default() }, at, Marks::COPY, batch).map(drop)
+        call.count(Place { thread: &thread, ..Place::default() }, at, Marks::COPY, sink).map(drop)
     }
 }

@@ -14,6 +14,7 @@ use crate::model::log::Reader;
 use crate::model::message::{Key, Marks, Message, Tokens};
 use crate::model::record::Record;
 use crate::model::running_total::Counted;
+use crate::model::sink::Sink;
 use crate::model::text::{self, Name};
 use crate::model::thread::{Label, OwnTotal, Thread, Trust};
 

@@ -16,11 +16,11 @@ use serde::de::DeserializeOwned;
 
 use super::json::Field;
 use super::stream::{LineEnd, MAX_LINE_BYTES, Stream, is_compressed};
-use super::{Medium, json, salvage, stamp, timeline};
-use crate::model::batch::Batch;
+use super::{Medium, json, salvage, stamp};
 use crate::model::log::{Cursor, Stamp};
 use crate::model::message::{Damaged, Key};
-use crate::model::timeline::{Happening, Reach};
+use crate::model::sink::Sink;
+use crate::model::timeline::{Happening, Reach, Timeline};
 use crate::system::files;
 
 /// Small enough to stay in the processor's cache between the read and the search.
@@ -45,10 +45,10 @@ pub trait LineRule: Default + Serialize + DeserializeOwned {
     /// every line of a timeline.
     fn is_candidate(line: &[u8]) -> bool;
 
-    fn take(&mut self, line: &Self::Line<'_>, path: &Path, batch: &mut Batch) -> Result<(), Damaged>;
+    fn take(&mut self, line: &Self::Line<'_>, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged>;
 
     /// Runs after the last line of each reading.
-    fn finish(&mut self, _path: &Path, _batch: &mut Batch) {}
+    fn finish(&mut self, _path: &Path, _sink: &mut dyn Sink) {}
 }
 
 /// Finds a JSON key or string by its end, such as `usage"`.
@@ -86,14 +86,16 @@ thread_local! {
     static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
 }
 
-pub fn read<R: LineRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+pub fn read<R: LineRule>(path: &Path, cursor: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
     let now = stamp(path, &path.metadata()?, Medium::Lines);
     if now == cursor.stamp {
-        batch.appended = true;
+        if let Some(batch) = sink.counts() {
+            batch.appended = true;
+        }
         return Ok(());
     }
-    if timeline::reach(batch) == Some(Reach::End) {
-        return read_end::<R>(path, now, batch);
+    if let Some(timeline) = sink.timeline().filter(|timeline| timeline.reach == Reach::End) {
+        return read_end::<R>(path, now, timeline);
     }
     let reader = match Reader::<R>::resume(path, cursor, now.size_bytes, now.identity)? {
         Some(reader) => reader,
@@ -102,22 +104,24 @@ pub fn read<R: LineRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch) ->
             Reader::new(path, R::default(), Stream::open(path, now.size_bytes)?, Vec::new())
         }
     };
-    batch.appended = cursor.offset_bytes > 0;
+    if let Some(batch) = sink.counts() {
+        batch.appended = cursor.offset_bytes > 0;
+    }
     cursor.stamp = now;
-    reader.read(cursor, batch)
+    reader.read(cursor, sink)
 }
 
 /// Reads a log's last lines for a timeline.
-fn read_end<R: LineRule>(path: &Path, stamp: Stamp, batch: &mut Batch) -> Result<()> {
+fn read_end<R: LineRule>(path: &Path, stamp: Stamp, timeline: &mut Timeline) -> Result<()> {
     for end_bytes in END_BYTES {
         let mut reader = Reader::new(path, R::default(), Stream::open(path, stamp.size_bytes)?, Vec::new());
         let mut cursor = Cursor { stamp, ..Cursor::default() };
         if stamp.size_bytes <= end_bytes || is_compressed(path) {
-            return reader.read(&mut cursor, batch);
+            return reader.read(&mut cursor, timeline);
         }
         reader.leap_to(stamp.size_bytes - end_bytes, &mut cursor)?;
-        reader.read(&mut cursor, batch)?;
-        if !timeline::events(batch).is_empty() {
+        reader.read(&mut cursor, timeline)?;
+        if !timeline.events.is_empty() {
             break;
         }
     }
@@ -125,9 +129,9 @@ fn read_end<R: LineRule>(path: &Path, stamp: Stamp, batch: &mut Batch) -> Result
 }
 
 /// Whether a search for the first prompt is over.
-fn has_read_enough(cursor: &Cursor, batch: &Batch) -> bool {
-    let has_prompt = || timeline::events(batch).iter().any(|event| matches!(event.happening, Happening::Prompt(_)));
-    timeline::reach(batch) == Some(Reach::Start) && (cursor.offset_bytes > START_BYTES || has_prompt())
+fn has_read_enough(cursor: &Cursor, timeline: &Timeline) -> bool {
+    let has_prompt = || timeline.events.iter().any(|event| matches!(event.happening, Happening::Prompt(_)));
+    timeline.reach == Reach::Start && (cursor.offset_bytes > START_BYTES || has_prompt())
 }
 
 struct Reader<'a, R> {
@@ -161,50 +165,50 @@ impl<'a, R: LineRule> Reader<'a, R> {
         let first_end = self.find_line_end(cursor)?.offset_bytes;
         let mut first = vec![0; first_end.min(offset).min(BLOCK_BYTES as u64) as usize];
         self.stream.fill(&mut first)?;
-        // What it says in words is long past, so that goes into a batch of its own.
-        self.take_text(&files::as_text(&first), &mut Batch::default());
+        // What it says in words is long past, so that goes into a sink of its own.
+        self.take_text(&files::as_text(&first), &mut Timeline::new(Reach::Start));
         self.stream.skip_to(offset)?;
         (cursor.offset_bytes, cursor.in_long_line) = (offset, true);
         Ok(())
     }
 
-    fn read(mut self, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+    fn read(mut self, cursor: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
         let mut buffer = BUFFER.take();
-        let outcome = self.read_to_end(&mut buffer, cursor, batch);
+        let outcome = self.read_to_end(&mut buffer, cursor, sink);
         if buffer.len() <= 4 * BLOCK_BYTES {
             BUFFER.set(buffer);
         }
-        self.rule.finish(self.path, batch);
+        self.rule.finish(self.path, sink);
         cursor.recent_bytes = Key::of(&self.recent);
         cursor.state = postcard::to_stdvec(&self.rule)?;
         outcome.and(self.stream.fault.map_or(Ok(()), Err).context("it does not decompress to its end"))
     }
 
-    fn read_to_end(&mut self, buffer: &mut Vec<u8>, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+    fn read_to_end(&mut self, buffer: &mut Vec<u8>, cursor: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
         if cursor.in_long_line {
             let end = self.find_line_end(cursor)?;
             self.pass_long_line(end, cursor)?;
         }
         let cores = rayon::current_num_threads();
         let unread_bytes = cursor.stamp.size_bytes.saturating_sub(cursor.offset_bytes);
-        let is_large = cores > 1 && unread_bytes > LARGE_LOG_BYTES && batch.timeline.is_none();
-        let block_bytes = match timeline::reach(batch) {
+        let is_large = cores > 1 && unread_bytes > LARGE_LOG_BYTES && !sink.wants_words();
+        let block_bytes = match sink.timeline().map(|timeline| timeline.reach) {
             Some(Reach::Start) => START_BLOCK_BYTES,
             _ if is_large => BLOCK_BYTES * 4 * cores.min(16),
             _ => BLOCK_BYTES,
         };
         // The part of the buffer that holds the start of a line, and how much to read behind it.
         let (mut held, mut wanted) = (0..0, block_bytes);
-        while !cursor.in_long_line && !has_read_enough(cursor, batch) {
+        while !cursor.in_long_line && !sink.timeline().is_some_and(|timeline| has_read_enough(cursor, timeline)) {
             held = make_room(buffer, held, wanted).context("a line is too long to hold")?;
             let count = self.stream.fill(&mut buffer[held.end..held.end + wanted])?;
             let bytes = &buffer[held.start..held.end + count];
             let (whole, rest) = bytes.split_at(memrchr(b'\n', bytes).map_or(0, |newline| newline + 1));
-            self.take_block(whole, is_large, cursor, batch);
+            self.take_block(whole, is_large, cursor, sink);
             if count < wanted {
                 // The last line counts without its newline once it is a whole object.
                 if matches!(salvage::records(&files::as_text(rest)), (records, 0) if !records.is_empty()) {
-                    self.take_block(rest, false, cursor, batch);
+                    self.take_block(rest, false, cursor, sink);
                 }
                 break;
             }
@@ -246,13 +250,13 @@ impl<'a, R: LineRule> Reader<'a, R> {
         Ok(())
     }
 
-    fn take_block(&mut self, block: &[u8], in_parallel: bool, cursor: &mut Cursor, batch: &mut Batch) {
+    fn take_block(&mut self, block: &[u8], in_parallel: bool, cursor: &mut Cursor, sink: &mut dyn Sink) {
         let mut rest = block;
         if cursor.offset_bytes == 0 && !block.is_empty() {
             let first;
             (first, rest) = block.split_at(memchr(b'\n', block).unwrap_or(block.len()));
             cursor.lineage = Key::of(first.trim_ascii());
-            cursor.skipped.damaged += self.take_text(&files::as_text(first), batch);
+            cursor.skipped.damaged += self.take_text(&files::as_text(first), sink);
         }
         if in_parallel {
             let texts: Vec<(Vec<Cow<str>>, u64)> = pieces(rest).into_par_iter().map(collect_candidates::<R>).collect();
@@ -262,13 +266,13 @@ impl<'a, R: LineRule> Reader<'a, R> {
                 let skipped = texts
                     .iter()
                     .zip(lines)
-                    .map(|(text, line)| self.take_parsed(text, line.as_ref().map_err(|_| Damaged), batch));
+                    .map(|(text, line)| self.take_parsed(text, line.as_ref().map_err(|_| Damaged), sink));
                 cursor.skipped.damaged += torn + skipped.sum::<u64>();
             }
         } else {
-            let is_timeline = batch.timeline.is_some();
+            let is_timeline = sink.wants_words();
             let is_wanted = |line: &[u8]| if is_timeline { !line.is_empty() } else { R::is_candidate(line) };
-            let torn = candidates(rest, is_wanted, |text| cursor.skipped.damaged += self.take_text(&text, batch));
+            let torn = candidates(rest, is_wanted, |text| cursor.skipped.damaged += self.take_text(&text, sink));
             cursor.skipped.damaged += torn;
         }
         cursor.offset_bytes += block.len() as u64;
@@ -276,21 +280,21 @@ impl<'a, R: LineRule> Reader<'a, R> {
         self.recent.drain(..self.recent.len().saturating_sub(RECENT_BYTES));
     }
 
-    fn take_text(&mut self, text: &str, batch: &mut Batch) -> u64 {
+    fn take_text(&mut self, text: &str, sink: &mut dyn Sink) -> u64 {
         let mut line = R::Line::default();
         let parsed = json::parse_into(&mut line, text).map(|()| &line);
-        self.take_parsed(text, parsed, batch)
+        self.take_parsed(text, parsed, sink)
     }
 
     /// Returns the number of records skipped.
-    fn take_parsed(&mut self, text: &str, line: Result<&R::Line<'_>, Damaged>, batch: &mut Batch) -> u64 {
+    fn take_parsed(&mut self, text: &str, line: Result<&R::Line<'_>, Damaged>, sink: &mut dyn Sink) -> u64 {
         if let Ok(line) = line {
-            return self.rule.take(line, self.path, batch).is_err().into();
+            return self.rule.take(line, self.path, sink).is_err().into();
         }
         let (records, mut skipped) = salvage::records(text);
         for record in records {
-            if batch.timeline.is_some() || R::is_candidate(record.as_bytes()) {
-                let taken = json::parse(record).and_then(|line| self.rule.take(&line, self.path, batch));
+            if sink.wants_words() || R::is_candidate(record.as_bytes()) {
+                let taken = json::parse(record).and_then(|line| self.rule.take(&line, self.path, sink));
                 skipped += u64::from(taken.is_err());
             }
         }

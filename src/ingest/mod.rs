@@ -31,9 +31,9 @@ use std::time::UNIX_EPOCH;
 use anyhow::Result;
 
 pub use self::sniff::Sign;
-use crate::model::batch::{Batch, Place};
 use crate::model::log::{Cursor, Stamp};
 use crate::model::message::{Key, Message};
+use crate::model::sink::{Place, Sink};
 use crate::system::files;
 
 /// A program that writes logs.
@@ -73,8 +73,8 @@ pub struct Format {
     pub is_named: fn(name: &str, folder: &Path) -> bool,
     /// Recognises a file outside the agent's folders by any one of these signs. Without any, its name is enough.
     pub signature: &'static [Sign],
-    /// Adds what lies past the cursor to the batch, and moves the cursor.
-    pub read: fn(&Path, &mut Cursor, &mut Batch) -> Result<()>,
+    /// Adds what lies past the cursor to the sink, and moves the cursor.
+    pub read: fn(&Path, &mut Cursor, &mut dyn Sink) -> Result<()>,
 }
 
 impl Format {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::{Agent, Medium, Source, stamp};
 use crate::history::Store;
-use crate::model::batch::Batch;
 use crate::model::log::{Cursor, LogId};
+use crate::model::sink::Sink;
 use crate::model::text::Name;
 use crate::model::timeline::{Reach, Timeline};
 use crate::system::files;
@@ -30,9 +30,8 @@ pub fn working_folder(store: &Store, agent: &'static Agent, session: &str) -> Op
     notes.iter().filter(|note| note.has_records && !note.is_imported).find_map(|note| {
         // A database has no start that is quick to read.
         let source = source(store, note.log, &[agent]).filter(|source| source.format.medium == Medium::Lines)?;
-        let mut batch = Batch::default();
-        batch.timeline = Some(Timeline { reach: Reach::Start, events: Vec::new() });
-        (source.format.read)(&source.path, &mut Cursor::default(), &mut batch).ok()?;
-        Some(batch.thread(session).folder.take()?.text)
+        let mut timeline = Timeline::new(Reach::Start);
+        (source.format.read)(&source.path, &mut Cursor::default(), &mut timeline).ok()?;
+        Some(timeline.thread(session).folder.take()?.text)
     })
 }

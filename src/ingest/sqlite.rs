@@ -17,10 +17,11 @@ use serde::{Deserialize, Serialize};
 
 pub use super::tail::{RowState, Table};
 use super::tail::{Share, Tail};
-use super::{Medium, stamp, timeline};
+use super::{Medium, stamp};
 use crate::model::batch::Batch;
 use crate::model::log::{Cursor, Skipped};
 use crate::model::message::{Damaged, Key};
+use crate::model::sink::Sink;
 use crate::model::timeline::Reach;
 use crate::system::files;
 
@@ -36,7 +37,7 @@ pub trait DatabaseRule: Clone + Default + Send + Sync + Serialize + DeserializeO
     /// Whether a first reading can be shared among the cores, by rows or by `Database::has_share`.
     const CAN_BE_SPLIT: bool = true;
 
-    fn read(&mut self, database: &mut Database, path: &Path, batch: &mut Batch) -> Result<()>;
+    fn read(&mut self, database: &mut Database, path: &Path, sink: &mut dyn Sink) -> Result<()>;
 
     /// Takes in what the rule made of the share before its own. The batch holds both shares.
     fn join(&mut self, _earlier: Self, _batch: &mut Batch) {}
@@ -55,7 +56,7 @@ struct Progress {
     damaged_rows: u64,
 }
 
-pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
     let stamp_now = || anyhow::Ok(stamp(path, &path.metadata()?, Medium::Database));
     for pause_ms in PAUSES_MS {
         std::thread::sleep(Duration::from_millis(pause_ms));
@@ -64,40 +65,49 @@ pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, batch: &mut Batch
         let last_rows = Mutex::default();
         let resumed: Option<(R, Progress)> =
             postcard::from_bytes(&cursor.state).ok().filter(|_| before.identity == cursor.stamp.identity);
-        let is_split = R::CAN_BE_SPLIT
-            && resumed.is_none()
-            && batch.timeline.is_none()
-            && before.size_bytes > LARGE_DATABASE_BYTES;
-        let count = if is_split { rayon::current_num_threads() as i64 } else { 1 };
-        let read_share = |index| {
-            let ((mut rule, progress), mut found) = (resumed.clone().unwrap_or_default(), Batch::default());
-            found.line_traces.clone_from(&batch.line_traces);
-            found.timeline.clone_from(&batch.timeline);
-            let share = match timeline::reach(batch) {
-                Some(Reach::End) => Share::End,
-                _ => Share::Part { index, count, last_rows: &last_rows },
+        let read_share = |share: Share, found: &mut dyn Sink| {
+            let (mut rule, progress) = resumed.clone().unwrap_or_default();
+            let (connection, tables) = open(path, access)?;
+            let mut database = Database { connection: &connection, tables, share, progress };
+            // A conversation that was deleted can come back as a database without tables.
+            if !database.tables.is_empty() {
+                rule.read(&mut database, path, found)?;
+            }
+            Ok((rule, database.progress))
+        };
+        let is_whole = |outcome: &Result<(R, Progress)>| {
+            let has_lost_index = access == Access::SharedIndex
+                && outcome.as_ref().is_err_and(|error| code(error) == Some(ErrorCode::CannotOpen));
+            // Without locks, a writer that woke meanwhile may have torn the reading.
+            !has_lost_index && (access.takes_locks() || stamp_now().is_ok_and(|now| now == before))
+        };
+        // Each attempt reads into a sink of its own, which is kept only if the reading is whole.
+        let mut outcome = None;
+        if let Some(timeline) = sink.timeline() {
+            let share = match timeline.reach {
+                Reach::End => Share::End,
+                _ => Share::Part { index: 0, count: 1, last_rows: &last_rows },
             };
-            let outcome = open(path, access).and_then(|(connection, tables)| {
-                let mut database = Database { connection: &connection, tables, share, progress };
-                // A conversation that was deleted can come back as a database without tables.
-                if !database.tables.is_empty() {
-                    rule.read(&mut database, path, &mut found)?;
-                }
-                Ok((rule, database.progress))
-            });
-            (found, outcome)
-        };
-        let shares: Vec<_> =
-            if is_split { (0..count).into_par_iter().map(read_share).collect() } else { vec![read_share(0)] };
-        // Without locks, a writer that woke meanwhile may have torn the reading.
-        let is_whole = access.takes_locks() || stamp_now().is_ok_and(|now| now == before);
-        let has_lost_index = |(_, outcome): &ReadShare<R>| {
-            access == Access::SharedIndex
-                && outcome.as_ref().is_err_and(|error| code(error) == Some(ErrorCode::CannotOpen))
-        };
-        let is_whole = is_whole && !shares.iter().any(has_lost_index);
-        if let Some((found, outcome)) = shares.into_iter().reduce(join).filter(|_| is_whole) {
-            *batch = found;
+            let mut found = timeline.clone();
+            outcome = Some(read_share(share, &mut found)).filter(is_whole).inspect(|_| *timeline = found);
+        } else if let Some(batch) = sink.counts() {
+            let is_split = R::CAN_BE_SPLIT && resumed.is_none() && before.size_bytes > LARGE_DATABASE_BYTES;
+            let count = if is_split { rayon::current_num_threads() as i64 } else { 1 };
+            let read_part = |index| {
+                let mut found = Batch::default();
+                found.line_traces.clone_from(&batch.line_traces);
+                let outcome = read_share(Share::Part { index, count, last_rows: &last_rows }, &mut found);
+                (found, outcome)
+            };
+            let parts: Vec<_> =
+                if is_split { (0..count).into_par_iter().map(read_part).collect() } else { vec![read_part(0)] };
+            if parts.iter().all(|(_, outcome)| is_whole(outcome))
+                && let Some((found, joined)) = parts.into_iter().reduce(join)
+            {
+                (*batch, outcome) = (found, Some(joined));
+            }
+        }
+        if let Some(outcome) = outcome {
             let state = outcome?;
             *cursor = Cursor {
                 stamp: before,
@@ -233,10 +243,11 @@ impl Database<'_> {
 
     /// Makes room for a record from each row of a table, if it is read for the first time. Growing step by step would
     /// touch twice the memory. The first share's batch takes in the others later.
-    pub fn make_room(&self, table: &Table, batch: &mut Batch) -> Result<()> {
+    pub fn make_room(&self, table: &Table, sink: &mut dyn Sink) -> Result<()> {
         const MOST_ROWS: i64 = 1 << 17;
         if let Share::Part { index, count: count @ 2.., .. } = self.share
             && self.has(table.name)
+            && let Some(batch) = sink.counts()
         {
             let last_row = format!("SELECT coalesce(max(rowid), 0) FROM {}", table.name);
             let rows = self.connection.query_row(&last_row, [], |row| row.get::<_, i64>(0))?.clamp(0, MOST_ROWS);

@@ -17,6 +17,7 @@ use crate::model::calendar::Timestamp;
 use crate::model::log::{Log, LogId, Reader};
 use crate::model::message::{Key, Marks};
 use crate::model::record::Record;
+use crate::model::sink::Sink;
 use crate::model::sums::PageId;
 use crate::model::text::Name;
 

@@ -1,4 +1,4 @@
-//! What one reading of a log found.
+//! The counts that one reading of a log found.
 
 use std::sync::Arc;
 
@@ -10,22 +10,10 @@ use super::message::{Damaged, Key, Message, Tokens};
 pub use super::record::Place;
 use super::record::{Origin, Record, Tools};
 use super::running_total::{CoveredCall, RunningTotal};
+use super::sink::{Call, Sink};
 use super::text::{self, Name};
 use super::thread::{Thread, Trust};
-use super::timeline::{Event, Happening, Timeline};
 
-/// How far back a tool call can lie from the line that says which message made it.
-const UNTIED_CALL_EVENTS: usize = 256;
-
-/// One of the calls that a running total covers.
-#[derive(Clone, Debug)]
-pub struct Call<'a> {
-    pub place: Place<'a>,
-    pub at: Timestamp,
-    pub tools: Vec<&'a str>,
-}
-
-/// All text that enters here is cleaned, so nothing downstream has to.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     /// No two have the same key.
@@ -45,17 +33,25 @@ pub struct Batch {
     pub appended: bool,
     /// The trace of every line, collected only when a log is read again under a corrected rule.
     pub line_traces: Option<HashSet<Key>>,
-    /// Set when the log is read for its words. Readers then look at every line, and nothing of the batch is stored.
-    pub timeline: Option<Timeline>,
     by_key: HashMap<Key, usize>,
     origins: HashMap<Key, Arc<Origin>>,
     thread_indexes: HashMap<Key, usize>,
     tool_names: HashMap<Key, Tools>,
 }
 
-impl Batch {
-    /// Adds a line of a log that only grows.
-    pub fn add_line(&mut self, place: Place, line: Message) {
+impl Sink for Batch {
+    fn thread(&mut self, id: &str) -> &mut Thread {
+        let index = match self.threads.last() {
+            Some(last) if *last.id == *id => self.threads.len() - 1,
+            _ => *self.thread_indexes.entry(Key::of(id)).or_insert(self.threads.len()),
+        };
+        if index == self.threads.len() {
+            self.threads.push(Thread::new(id));
+        }
+        &mut self.threads[index]
+    }
+
+    fn add_line(&mut self, place: Place, line: Message) {
         // Most lines go on with the message before them, and need no record of their own.
         if let Some(last) = self.records.last_mut()
             && last.message.key == line.key
@@ -68,23 +64,19 @@ impl Batch {
         self.add(record, Record::extend);
     }
 
-    /// Adds a record that may be read again, such as a database row.
-    pub fn add_row(&mut self, place: Place, row: Message) {
+    fn add_row(&mut self, place: Place, row: Message) {
         let record = Record::new(row, self.origin(place));
         self.add(record, Record::merge);
     }
 
-    /// Notes a prompt. The thread's messages from this time on belong to it. `text` is asked for only for a timeline.
-    pub fn add_prompt(&mut self, thread: &str, at: Timestamp, text: impl FnOnce() -> String) {
+    fn add_prompt_time(&mut self, thread: &str, at: Timestamp) {
         let own = self.thread(thread);
         own.last_prompt_at = own.last_prompt_at.max(Some(at));
         let id = own.id.clone();
         self.prompts.entry(id).or_default().push(at);
-        self.notice(thread, at, || Happening::Prompt(text::name(text().trim())));
     }
 
-    /// Takes a client's title for a thread, unless it only repeats a prompt.
-    pub fn offer_title(&mut self, thread: &str, trust: Trust, title: &str, is_prompt: bool) {
+    fn offer_title(&mut self, thread: &str, trust: Trust, title: &str, is_prompt: bool) {
         let thread = self.thread(thread);
         if is_prompt {
             let key = thread.title_key(title);
@@ -94,16 +86,12 @@ impl Batch {
         }
     }
 
-    /// Notes one more tool that a message called, as a new line says. The message may stem from an earlier reading.
-    pub fn add_tool(&mut self, message: Key, name: &str) {
-        self.tie_call(message, name);
+    fn add_tool(&mut self, message: Key, name: &str) {
         let tool = self.tools(&[name]);
         self.tools_of(message).extend(&tool);
     }
 
-    /// Notes all tools that a message has called so far, from a record that may come again.
-    pub fn set_tools(&mut self, message: Key, names: &[&str]) {
-        names.iter().for_each(|name| self.tie_call(message, name));
+    fn set_tools(&mut self, message: Key, names: &[&str]) {
         if !names.is_empty() {
             let tools = self.tools(names);
             self.tools_of(message).merge(&tools);
@@ -111,18 +99,7 @@ impl Batch {
         }
     }
 
-    /// Adds to the timeline, if one is being read. A tool call is noticed before `add_tool` ties it to its message.
-    pub fn notice(&mut self, thread: &str, at: Timestamp, happening: impl FnOnce() -> Happening) {
-        if let Some(timeline) = &mut self.timeline {
-            timeline.events.push(Event { thread: text::name(thread), at, happening: happening() });
-        }
-    }
-
-    /// Adds a counter that an agent updates in place, with all the calls that it covers so far, oldest first.
-    ///
-    /// Only growth since the counter was last stored is shared out, among the calls that are new since then, so a past
-    /// day keeps its numbers. Growth without a new call is dated `updated_at`.
-    pub fn add_running_total(
+    fn add_running_total(
         &mut self,
         counter: Key,
         total: Tokens,
@@ -134,14 +111,23 @@ impl Batch {
         }
         Message::new(counter, updated_at, total.map(|count| count.div_ceil(calls.len() as u64)))?;
         let mut covered = Vec::with_capacity(calls.len());
-        for (call, index) in calls.iter().zip(0..) {
-            call.tools.iter().for_each(|name| self.tie_call(counter.and_numbers([index]), name));
+        for call in calls {
             covered.push(CoveredCall { origin: self.origin(call.place), at: call.at, tools: self.tools(&call.tools) });
         }
         self.running_totals.push(RunningTotal { counter, tokens: total, calls: covered, updated_at });
         Ok(())
     }
 
+    fn add_limit(&mut self, limit: Limit) {
+        limit.update(&mut self.limits);
+    }
+
+    fn counts(&mut self) -> Option<&mut Batch> {
+        Some(self)
+    }
+}
+
+impl Batch {
     /// Makes room for so many more records.
     pub fn reserve(&mut self, count: usize) {
         self.records.reserve(count);
@@ -187,17 +173,6 @@ impl Batch {
         self.by_key.get(&key).copied()
     }
 
-    pub fn thread(&mut self, id: &str) -> &mut Thread {
-        let index = match self.threads.last() {
-            Some(last) if *last.id == *id => self.threads.len() - 1,
-            _ => *self.thread_indexes.entry(Key::of(id)).or_insert(self.threads.len()),
-        };
-        if index == self.threads.len() {
-            self.threads.push(Thread::new(id));
-        }
-        &mut self.threads[index]
-    }
-
     fn origin(&mut self, place: Place) -> Arc<Origin> {
         if let Some(last) = self.records.last().filter(|last| last.origin.is_at(place)) {
             return last.origin.clone();
@@ -227,19 +202,6 @@ impl Batch {
         match self.by_key.get(&message) {
             Some(&index) => &mut self.records[index].tools,
             None => self.other_tools.entry(message).or_default(),
-        }
-    }
-
-    fn tie_call(&mut self, message: Key, name: &str) {
-        let Some(timeline) = &mut self.timeline else { return };
-        for event in timeline.events.iter_mut().rev().take(UNTIED_CALL_EVENTS) {
-            if let Happening::ToolCall(call) = &mut event.happening
-                && call.message.is_none()
-                && *call.name == *name
-            {
-                call.message = Some(message);
-                return;
-            }
         }
     }
 }

@@ -11,6 +11,7 @@ pub mod money;
 pub mod project;
 pub mod record;
 pub mod running_total;
+pub mod sink;
 pub mod sums;
 pub mod text;
 pub mod thread;

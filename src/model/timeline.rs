@@ -3,9 +3,16 @@
 //! A timeline is read from a log when a screen needs it. It holds the user's own text, so it is never stored or
 //! exported, and has no way to be serialised.
 
+use foldhash::HashMap;
+
 use super::calendar::Timestamp;
-use super::message::Key;
-use super::text::Name;
+use super::message::{Damaged, Key, Tokens};
+use super::sink::{Call, Sink};
+use super::text::{self, Name};
+use super::thread::Thread;
+
+/// How far back a tool call can lie from the line that says which message made it.
+const UNTIED_CALL_EVENTS: usize = 256;
 
 /// How much of a log a timeline covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,11 +26,59 @@ pub enum Reach {
     End,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Timeline {
     pub reach: Reach,
     /// In the order of the log.
     pub events: Vec<Event>,
+    threads: HashMap<Key, Thread>,
+}
+
+impl Timeline {
+    pub fn new(reach: Reach) -> Self {
+        Self { reach, events: Vec::new(), threads: HashMap::default() }
+    }
+
+    pub fn push(&mut self, thread: &str, at: Timestamp, happening: Happening) {
+        self.events.push(Event { thread: text::name(thread), at, happening });
+    }
+}
+
+impl Sink for Timeline {
+    fn thread(&mut self, id: &str) -> &mut Thread {
+        self.threads.entry(Key::of(id)).or_insert_with(|| Thread::new(id))
+    }
+
+    fn add_running_total(&mut self, counter: Key, _: Tokens, calls: &[Call], _: Timestamp) -> Result<(), Damaged> {
+        for (call, index) in calls.iter().zip(0..) {
+            self.set_tools(counter.and_numbers([index]), &call.tools);
+        }
+        Ok(())
+    }
+
+    fn add_tool(&mut self, message: Key, name: &str) {
+        for event in self.events.iter_mut().rev().take(UNTIED_CALL_EVENTS) {
+            if let Happening::ToolCall(call) = &mut event.happening
+                && call.message.is_none()
+                && *call.name == *name
+            {
+                call.message = Some(message);
+                return;
+            }
+        }
+    }
+
+    fn set_tools(&mut self, message: Key, names: &[&str]) {
+        names.iter().for_each(|name| self.add_tool(message, name));
+    }
+
+    fn timeline(&mut self) -> Option<&mut Timeline> {
+        Some(self)
+    }
+
+    fn wants_words(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

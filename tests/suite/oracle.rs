@@ -22,10 +22,10 @@ use tallytop::ingest::lines::{self, LineRule};
 use tallytop::ingest::tracker::Tracker;
 use tallytop::ingest::{Agent, Format, Medium, Root};
 use tallytop::ledger::Forgetting;
-use tallytop::model::batch::{Batch, Place};
 use tallytop::model::calendar::{MINUTE_MS, Timestamp};
 use tallytop::model::message::{Damaged, Key, Message, Tokens};
 use tallytop::model::record::Record;
+use tallytop::model::sink::{Place, Sink};
 use tallytop::tally::snapshot::Snapshot;
 use tallytop::tally::sum::Sum;
 use tallytop::tally::{self, By};
@@ -66,14 +66,14 @@ impl<const VERSION: u32> LineRule for Rule<VERSION> {
         !line.is_empty()
     }
 
-    fn take(&mut self, line: &Raw, _: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, line: &Raw, _: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let line: Line = line.parse().ok_or(Damaged)?;
         let thread = format!("t{}", line.thread);
         // The last thread is a subagent, which only its lines from some point on say.
         if line.thread == 2 && line.id.is_multiple_of(3) {
-            batch.thread(&thread).set_parent("t0");
+            sink.thread(&thread).set_parent("t0");
         }
-        batch.add_line(Place { thread: &thread, model: "claude-opus-5-5", ..Place::default() }, line.message(VERSION));
+        sink.add_line(Place { thread: &thread, model: "claude-opus-5-5", ..Place::default() }, line.message(VERSION));
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use tallytop::ingest::{self, Agent, Medium, Source, timeline};
 use tallytop::model::batch::Batch;
 use tallytop::model::log::Cursor;
 use tallytop::model::message::Marks;
-use tallytop::model::timeline::{Event, Happening, Reach, Timeline};
+use tallytop::model::timeline::{Event, Happening, Reach};
 
 use crate::support::{Sandbox, at, files, log_of, reply};
 
@@ -25,9 +25,8 @@ fn log_named(home: &Sandbox, agent: &'static Agent, part: &str) -> Source {
     source(agent, &logs.next().unwrap())
 }
 
-fn read(source: &Source, timeline: Option<Timeline>) -> Batch {
+fn read(source: &Source) -> Batch {
     let mut batch = Batch::default();
-    batch.timeline = timeline;
     (source.format.read)(&source.path, &mut Cursor::default(), &mut batch).unwrap();
     batch
 }
@@ -45,14 +44,14 @@ fn story(source: &Source, reach: Reach) -> Vec<String> {
 
 /// Each tool call's name, with the context size of the message that made it.
 fn callers(source: &Source) -> Vec<(String, u64)> {
-    let batch = read(source, Some(Timeline { reach: Reach::Whole, events: Vec::new() }));
+    let batch = read(source);
     let caller = |event: &Event| {
         let Happening::ToolCall(call) = &event.happening else { return None };
         let message = batch.records[batch.position(call.message?)?].message;
         assert!(!message.has(Marks::STAND_IN | Marks::OUTPUT_ONLY), "a tool goes with the record that counts");
         Some((call.name.to_string(), message.tokens.prompt()))
     };
-    batch.timeline.as_ref().unwrap().events.iter().filter_map(caller).collect()
+    timeline::read(source, &mut Cursor::default(), Reach::Whole).unwrap().iter().filter_map(caller).collect()
 }
 
 fn user(minute: u32, content: Value, mut fields: Value) -> String {
@@ -120,8 +119,7 @@ fn the_turn_after_a_background_task_follows_from_the_prompt_that_started_it() {
         says(7, "Thanks"),
         reply("a", 8).line(),
     ];
-    let prompts: Vec<_> =
-        read(&transcript(&home, &lines), None).records.iter().map(|one| one.message.prompt_at).collect();
+    let prompts: Vec<_> = read(&transcript(&home, &lines)).records.iter().map(|one| one.message.prompt_at).collect();
     assert_eq!(prompts, [None, None, Some(at("2026-10-20T12:01:00Z")), None]);
 }
 

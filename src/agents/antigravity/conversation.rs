@@ -14,9 +14,9 @@ use super::proto::{Generation, Payload, Step, Trajectory, Usage, calls, check, i
 use super::turns::{self, StepRow};
 use crate::ingest::sqlite::{Database, DatabaseRule, RowState, Table};
 use crate::ingest::{Medium, file_id};
-use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::sink::{Place, Sink};
 use crate::model::thread::Trust;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -55,13 +55,13 @@ struct Sighting<'a> {
 impl DatabaseRule for Conversation {
     const CAN_BE_SPLIT: bool = false;
 
-    fn read(&mut self, database: &mut Database, path: &Path, batch: &mut Batch) -> Result<()> {
+    fn read(&mut self, database: &mut Database, path: &Path, sink: &mut dyn Sink) -> Result<()> {
         database.require_any(&[STEPS.name, GENERATIONS.name])?;
         let id = file_id(path);
         database.each_row("trajectory_metadata_blob", &["data"], |row| {
             let Ok(about) = Trajectory::decode(row.bytes(0)) else { return };
-            describe(batch, id, &about.workspace.map_or(about.uri, |workspace| workspace.uri), &about.parent);
-            batch.thread(id).set_started(instant(&about.created));
+            describe(sink, id, &about.workspace.map_or(about.uri, |workspace| workspace.uri), &about.parent);
+            sink.thread(id).set_started(instant(&about.created));
         })?;
         let mut generations = Vec::new();
         database.follow(&GENERATIONS, |row| {
@@ -75,11 +75,11 @@ impl DatabaseRule for Conversation {
             checked.map(|()| RowState::Final)
         })?;
         let mut steps = Vec::new();
-        database.follow(if batch.timeline.is_some() { &STEPS_WITH_WORDS } else { &STEPS }, |row| {
+        database.follow(if sink.wants_words() { &STEPS_WITH_WORDS } else { &STEPS }, |row| {
             let step = Step::decode(row.bytes(1)).map_err(|_| Damaged)?;
             let payload = Payload::decode(row.bytes(2)).unwrap_or_default();
             if let Some(checkpoint) = &payload.checkpoint {
-                batch.thread(id).set_title(Trust::Weak, &checkpoint.title);
+                sink.thread(id).set_title(Trust::Weak, &checkpoint.title);
             }
             let state = if step.completed.is_some() { RowState::Final } else { RowState::Open };
             let checked = check(&step.usage, &step.attempts);
@@ -91,7 +91,7 @@ impl DatabaseRule for Conversation {
             steps.iter().map(|row| (row.index, row.step.time())).collect();
 
         // A call without a time of its own lies after the last dated step before it.
-        let created = batch.thread(id).started;
+        let created = sink.thread(id).started;
         let mut earlier = database
             .connection
             .prepare("SELECT idx, metadata FROM steps WHERE idx <= ? ORDER BY idx DESC LIMIT 64")
@@ -122,10 +122,10 @@ impl DatabaseRule for Conversation {
                     model_name: if info.id.is_empty() { &info.name } else { &info.id },
                 };
                 // The call that succeeded comes first.
-                *message = message.or(self.take(usage, &sighting, id, batch));
+                *message = message.or(self.take(usage, &sighting, id, sink));
             }
         }
-        turns::take(&steps, id, batch);
+        turns::take(&steps, id, sink);
         for (index, steps, call) in generations {
             let step = steps.first().copied();
             let start = call.start.and_then(|start| instant(&start.at));
@@ -138,7 +138,7 @@ impl DatabaseRule for Conversation {
                 model: call.model,
                 model_name: &call.model_name,
             };
-            calls(&call.usage, &call.attempts).for_each(|usage| _ = self.take(usage, &sighting, id, batch));
+            calls(&call.usage, &call.attempts).for_each(|usage| _ = self.take(usage, &sighting, id, sink));
         }
         Ok(())
     }
@@ -146,7 +146,7 @@ impl DatabaseRule for Conversation {
 
 impl Conversation {
     /// Returns the message's key.
-    fn take(&self, usage: &Usage, seen: &Sighting, thread: &str, batch: &mut Batch) -> Option<Key> {
+    fn take(&self, usage: &Usage, seen: &Sighting, thread: &str, sink: &mut dyn Sink) -> Option<Key> {
         let message = usage.message(seen.at).ok()?;
         let number = if usage.model == 0 { seen.model } else { usage.model };
         let named = model_name(seen.model_name).filter(|_| seen.model == 0 || seen.model == number);
@@ -166,11 +166,10 @@ impl Conversation {
             }
         };
         let message = Message { key, alias: alias.unwrap_or_default(), marks, ..message };
-        batch.add_row(place, message);
+        sink.add_row(place, message);
         // A message has two keys, so a third id joins it by way of a record that adds no line.
         if let Some(third) = keys.next() {
-            batch
-                .add_row(place, Message { key: third, alias: key, lines: 0, every_line: Tokens::default(), ..message });
+            sink.add_row(place, Message { key: third, alias: key, lines: 0, every_line: Tokens::default(), ..message });
         }
         Some(key)
     }

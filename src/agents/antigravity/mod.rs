@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use self::conversation::Conversation;
 use crate::ingest::sqlite::{self, Database, DatabaseRule};
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign};
-use crate::model::batch::Batch;
 use crate::model::log::Cursor;
+use crate::model::sink::Sink;
 use crate::model::thread::Trust;
 
 pub static AGENT: Agent = Agent {
@@ -60,7 +60,7 @@ fn roots(home: &Home) -> Vec<Root> {
     folders.map(|folder| Root::of(&AGENT, folder, &["", "conversations"])).collect()
 }
 
-fn refuse_encrypted(path: &Path, _: &mut Cursor, _: &mut Batch) -> Result<()> {
+fn refuse_encrypted(path: &Path, _: &mut Cursor, _: &mut dyn Sink) -> Result<()> {
     // A fork leaves such a file beside its database, which has all of the conversation.
     if !path.with_extension("db").is_file() {
         bail!("Antigravity encrypted this conversation, so its usage is unknown");
@@ -68,8 +68,8 @@ fn refuse_encrypted(path: &Path, _: &mut Cursor, _: &mut Batch) -> Result<()> {
     Ok(())
 }
 
-fn describe(batch: &mut Batch, id: &str, workspace_uri: &str, parent: &str) {
-    let thread = batch.thread(id);
+fn describe(sink: &mut dyn Sink, id: &str, workspace_uri: &str, parent: &str) {
+    let thread = sink.thread(id);
     thread
         .set_folder(Trust::Usual, &percent_decode_str(workspace_uri.trim_start_matches("file://")).decode_utf8_lossy());
     thread.set_parent(parent);
@@ -79,12 +79,12 @@ fn describe(batch: &mut Batch, id: &str, workspace_uri: &str, parent: &str) {
 struct Summaries;
 
 impl DatabaseRule for Summaries {
-    fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
+    fn read(&mut self, database: &mut Database, _: &Path, sink: &mut dyn Sink) -> Result<()> {
         let columns = ["conversation_id", "title", "workspace_uris", "parent_conversation_id"];
         database.each_row("conversation_summaries", &columns, |row| {
             let uris: Vec<String> = serde_json::from_str(&row.text(2)).unwrap_or_default();
-            describe(batch, &row.text(0), uris.first().map_or("", String::as_str), &row.text(3));
-            batch.thread(&row.text(0)).set_title(Trust::Usual, &row.text(1));
+            describe(sink, &row.text(0), uris.first().map_or("", String::as_str), &row.text(3));
+            sink.thread(&row.text(0)).set_title(Trust::Usual, &row.text(1));
         })
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::AGENT;
 use crate::ingest::json::{self, Raw, records};
 use crate::ingest::{Home, Root, file_id, folder_name, read_note};
-use crate::model::batch::Batch;
+use crate::model::sink::Sink;
 use crate::model::thread::Trust;
 
 const TASKS: &str = "local-agent-mode-sessions";
@@ -42,7 +42,7 @@ records! {
 }
 
 /// Gives a task's session the title and folder that the app keeps beside the task. Other transcripts are left alone.
-pub fn describe(transcript: &Path, batch: &mut Batch) {
+pub fn describe(transcript: &Path, sink: &mut dyn Sink) {
     // A session is `<task>/.claude/projects/<slug>/<id>.jsonl`.
     let is_session = folder_name(transcript, 3) == ".claude";
     let Some(task) = transcript.ancestors().nth(4).filter(|task| is_session && task.iter().any(|part| part == TASKS))
@@ -54,7 +54,7 @@ pub fn describe(transcript: &Path, batch: &mut Batch) {
     let task: Task = json::parse(&note).unwrap_or_default();
     let folder = task.folders.items().into_iter().find_map(Raw::get);
 
-    let thread = batch.thread(file_id(transcript));
+    let thread = sink.thread(file_id(transcript));
     thread.set_title(Trust::Strong, &task.title.text());
     thread.set_folder(Trust::Strong, folder.as_deref().unwrap_or(NO_FOLDER));
 }

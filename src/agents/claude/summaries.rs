@@ -8,8 +8,8 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use foldhash::HashMap;
 
 use crate::ingest::{file_id, search};
-use crate::model::batch::Batch;
 use crate::model::message::Key;
+use crate::model::sink::Sink;
 use crate::model::text::{self, Name};
 use crate::model::thread::Trust;
 
@@ -25,7 +25,7 @@ type Holders = HashMap<Key, Vec<Name>>;
 static FOLDERS: LazyLock<Mutex<HashMap<PathBuf, Arc<Mutex<Holders>>>>> = LazyLock::new(Mutex::default);
 
 /// Titles the sessions that a transcript's summaries are about.
-pub fn place(summaries: &[Summary], transcript: &Path, batch: &mut Batch) {
+pub fn place(summaries: &[Summary], transcript: &Path, sink: &mut dyn Sink) {
     let Some(folder) = transcript.parent().filter(|_| !summaries.is_empty()) else { return };
     let holders = FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).entry(folder.into()).or_default().clone();
     let mut holders = holders.lock().unwrap_or_else(PoisonError::into_inner);
@@ -34,7 +34,7 @@ pub fn place(summaries: &[Summary], transcript: &Path, batch: &mut Batch) {
     }
     for summary in summaries {
         for session in holders.get(&summary.leaf).into_iter().flatten() {
-            batch.thread(session).set_title(Trust::Weak, &summary.title);
+            sink.thread(session).set_title(Trust::Weak, &summary.title);
         }
     }
 }

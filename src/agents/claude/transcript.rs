@@ -16,9 +16,9 @@ use super::turns::{self, Turns};
 use crate::ingest::json::{self, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
 use crate::ingest::{file_id, read_note};
-use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message};
+use crate::model::sink::{Place, Sink};
 use crate::model::text;
 use crate::model::thread::Trust;
 use crate::model::timeline::Happening;
@@ -73,48 +73,48 @@ impl LineRule for Transcript {
         !line.is_empty()
     }
 
-    fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, line: &Line, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let session = line.session_id.get().unwrap_or_else(|| file_id(path).into());
         if !std::mem::replace(&mut self.has_begun, true) && !line.is_sidechain.is_true() {
-            batch.thread(&session).set_started(line.timestamp.time());
-            batch.thread(&session).set_folder(Trust::Usual, &line.cwd.text());
+            sink.thread(&session).set_started(line.timestamp.time());
+            sink.thread(&session).set_folder(Trust::Usual, &line.cwd.text());
         }
         match (&*line.kind.text(), &line.message, &line.attachment) {
-            ("assistant", Some(reply), _) => self.take_reply(line, reply, &session, batch)?,
-            ("user", Some(input), _) => self.take_input(line, &input.content, &session, batch),
+            ("assistant", Some(reply), _) => self.take_reply(line, reply, &session, sink)?,
+            ("user", Some(input), _) => self.take_input(line, &input.content, &session, sink),
             ("attachment", _, Some(call)) if call.kind.is("model_call") => {
-                self.take_model_call(line, call, &session, batch)?
+                self.take_model_call(line, call, &session, sink)?
             }
             ("attachment", _, Some(queued)) if queued.kind.is("queued_command") && queued.command_mode.is("prompt") => {
-                self.take_input(line, &queued.prompt, &session, batch);
+                self.take_input(line, &queued.prompt, &session, sink);
             }
             ("system", ..) => match &*line.subtype.text() {
                 "compact_boundary" => self.was_compacted = true,
-                "turn_duration" | "stop_hook_summary" => notice(line, &session, Happening::TurnEnd, batch),
+                "turn_duration" | "stop_hook_summary" => notice(line, &session, Happening::TurnEnd, sink),
                 // The client is about to try again.
-                "api_error" => notice(line, &session, Happening::Working, batch),
+                "api_error" => notice(line, &session, Happening::Working, sink),
                 _ => {}
             },
             ("custom-title", ..) => {
                 let title = line.title.text();
-                batch.offer_title(&session, Trust::Strong, &title, turns::may_be_prompt(&title, path));
+                sink.offer_title(&session, Trust::Strong, &title, turns::may_be_prompt(&title, path));
             }
-            ("ai-title", ..) => batch.thread(&session).set_title(Trust::Usual, &line.title.text()),
+            ("ai-title", ..) => sink.thread(&session).set_title(Trust::Usual, &line.title.text()),
             ("summary", ..) => match line.leaf_uuid.get() {
                 Some(leaf) => {
                     self.summaries.push(Summary { leaf: Key::of(&*leaf), title: text::name(&line.title.text()) })
                 }
-                None => batch.thread(&session).set_title(Trust::Weak, &line.title.text()),
+                None => sink.thread(&session).set_title(Trust::Weak, &line.title.text()),
             },
             ("worktree-state", ..) => {
                 let worktree: Worktree = line.worktree_session.record().unwrap_or_default();
-                batch.thread(&session).set_folder(Trust::Strong, &worktree.original_cwd.text());
+                sink.thread(&session).set_folder(Trust::Strong, &worktree.original_cwd.text());
             }
             ("cost-state", ..) => {
                 // The client writes this as it leaves the session, and gives it no time.
                 if let Some(total) = own_total::read(line, &self.spellings, self.last_reply_at) {
-                    batch.notice(&session, total.after, || Happening::Exit);
-                    batch.thread(&session).add_own_total(total);
+                    sink.notice(&session, total.after, || Happening::Exit);
+                    sink.thread(&session).add_own_total(total);
                 }
             }
             _ => {}
@@ -122,17 +122,15 @@ impl LineRule for Transcript {
         Ok(())
     }
 
-    fn finish(&mut self, path: &Path, batch: &mut Batch) {
-        if batch.timeline.is_some() {
-            return;
-        }
-        summaries::place(&self.summaries, path, batch);
-        cowork::describe(path, batch);
+    fn finish(&mut self, path: &Path, sink: &mut dyn Sink) {
+        let Some(sink) = sink.counts() else { return };
+        summaries::place(&self.summaries, path, sink);
+        cowork::describe(path, sink);
         if let Some(thread) = &self.unnamed
             && let Some(note) = read_note(&path.with_file_name(format!("{}.meta.json", file_id(path))))
             && let Ok(SubagentNote { agent_type }) = json::parse(&note)
         {
-            batch.thread(thread).set_role(&agent_type.text());
+            sink.thread(thread).set_role(&agent_type.text());
             self.unnamed = None;
             self.is_named = true;
         }
@@ -140,17 +138,17 @@ impl LineRule for Transcript {
 }
 
 impl Transcript {
-    fn take_input(&mut self, line: &Line, content: &Content, session: &str, batch: &mut Batch) {
+    fn take_input(&mut self, line: &Line, content: &Content, session: &str, sink: &mut dyn Sink) {
         if let Some(at) = line.timestamp.time() {
-            self.turns.take_input(line, content, &thread_id(session, line.subagent().as_deref()), at, batch);
+            self.turns.take_input(line, content, &thread_id(session, line.subagent().as_deref()), at, sink);
         }
     }
 
-    fn take_reply(&mut self, line: &Line, reply: &Reply, session: &str, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take_reply(&mut self, line: &Line, reply: &Reply, session: &str, sink: &mut dyn Sink) -> Result<(), Damaged> {
         if reply.model.is("<synthetic>") {
             // The client wrote it in place of a reply that failed.
             let ending = if line.error.is("rate_limit") { Happening::Limited } else { Happening::TurnEnd };
-            notice(line, session, ending, batch);
+            notice(line, session, ending, sink);
             return Ok(());
         }
         let Some(usage) = reply.usage.as_ref().filter(|usage| usage.has_counts()) else { return Ok(()) };
@@ -160,7 +158,7 @@ impl Transcript {
         }
         let maker = line.request_session_id.get().filter(|maker| maker != session);
         if let Some(maker) = &maker {
-            batch.thread(session).set_forked_from(maker);
+            sink.thread(session).set_forked_from(maker);
         }
         let session = maker.as_deref().unwrap_or(session);
 
@@ -179,12 +177,12 @@ impl Transcript {
         let message = Message { alias, prompt_at, ..usage.message(key, at, marks)? };
 
         let subagent = line.subagent();
-        let thread = add(batch, line, session, subagent.as_deref(), &model, message);
+        let thread = add(sink, line, session, subagent.as_deref(), &model, message);
         if subagent.is_some() && !self.is_named {
             self.unnamed.get_or_insert_with(|| thread.to_string());
-            batch.thread(&thread).set_role(&line.agent_type.text());
+            sink.thread(&thread).set_role(&line.agent_type.text());
         }
-        self.turns.take_reply(reply, key, &thread, at, batch);
+        self.turns.take_reply(reply, key, &thread, at, sink);
         self.last_reply_at = Some(at);
 
         // These calls are billed beside the reply, under their own models, and add nothing to its context.
@@ -193,8 +191,8 @@ impl Transcript {
         for (role, (call, index)) in advice.chain(attempts) {
             let own = |key: Key| if key == Key::NONE { key } else { key.and(role).and_numbers([index]) };
             let message = Message { alias: own(alias), prompt_at, ..call.message(own(key), at, request_marks)? };
-            let thread = add(batch, line, session, Some(role), &call.model.text(), message);
-            batch.thread(&thread).set_role(role);
+            let thread = add(sink, line, session, Some(role), &call.model.text(), message);
+            sink.thread(&thread).set_role(role);
         }
         Ok(())
     }
@@ -204,7 +202,7 @@ impl Transcript {
         line: &Line,
         call: &Attachment,
         session: &str,
-        batch: &mut Batch,
+        sink: &mut dyn Sink,
     ) -> Result<(), Damaged> {
         if let Some(model) = call.sent.as_ref().and_then(|sent| sent.model.get()) {
             self.call_model = text::name(&model).to_string();
@@ -215,8 +213,8 @@ impl Transcript {
             let key = Key::of(&*line.uuid.get().ok_or(Damaged)?);
             let message = usage.message(key, at, marks | Marks::COMPACTION.when(is_compaction))?;
             let role = if is_compaction { "compaction" } else { "helper" };
-            let thread = add(batch, line, session, Some(role), &self.call_model, message);
-            batch.thread(&thread).set_role(role);
+            let thread = add(sink, line, session, Some(role), &self.call_model, message);
+            sink.thread(&thread).set_role(role);
         }
         Ok(())
     }
@@ -240,15 +238,15 @@ fn thread_id<'a>(session: &'a str, subagent: Option<&str>) -> Cow<'a, str> {
     subagent.map_or(Cow::Borrowed(session), |subagent| [session, "/", subagent].concat().into())
 }
 
-fn notice(line: &Line, session: &str, happening: Happening, batch: &mut Batch) {
+fn notice(line: &Line, session: &str, happening: Happening, sink: &mut dyn Sink) {
     if let Some(at) = line.timestamp.time() {
-        batch.notice(&thread_id(session, line.subagent().as_deref()), at, || happening);
+        sink.notice(&thread_id(session, line.subagent().as_deref()), at, || happening);
     }
 }
 
 /// Adds a line to its session or to a subagent of it, and returns the thread's id.
 fn add<'a>(
-    batch: &mut Batch,
+    sink: &mut dyn Sink,
     line: &Line,
     session: &'a str,
     subagent: Option<&str>,
@@ -256,7 +254,7 @@ fn add<'a>(
     message: Message,
 ) -> Cow<'a, str> {
     let id = thread_id(session, subagent);
-    let thread = batch.thread(&id);
+    let thread = sink.thread(&id);
     if thread.folder.as_ref().is_none_or(|folder| folder.trust < Trust::Usual) {
         thread.set_folder(if message.has(Marks::COPY) { Trust::Weak } else { Trust::Usual }, &line.cwd.text());
     }
@@ -271,7 +269,7 @@ fn add<'a>(
         skill: &line.skill.text(),
         mcp_server: &line.mcp_server.text(),
     };
-    batch.add_line(place, message);
+    sink.add_line(place, message);
     id
 }
 

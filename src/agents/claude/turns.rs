@@ -15,9 +15,9 @@ use crate::agents::shared::titles::{before_ending, repeats_prompt};
 use crate::ingest::json;
 use crate::ingest::lines::finder;
 use crate::ingest::tools::tool_call;
-use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
 use crate::model::message::Key;
+use crate::model::sink::Sink;
 use crate::model::timeline::Happening;
 
 const REMEMBERED_TASKS: usize = 64;
@@ -53,35 +53,35 @@ impl Turns {
     }
 
     /// Takes a user line, or a prompt that was typed while the agent worked.
-    pub fn take_input(&mut self, line: &Line, content: &Content, thread: &str, at: Timestamp, batch: &mut Batch) {
+    pub fn take_input(&mut self, line: &Line, content: &Content, thread: &str, at: Timestamp, sink: &mut dyn Sink) {
         let results = content.list.iter().filter(|block| block.kind.is("tool_result")).count();
-        (0..results).for_each(|_| batch.notice(thread, at, || Happening::ToolResult));
+        (0..results).for_each(|_| sink.notice(thread, at, || Happening::ToolResult));
         if line.is_meta.is_true() || line.is_compact_summary.is_true() {
             return;
         }
         let Some(text) = own_text(content) else { return };
         match classify(&text) {
-            Said::Interruption => batch.notice(thread, at, || Happening::TurnEnd),
+            Said::Interruption => sink.notice(thread, at, || Happening::TurnEnd),
             _ if results > 0 => {}
-            Said::Prompt(words) => self.start(line, thread, at, batch, || words.into()),
-            Said::Command => self.start(line, thread, at, batch, || command(&text)),
+            Said::Prompt(words) => self.start(line, thread, at, sink, || words.into()),
+            Said::Command => self.start(line, thread, at, sink, || command(&text)),
             Said::Notification => {
                 if !line.is_sidechain.is_true() {
                     self.resume_task(tagged(&text, "tool-use-id"));
                 }
-                batch.notice(thread, at, || Happening::Working);
+                sink.notice(thread, at, || Happening::Working);
             }
-            Said::Exit => batch.notice(thread, at, || Happening::Exit),
+            Said::Exit => sink.notice(thread, at, || Happening::Exit),
             Said::Local => {}
         }
     }
 
-    fn start(&mut self, line: &Line, thread: &str, at: Timestamp, batch: &mut Batch, text: impl FnOnce() -> String) {
+    fn start(&mut self, line: &Line, thread: &str, at: Timestamp, sink: &mut dyn Sink, text: impl FnOnce() -> String) {
         if !line.is_sidechain.is_true() {
             self.latest_prompt = Some(at);
             self.earlier_prompt = None;
         }
-        batch.add_prompt(thread, at, text);
+        sink.add_prompt(thread, at, text);
     }
 
     fn resume_task(&mut self, call_id: Option<&str>) {
@@ -91,19 +91,19 @@ impl Turns {
     }
 
     /// Takes the content of one line of the message with this key.
-    pub fn take_reply(&mut self, reply: &Reply, message: Key, thread: &str, at: Timestamp, batch: &mut Batch) {
+    pub fn take_reply(&mut self, reply: &Reply, message: Key, thread: &str, at: Timestamp, sink: &mut dyn Sink) {
         let mut calls = reply.content.list.iter().filter(|block| block.kind.is("tool_use")).peekable();
         if calls.peek().is_none() {
             let goes_on = ["tool_use", "pause_turn"].iter().any(|reason| reply.stop_reason.is(reason));
             let has_ended = reply.stop_reason.is_set() && !goes_on;
-            batch.notice(thread, at, || if has_ended { Happening::TurnEnd } else { Happening::Working });
+            sink.notice(thread, at, || if has_ended { Happening::TurnEnd } else { Happening::Working });
         }
         for call in calls {
             let name = call.name.text();
-            batch.notice(thread, at, || tool_call(&name, call.input));
-            batch.add_tool(message, &name);
+            sink.notice(thread, at, || tool_call(&name, call.input));
+            sink.add_tool(message, &name);
             if matches!(&*name, "AskUserQuestion" | "ExitPlanMode") {
-                batch.notice(thread, at, || Happening::Question);
+                sink.notice(thread, at, || Happening::Question);
             }
             if let Some(prompt) = self.earlier_prompt.or(self.latest_prompt).filter(|_| may_report_later(&name, call)) {
                 self.tasks.push((Key::of(&*call.id.text()), prompt));

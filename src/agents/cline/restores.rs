@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Marks, Message, Tokens};
+use crate::model::sink::Sink;
 
 /// The calls and sums that readings of a task have counted, and that no later sum holds, by their times. One that has
 /// left the file stays, because the client first removes the calls and writes their sum a moment later.

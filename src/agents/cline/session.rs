@@ -10,10 +10,10 @@ use crate::agents::shared::titles::repeats_prompt;
 use crate::agents::shared::turns::{failure, report_reply, report_results};
 use crate::ingest::json::{self, Count, Raw, records};
 use crate::ingest::{file_id, read_note};
-use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::log::Cursor;
 use crate::model::message::{Damaged, Key, Message, Tokens};
+use crate::model::sink::{Place, Sink};
 use crate::model::thread::{Thread, Trust};
 use crate::model::timeline::Happening;
 
@@ -67,7 +67,7 @@ records! {
     }
 }
 
-pub(super) fn read(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+pub(super) fn read(path: &Path, cursor: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
     json::read_document(path, |text| {
         let document: Document = json::parse(text)?;
         let thread = &document.session_id.get().unwrap_or(file_id(path).into());
@@ -79,10 +79,10 @@ pub(super) fn read(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Resul
         let manifest: Manifest = json::parse(&manifest_text).unwrap_or_default();
         match &parent {
             Some(parent) => {
-                batch.thread(thread).set_parent(parent);
-                batch.thread(thread).set_role(&document.role.text());
+                sink.thread(thread).set_parent(parent);
+                sink.thread(thread).set_role(&document.role.text());
             }
-            None => manifest.describe(batch.thread(thread), &document.messages),
+            None => manifest.describe(sink.thread(thread), &document.messages),
         }
 
         let place = Place { thread, branch: &manifest.metadata.git.branch.text(), ..Place::default() };
@@ -91,10 +91,10 @@ pub(super) fn read(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Resul
             let is_task = index == 0 && parent.is_some();
             match said.time.time() {
                 Some(at) if said.role.is("assistant") => {
-                    cursor.skipped.damaged += u64::from(said.take_reply(place, at, batch).is_err())
+                    cursor.skipped.damaged += u64::from(said.take_reply(place, at, sink).is_err())
                 }
-                Some(at) if is_task || said.typed_text().is_some() => batch.add_prompt(thread, at, || said.words()),
-                Some(at) => report_results(batch, thread, at, said.content.result_count()),
+                Some(at) if is_task || said.typed_text().is_some() => sink.add_prompt(thread, at, || said.words()),
+                Some(at) => report_results(sink, thread, at, said.content.result_count()),
                 None => cursor.skipped.damaged += u64::from(said.metrics.is_set()),
             }
         }
@@ -127,20 +127,20 @@ impl<'a> Said<'a> {
         self.typed_text().map_or_else(|| self.content.words(), |text| untagged(&text.text()).into())
     }
 
-    fn take_reply(&self, place: Place, at: Timestamp, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take_reply(&self, place: Place, at: Timestamp, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let message = self.message(at)?;
         if let Some(message) = message {
-            batch.add_row(
+            sink.add_row(
                 Place { model: &self.model.id.text(), provider: &self.model.provider.text(), ..place },
                 message,
             );
         }
         let tools = self.content.tool_uses();
-        report_reply(batch, place.thread, at, message.map(|message| message.key), &tools);
+        report_reply(sink, place.thread, at, message.map(|message| message.key), &tools);
         if tools.iter().all(|tool| tool.name == "submit_and_exit") {
             // A refused request leaves a reply that holds the error and has no counts.
             let ending = || if self.metrics.is_set() { Happening::TurnEnd } else { failure(&self.content.words()) };
-            batch.notice(place.thread, at, ending);
+            sink.notice(place.thread, at, ending);
         }
         Ok(())
     }

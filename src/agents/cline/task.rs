@@ -12,10 +12,10 @@ use crate::agents::shared::content::parse_array;
 use crate::agents::shared::turns::{failure, report_reply, report_results, subagent_thread};
 use crate::ingest::json::{self, Count, Raw, records};
 use crate::ingest::{folder_name, read_note};
-use crate::model::batch::{Batch, Place};
 use crate::model::calendar::{SECOND_MS, Timestamp};
 use crate::model::log::Cursor;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::sink::{Place, Sink};
 use crate::model::thread::Trust;
 use crate::model::timeline::Happening;
 use crate::system::files;
@@ -45,16 +45,16 @@ records! {
     }
 }
 
-pub(super) fn read_list(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()> {
+pub(super) fn read_list(path: &Path, _: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
     json::read_document(path, |text| {
         for task in parse_array::<Vec<Listed>>(text)? {
-            batch.thread(&task.id.text()).set_folder(Trust::Usual, &task.folder.text());
+            sink.thread(&task.id.text()).set_folder(Trust::Usual, &task.folder.text());
         }
         Ok(())
     })
 }
 
-pub(super) fn read(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+pub(super) fn read(path: &Path, cursor: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
     json::read_document(path, |text| {
         let events: Vec<Event> = parse_array(text)?;
         let history = path.with_file_name("api_conversation_history.json");
@@ -65,13 +65,15 @@ pub(super) fn read(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Resul
         let mut task = Task { id: folder_name(path, 1), conversation, running_tools: 0, has_begun: false };
         cursor.lineage = Key::of(task.id);
         for (index, event) in events.iter().enumerate() {
-            cursor.skipped.damaged += u64::from(task.take(event, &events[index + 1..], batch).is_err());
+            cursor.skipped.damaged += u64::from(task.take(event, &events[index + 1..], sink).is_err());
         }
 
-        let seen = Seen::after(postcard::from_bytes(&cursor.state).ok(), batch);
-        cursor.state = postcard::to_stdvec(&seen).unwrap_or_default();
+        if let Some(batch) = sink.counts() {
+            let seen = Seen::after(postcard::from_bytes(&cursor.state).ok(), batch);
+            cursor.state = postcard::to_stdvec(&seen).unwrap_or_default();
+        }
 
-        let thread = batch.thread(task.id);
+        let thread = sink.thread(task.id);
         thread.set_folder(Trust::Weak, &task.conversation.folder().unwrap_or_default());
         // The sum that a restored checkpoint leaves counts whole only if it was there at the first reading.
         let last_at = events.iter().filter_map(|event| event.time.time()).max();
@@ -89,32 +91,32 @@ struct Task<'a> {
 }
 
 impl Task<'_> {
-    fn take(&mut self, event: &Event, later: &[Event], batch: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, event: &Event, later: &[Event], sink: &mut dyn Sink) -> Result<(), Damaged> {
         let at = event.time.time().ok_or(Damaged)?;
         match (&*event.said.text(), &*event.asked.text()) {
             ("api_req_started", _) => {
                 let next = later.iter().find(|event| event.said.is("api_req_started"));
                 let end = next.and_then(|event| event.time.time()).unwrap_or(Timestamp::MAX);
-                let key = self.count(event, self.id, at..end, Marks::empty(), batch)?;
+                let key = self.count(event, self.id, at..end, Marks::empty(), sink)?;
                 let tools = self.conversation.tools(at..end);
-                report_results(batch, self.id, at, std::mem::replace(&mut self.running_tools, tools.len()));
-                report_reply(batch, self.id, at, key, &tools);
+                report_results(sink, self.id, at, std::mem::replace(&mut self.running_tools, tools.len()));
+                report_reply(sink, self.id, at, key, &tools);
             }
             ("subagent_usage", _) => {
-                let thread = subagent_thread(batch, self.id, &at.millis().to_string(), "subagents");
-                self.count(event, &thread, at..at, Marks::empty(), batch)?;
+                let thread = subagent_thread(sink, self.id, &at.millis().to_string(), "subagents");
+                self.count(event, &thread, at..at, Marks::empty(), sink)?;
             }
-            ("deleted_api_reqs", _) => _ = self.count(event, self.id, at..at, Marks::STAND_IN, batch)?,
-            ("task" | "user_feedback", _) => batch.add_prompt(self.id, at, || event.text.text().into()),
+            ("deleted_api_reqs", _) => _ = self.count(event, self.id, at..at, Marks::STAND_IN, sink)?,
+            ("task" | "user_feedback", _) => sink.add_prompt(self.id, at, || event.text.text().into()),
             // Roo Code opens a task with plain text.
-            ("text", _) if !self.has_begun => batch.add_prompt(self.id, at, || event.text.text().into()),
+            ("text", _) if !self.has_begun => sink.add_prompt(self.id, at, || event.text.text().into()),
             ("completion_result", _) | (_, "completion_result" | "resume_task" | "resume_completed_task") => {
-                batch.notice(self.id, at, || Happening::TurnEnd);
+                sink.notice(self.id, at, || Happening::TurnEnd);
             }
-            (_, "api_req_failed") => batch.notice(self.id, at, || failure(&event.text.text())),
+            (_, "api_req_failed") => sink.notice(self.id, at, || failure(&event.text.text())),
             (_, "" | "command_output") => {}
             // Any other question, or a request for approval, stands until the user answers.
-            _ => batch.notice(self.id, at, || if later.is_empty() { Happening::Question } else { Happening::Working }),
+            _ => sink.notice(self.id, at, || if later.is_empty() { Happening::Question } else { Happening::Working }),
         }
         self.has_begun = true;
         Ok(())
@@ -127,7 +129,7 @@ impl Task<'_> {
         thread: &str,
         span: std::ops::Range<Timestamp>,
         marks: Marks,
-        batch: &mut Batch,
+        sink: &mut dyn Sink,
     ) -> Result<Option<Key>, Damaged> {
         let Some(text) = event.text.get() else { return Ok(None) };
         let (model, provider) = match event.model {
@@ -140,7 +142,7 @@ impl Task<'_> {
         }
         let key = Key::of(self.id).and_numbers([span.start.millis() as u64]);
         let message = Message { marks, ..Message::new(key, span.start, tokens)? };
-        batch.add_row(Place { thread, model: &model, provider: &provider, ..Place::default() }, message);
+        sink.add_row(Place { thread, model: &model, provider: &provider, ..Place::default() }, message);
         Ok(Some(key))
     }
 }

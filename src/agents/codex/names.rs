@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::ingest::json::{Raw, records};
 use crate::ingest::lines::LineRule;
 use crate::ingest::sqlite::{Database, DatabaseRule};
-use crate::model::batch::Batch;
 use crate::model::message::Damaged;
+use crate::model::sink::Sink;
 use crate::model::thread::Trust;
 
 records! {
@@ -29,8 +29,8 @@ impl LineRule for Index {
         !line.is_empty()
     }
 
-    fn take(&mut self, line: &Naming, _: &Path, batch: &mut Batch) -> Result<(), Damaged> {
-        batch.thread(&line.id.text()).set_title(Trust::Usual, &line.thread_name.text());
+    fn take(&mut self, line: &Naming, _: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
+        sink.thread(&line.id.text()).set_title(Trust::Usual, &line.thread_name.text());
         Ok(())
     }
 }
@@ -42,10 +42,10 @@ impl DatabaseRule for State {
     const CAN_BE_SPLIT: bool = false;
 
     /// The column `title` is left alone, because it holds the first prompt.
-    fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
+    fn read(&mut self, database: &mut Database, _: &Path, sink: &mut dyn Sink) -> Result<()> {
         database.each_row("threads", &["id", "name"], |row| {
             if !row.bytes(1).is_empty() {
-                batch.thread(&row.text(0)).set_title(Trust::Usual, &row.text(1));
+                sink.thread(&row.text(0)).set_title(Trust::Usual, &row.text(1));
             }
         })
     }

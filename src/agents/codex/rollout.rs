@@ -12,9 +12,9 @@ use super::turns::{Moment, Speaker, Turns};
 use crate::ingest::file_id;
 use crate::ingest::json::Raw;
 use crate::ingest::lines::{self, LineRule, finder};
-use crate::model::batch::{Batch, Place};
 use crate::model::calendar::{SECOND_MS, Timestamp};
 use crate::model::message::{Damaged, Key, Marks, Message};
+use crate::model::sink::{Place, Sink};
 use crate::model::text;
 use crate::model::thread::Trust;
 
@@ -64,25 +64,25 @@ impl LineRule for Rollout {
         !line.is_empty()
     }
 
-    fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, line: &Line, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let Some(payload) = &line.payload else { return Ok(()) };
         let at = line.timestamp.time();
         if self.thread.is_empty() {
-            self.begin(line, payload, path, batch);
+            self.begin(line, payload, path, sink);
         }
         if let Some(at) = at {
             self.replay.take_time(at);
         }
         match (&*line.kind.text(), &*payload.kind.text(), at) {
-            ("session_meta", ..) => self.take_header(payload, batch),
+            ("session_meta", ..) => self.take_header(payload, sink),
             ("turn_context", ..) => {
                 remember(&mut self.model, payload.model);
                 self.turns.end_request();
-                batch.thread(&self.thread).set_folder(Trust::Weak, &payload.cwd.text());
+                sink.thread(&self.thread).set_folder(Trust::Weak, &payload.cwd.text());
             }
             ("compacted", ..) => self.was_compacted = true,
-            ("token_usage_record", ..) => self.take_record(payload, at.ok_or(Damaged)?, batch)?,
-            ("event_msg", "token_count", _) => self.take_count(payload, at.ok_or(Damaged)?, batch)?,
+            ("token_usage_record", ..) => self.take_record(payload, at.ok_or(Damaged)?, sink)?,
+            ("event_msg", "token_count", _) => self.take_count(payload, at.ok_or(Damaged)?, sink)?,
             ("event_msg", "thread_settings_applied", _) => {
                 if let Some(settings) = &payload.thread_settings {
                     remember(&mut self.model, settings.model);
@@ -92,18 +92,18 @@ impl LineRule for Rollout {
             }
             // A replayed name is an ancestor's.
             ("event_msg", "thread_name_updated", _) if payload.thread_id.get().is_none_or(|id| id == self.thread) => {
-                batch.thread(&self.thread).set_title(Trust::Usual, &payload.thread_name.text());
+                sink.thread(&self.thread).set_title(Trust::Usual, &payload.thread_name.text());
             }
             ("event_msg", kind, Some(at)) => {
                 if self.may_replay && kind == "task_started" {
                     self.replay.take_turn(payload, &self.thread, at);
                 }
                 let now = Moment { thread: &self.thread, at, speaker: self.speaker() };
-                self.turns.take_event(payload, now, batch);
+                self.turns.take_event(payload, now, sink);
             }
             ("response_item", _, Some(at)) => {
                 let now = Moment { thread: &self.thread, at, speaker: self.speaker() };
-                self.turns.take_item(payload, now, batch);
+                self.turns.take_item(payload, now, sink);
             }
             _ => {}
         }
@@ -113,7 +113,7 @@ impl LineRule for Rollout {
 
 impl Rollout {
     /// The first line is the thread's header, unless that was lost. The file's name then says which thread it is.
-    fn begin(&mut self, line: &Line, first: &Payload, path: &Path, batch: &mut Batch) {
+    fn begin(&mut self, line: &Line, first: &Payload, path: &Path, sink: &mut dyn Sink) {
         let at = line.timestamp.time();
         let in_name = thread_in_name(file_id(path));
         let in_header = first.id.get().filter(|_| line.kind.is("session_meta"));
@@ -122,23 +122,23 @@ impl Rollout {
             (Some(ancestor), Some(thread)) if is_old && !file_id(path).contains(&*ancestor) => {
                 self.thread = text::name(thread).to_string();
                 self.may_replay = true;
-                batch.thread(&self.thread).set_forked_from(&ancestor);
+                sink.thread(&self.thread).set_forked_from(&ancestor);
             }
             (Some(thread), _) => {
                 self.thread = text::name(&thread).to_string();
-                self.describe(first, at, batch);
+                self.describe(first, at, sink);
             }
             (None, _) => self.thread = text::name(in_name.unwrap_or(file_id(path))).to_string(),
         }
         self.replay.begin(at.filter(|_| self.may_replay));
     }
 
-    fn describe(&mut self, header: &Payload, at: Option<Timestamp>, batch: &mut Batch) {
+    fn describe(&mut self, header: &Payload, at: Option<Timestamp>, sink: &mut dyn Sink) {
         let git: serde_json::Value = header.git.parse().unwrap_or_default();
         self.branch = text::name(git["branch"].as_str().unwrap_or_default()).to_string();
         self.provider = text::name(&header.model_provider.text()).to_string();
 
-        let thread = batch.thread(&self.thread);
+        let thread = sink.thread(&self.thread);
         thread.set_folder(Trust::Usual, &header.cwd.text());
         thread.set_started(header.timestamp.time().or(at));
 
@@ -155,10 +155,10 @@ impl Rollout {
     }
 
     /// The copies of ancestors' headers keep a family whole when their own logs are gone.
-    fn take_header(&mut self, header: &Payload, batch: &mut Batch) {
+    fn take_header(&mut self, header: &Payload, sink: &mut dyn Sink) {
         let Some(id) = header.id.get() else { return };
         if let Some(ancestor) = ancestor(header) {
-            batch.thread(&id).set_forked_from(&ancestor);
+            sink.thread(&id).set_forked_from(&ancestor);
         }
         if id != self.thread {
             self.replay.take_ancestor(header.timestamp.time());
@@ -173,22 +173,22 @@ impl Rollout {
         }
     }
 
-    fn take_record(&mut self, record: &Payload, at: Timestamp, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take_record(&mut self, record: &Payload, at: Timestamp, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let Some(usage) = record.usage else { return Ok(()) };
         let key = Key::of(&*record.response_id.get().ok_or(Damaged)?);
         let message = Message::new(key, at, usage.tokens())?;
         let is_copy = record.thread_id.get().is_some_and(|thread| thread != self.thread);
         let reply = self.new_reply(key, at, Marks::OWN_REQUEST | Marks::COPY.when(is_copy));
         self.last_record = Some((reply, usage.numbers()));
-        self.add(reply, record.model, message, batch);
-        self.turns.take_usage(key, batch);
+        self.add(reply, record.model, message, sink);
+        self.turns.take_usage(key, sink);
         Ok(())
     }
 
-    fn take_count(&mut self, event: &Payload, at: Timestamp, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take_count(&mut self, event: &Payload, at: Timestamp, sink: &mut dyn Sink) -> Result<(), Damaged> {
         // Replayed percentages are old, whatever time their line has.
         for limits in event.rate_limits.iter().filter(|_| !self.replay.is_under_way()) {
-            limits.of_plan(at).for_each(|limit| limit.update(&mut batch.limits));
+            limits.of_plan(at).for_each(|limit| sink.add_limit(limit));
         }
         let Some(Info { last_token_usage: Some(last), total_token_usage: total }) = &event.info else {
             return Ok(());
@@ -200,8 +200,8 @@ impl Rollout {
         let alias = Key::of("token_count").and_numbers(total.unwrap_or_default().numbers()).and_numbers(last.numbers());
         let message = Message { alias, ..Message::new(alias.and(&self.thread), at, last.tokens())? };
         match (self.last_record, self.last_count) {
-            (Some((reply, numbers)), _) if numbers == last.numbers() => self.add(reply, Raw::default(), message, batch),
-            (_, Some((reply, known))) if known == alias => self.add(reply, Raw::default(), message, batch),
+            (Some((reply, numbers)), _) if numbers == last.numbers() => self.add(reply, Raw::default(), message, sink),
+            (_, Some((reply, known))) if known == alias => self.add(reply, Raw::default(), message, sink),
             _ => {
                 let is_copy = self.replay.is_under_way();
                 // Siblings start from one history, so the first calls of their own can have equal counts.
@@ -209,8 +209,8 @@ impl Rollout {
                 let marks = Marks::COPY.when(is_copy) | Marks::OWN_REQUEST.when(may_have_twin);
                 let reply = self.new_reply(message.key, at, marks);
                 self.last_count = Some((reply, alias));
-                self.add(reply, Raw::default(), message, batch);
-                self.turns.take_usage(reply.key, batch);
+                self.add(reply, Raw::default(), message, sink);
+                self.turns.take_usage(reply.key, sink);
             }
         }
         Ok(())
@@ -229,7 +229,7 @@ impl Rollout {
         }
     }
 
-    fn add(&self, reply: Reply, model: Raw, line: Message, batch: &mut Batch) {
+    fn add(&self, reply: Reply, model: Raw, line: Message, sink: &mut dyn Sink) {
         let Reply { key, at, marks, web_searches } = reply;
         let model = model.get().unwrap_or(self.model.as_str().into());
         let marks = marks | Marks::FAMILY_KEY | Marks::INFERRED_MODEL.when(model.is_empty());
@@ -240,7 +240,7 @@ impl Rollout {
             branch: &self.branch,
             ..Place::default()
         };
-        batch.add_line(place, Message { key, at, marks, web_searches, ..line });
+        sink.add_line(place, Message { key, at, marks, web_searches, ..line });
     }
 }
 

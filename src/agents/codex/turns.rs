@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::line::Payload;
 use crate::ingest::json::Raw;
 use crate::ingest::tools::tool_call;
-use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
 use crate::model::message::Key;
+use crate::model::sink::Sink;
 use crate::model::text::{self, Name};
 use crate::model::timeline::Happening;
 
@@ -50,11 +50,11 @@ pub(super) struct Turns {
 }
 
 impl Turns {
-    pub fn take_event(&mut self, event: &Payload, now: Moment, batch: &mut Batch) {
+    pub fn take_event(&mut self, event: &Payload, now: Moment, sink: &mut dyn Sink) {
         let happening = match &*event.kind.text() {
-            "user_message" => return self.prompt(now, batch, || request(&event.message.text()).into()),
+            "user_message" => return self.prompt(now, sink, || request(&event.message.text()).into()),
             "item_completed" if event.item.kind.is("UserMessage") => {
-                return self.prompt(now, batch, || request(&event.item.content.words()).into());
+                return self.prompt(now, sink, || request(&event.item.content.words()).into());
             }
             "task_started" | "turn_started" => {
                 *self = Self { logs_turns: true, ..Self::default() };
@@ -65,31 +65,31 @@ impl Turns {
             "shutdown_complete" => Happening::Exit,
             _ => return,
         };
-        batch.notice(now.thread, now.at, || happening);
+        sink.notice(now.thread, now.at, || happening);
     }
 
-    pub fn take_item(&mut self, item: &Payload, now: Moment, batch: &mut Batch) {
+    pub fn take_item(&mut self, item: &Payload, now: Moment, sink: &mut dyn Sink) {
         match &*item.kind.text() {
-            "function_call" => self.call(&tool_name(item), item.arguments, now, batch),
-            "custom_tool_call" => self.call(&tool_name(item), item.input, now, batch),
-            "local_shell_call" => self.call("shell", item.action, now, batch),
-            "tool_search_call" => self.call("tool_search", item.arguments, now, batch),
+            "function_call" => self.call(&tool_name(item), item.arguments, now, sink),
+            "custom_tool_call" => self.call(&tool_name(item), item.input, now, sink),
+            "local_shell_call" => self.call("shell", item.action, now, sink),
+            "tool_search_call" => self.call("tool_search", item.arguments, now, sink),
             "web_search_call" => {
                 // The provider runs it within the reply, and bills a search but not a page that it opens.
                 self.pending_searches = self.pending_searches.saturating_add(item.is_search().into());
-                self.call("web_search", item.action, now, batch);
-                batch.notice(now.thread, now.at, || Happening::ToolResult);
+                self.call("web_search", item.action, now, sink);
+                sink.notice(now.thread, now.at, || Happening::ToolResult);
             }
             "function_call_output" | "custom_tool_call_output" | "tool_search_output" => {
-                batch.notice(now.thread, now.at, || Happening::ToolResult);
+                sink.notice(now.thread, now.at, || Happening::ToolResult);
             }
             "message" if item.role.is("assistant") => {
                 self.has_items |= self.usage_first.is_none();
                 let is_last = !self.logs_turns && !item.phase.is("commentary");
-                batch.notice(now.thread, now.at, || if is_last { Happening::TurnEnd } else { Happening::Working });
+                sink.notice(now.thread, now.at, || if is_last { Happening::TurnEnd } else { Happening::Working });
             }
-            "reasoning" => batch.notice(now.thread, now.at, || Happening::Working),
-            "agent_message" if now.speaker == Speaker::Parent => self.prompt(now, batch, || item.content.words()),
+            "reasoning" => sink.notice(now.thread, now.at, || Happening::Working),
+            "agent_message" if now.speaker == Speaker::Parent => self.prompt(now, sink, || item.content.words()),
             _ => {}
         }
     }
@@ -104,19 +104,19 @@ impl Turns {
         std::mem::take(&mut self.pending_searches)
     }
 
-    pub fn take_usage(&mut self, message: Key, batch: &mut Batch) {
+    pub fn take_usage(&mut self, message: Key, sink: &mut dyn Sink) {
         self.usage_first = (!self.has_items && !self.logs_turns).then_some(message);
         self.has_items = false;
-        self.pending_tools.drain(..).for_each(|name| batch.add_tool(message, &name));
+        self.pending_tools.drain(..).for_each(|name| sink.add_tool(message, &name));
     }
 
-    fn call(&mut self, name: &str, arguments: Raw, now: Moment, batch: &mut Batch) {
-        batch.notice(now.thread, now.at, || tool_call(name, arguments));
+    fn call(&mut self, name: &str, arguments: Raw, now: Moment, sink: &mut dyn Sink) {
+        sink.notice(now.thread, now.at, || tool_call(name, arguments));
         if name == "request_user_input" {
-            batch.notice(now.thread, now.at, || Happening::Question);
+            sink.notice(now.thread, now.at, || Happening::Question);
         }
         match self.usage_first {
-            Some(message) => batch.add_tool(message, name),
+            Some(message) => sink.add_tool(message, name),
             None if self.pending_tools.len() < MAX_PENDING_TOOLS => {
                 self.has_items = true;
                 self.pending_tools.push(text::name(name));
@@ -125,7 +125,7 @@ impl Turns {
         }
     }
 
-    fn prompt(&mut self, now: Moment, batch: &mut Batch, text: impl FnOnce() -> String) {
+    fn prompt(&mut self, now: Moment, sink: &mut dyn Sink, text: impl FnOnce() -> String) {
         self.end_request();
         let is_new = match now.speaker {
             Speaker::User => self.prompt_at.is_none_or(|last| now.at.millis_since(last) >= ECHO_MS),
@@ -135,7 +135,7 @@ impl Turns {
         };
         if is_new {
             self.prompt_at = Some(now.at);
-            batch.add_prompt(now.thread, now.at, text);
+            sink.add_prompt(now.thread, now.at, text);
         }
     }
 }

@@ -13,9 +13,9 @@ use crate::ingest::folder_name;
 use crate::ingest::json::{Count, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
 use crate::ingest::tools::tool_call;
-use crate::model::batch::{Batch, Place};
 use crate::model::calendar::{SECOND_MS, Timestamp};
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::sink::{Place, Sink};
 use crate::model::text;
 use crate::model::thread::Trust;
 use crate::model::timeline::Happening;
@@ -111,7 +111,7 @@ impl LineRule for Events {
         lines::mentions(line, &*KINDS)
     }
 
-    fn take(&mut self, event: &Event, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, event: &Event, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let kind = event.kind.text();
         let empty = Data::default();
         let data = event.data.as_ref().unwrap_or(&empty);
@@ -119,33 +119,33 @@ impl LineRule for Events {
             let named = data.session_id.get().filter(|_| kind == "session.start");
             self.session = text::name(&named.unwrap_or(folder_name(path, 1).into())).to_string();
             self.started = event.timestamp.time();
-            batch.thread(&self.session).set_started(self.started);
+            sink.thread(&self.session).set_started(self.started);
         }
         match &*kind {
             "session.start" | "session.resume" => {
                 self.replies_since_resume = 0;
                 if let Some(workspace) = &data.context {
-                    batch.thread(&self.session).set_folder(Trust::Usual, &workspace.cwd.text());
+                    sink.thread(&self.session).set_folder(Trust::Usual, &workspace.cwd.text());
                     self.branch = text::name(&workspace.branch.text()).to_string();
                 }
             }
-            "user.message" => self.take_prompt(event, data, batch),
-            "assistant.message" => self.take_reply(event, data, path, batch)?,
+            "user.message" => self.take_prompt(event, data, sink),
+            "assistant.message" => self.take_reply(event, data, path, sink)?,
             "subagent.started" => {
-                let thread = thread_id(batch, &self.session, &event.agent_id.text());
-                batch.thread(&thread).set_role(&data.agent_name.text());
+                let thread = thread_id(sink, &self.session, &event.agent_id.text());
+                sink.thread(&thread).set_role(&data.agent_name.text());
             }
             "session.usage_record" => {
                 self.has_records = true;
-                self.take_call(event, data, Marks::empty(), batch)?;
+                self.take_call(event, data, Marks::empty(), sink)?;
             }
-            "session.compaction_complete" => self.take_call(event, data, Marks::COMPACTION, batch)?,
-            "session.shutdown" => self.take_shutdown(event, data, batch)?,
+            "session.compaction_complete" => self.take_call(event, data, Marks::COMPACTION, sink)?,
+            "session.shutdown" => self.take_shutdown(event, data, sink)?,
             _ => {}
         }
         if let Some((happening, at)) = happening(&kind, data).zip(event.timestamp.time()) {
-            let thread = thread_id(batch, &self.session, &event.agent_id.text());
-            batch.notice(&thread, at, || happening);
+            let thread = thread_id(sink, &self.session, &event.agent_id.text());
+            sink.notice(&thread, at, || happening);
         }
         Ok(())
     }
@@ -165,32 +165,32 @@ fn happening(kind: &str, data: &Data) -> Option<Happening> {
 }
 
 impl Events {
-    fn take_prompt(&mut self, event: &Event, data: &Data, batch: &mut Batch) {
+    fn take_prompt(&mut self, event: &Event, data: &Data, sink: &mut dyn Sink) {
         // The client names a source for what it sends itself, such as a skill's text or a subagent's task.
         let is_prompt = data.source.get().is_none_or(|source| source == "user" || source.starts_with("agent-"));
         if let Some(at) = event.timestamp.time().filter(|at| is_prompt && Some(*at) >= self.started) {
-            let thread = thread_id(batch, &self.session, &event.agent_id.text());
-            batch.add_prompt(&thread, at, || data.content.text().into());
+            let thread = thread_id(sink, &self.session, &event.agent_id.text());
+            sink.add_prompt(&thread, at, || data.content.text().into());
         }
     }
 
-    fn take_reply(&mut self, event: &Event, reply: &Data, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take_reply(&mut self, event: &Event, reply: &Data, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
         self.replies_since_resume += 1;
         let Some(at) = event.timestamp.time() else { return Ok(()) };
-        let thread = thread_id(batch, &self.session, &event.agent_id.text());
+        let thread = thread_id(sink, &self.session, &event.agent_id.text());
         let record = self.open_records.remove(&Key::of(&*event.agent_id.text()));
-        let output_only = self.take_output(event, reply, &thread, at, batch)?;
+        let output_only = self.take_output(event, reply, &thread, at, sink)?;
         if reply.tool_requests.is_empty() {
-            batch.notice(&thread, at, || Happening::TurnEnd);
+            sink.notice(&thread, at, || Happening::TurnEnd);
             return Ok(());
         }
-        let message = self.listed_call(event, reply, at, path, batch).or(record).or(output_only);
+        let message = self.listed_call(event, reply, at, path, sink).or(record).or(output_only);
         for request in &reply.tool_requests {
             let name = request.name.text();
-            batch.notice(&thread, at, || tool_call(&name, request.arguments));
-            message.into_iter().for_each(|message| batch.add_tool(message, &name));
+            sink.notice(&thread, at, || tool_call(&name, request.arguments));
+            message.into_iter().for_each(|message| sink.add_tool(message, &name));
             if name == "ask_user" {
-                batch.notice(&thread, at, || Happening::Question);
+                sink.notice(&thread, at, || Happening::Question);
             }
         }
         Ok(())
@@ -203,14 +203,14 @@ impl Events {
         reply: &Data,
         thread: &str,
         at: Timestamp,
-        batch: &mut Batch,
+        sink: &mut dyn Sink,
     ) -> Result<Option<Key>, Damaged> {
         let output = reply.output_tokens.0;
         let Some(model) = reply.model.get().filter(|_| output > 0 && !self.has_records) else { return Ok(None) };
         let key = Key::of(&*event.id.get().ok_or(Damaged)?);
         let marks = Marks::OUTPUT_ONLY | Marks::COPY.when(Some(at) < self.started);
         let message = Message { marks, ..Message::new(key, at, Tokens { output, ..Tokens::default() })? };
-        batch.add_line(Place { thread, model: &model, branch: &self.branch, ..Place::default() }, message);
+        sink.add_line(Place { thread, model: &model, branch: &self.branch, ..Place::default() }, message);
         Ok(Some(key))
     }
 
@@ -221,11 +221,11 @@ impl Events {
         reply: &Data,
         at: Timestamp,
         path: &Path,
-        batch: &mut Batch,
+        sink: &mut dyn Sink,
     ) -> Option<Key> {
         let calls = self.listed.get_or_insert_with(|| {
             let calls = store::calls_of(&self.session, path);
-            calls.iter().for_each(|call| call.add_to(&self.session, &self.branch, batch));
+            calls.iter().for_each(|call| call.add_to(&self.session, &self.branch, sink));
             calls
         });
         let subagent = event.agent_id.text();
@@ -237,7 +237,7 @@ impl Events {
         recent.find(fits).map(|call| call.message.key)
     }
 
-    fn take_call(&mut self, event: &Event, data: &Data, marks: Marks, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take_call(&mut self, event: &Event, data: &Data, marks: Marks, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let Some(usage) = data.usage.as_ref().filter(|usage| usage.tokens().total() > 0) else { return Ok(()) };
         let at = event.timestamp.time().ok_or(Damaged)?;
         // A fork's copies stay with the session that made them, whose store rows may list them already.
@@ -248,7 +248,7 @@ impl Events {
         }
         let session = self.copied_from.as_ref().filter(|_| is_copy).unwrap_or(&self.session);
         let message = Message::new(Key::of(&*event.id.get().ok_or(Damaged)?), at, usage.tokens())?;
-        let thread = thread_id(batch, session, &event.agent_id.text());
+        let thread = thread_id(sink, session, &event.agent_id.text());
         let place = Place {
             thread: &thread,
             model: &usage.model.text(),
@@ -256,17 +256,17 @@ impl Events {
             branch: &self.branch,
             ..Place::default()
         };
-        batch.add_line(place, Message { marks: marks | Marks::STAND_IN | Marks::COPY.when(is_copy), ..message });
+        sink.add_line(place, Message { marks: marks | Marks::STAND_IN | Marks::COPY.when(is_copy), ..message });
         if !marks.contains(Marks::COMPACTION) {
             self.open_records.insert(Key::of(&*event.agent_id.text()), message.key);
         }
         Ok(())
     }
 
-    fn take_shutdown(&mut self, event: &Event, data: &Data, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take_shutdown(&mut self, event: &Event, data: &Data, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let Some(metrics) = data.model_metrics.as_ref().filter(|_| !self.has_records) else { return Ok(()) };
         let (id, at) = event.id.get().zip(event.timestamp.time()).ok_or(Damaged)?;
-        batch.thread(&self.session).set_totalled_until((!metrics.is_empty()).then_some(at));
+        sink.thread(&self.session).set_totalled_until((!metrics.is_empty()).then_some(at));
         let totals = metrics.iter().map(|(model, one)| (model.clone(), (one.requests.count.0, one.usage.tokens())));
         let before = std::mem::replace(&mut self.last_shutdown, totals.collect());
         // Old clients total one process and new ones the whole session, and nothing but the numbers says which.
@@ -280,7 +280,7 @@ impl Events {
                 let marks = Marks::SUBTOTAL | Marks::APPROXIMATE_TIME | Marks::COPY.when(Some(at) < self.started);
                 let calls = calls.max(1).try_into().map_err(|_| Damaged)?;
                 let message = Message { marks, calls, ..Message::new(Key::of(&*id).and(model), at, tokens)? };
-                batch.add_line(
+                sink.add_line(
                     Place { thread: &self.session, model, provider: "", branch: &self.branch, ..Place::default() },
                     message,
                 );

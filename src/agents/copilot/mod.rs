@@ -7,7 +7,7 @@ mod workspace;
 use self::events::Events;
 use self::store::Store;
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, lines, sqlite};
-use crate::model::batch::Batch;
+use crate::model::sink::Sink;
 
 pub static AGENT: Agent = Agent {
     name: "copilot",
@@ -54,11 +54,11 @@ fn roots(home: &Home) -> Vec<Root> {
 }
 
 /// The thread of a session, or of a subagent in it.
-fn thread_id(batch: &mut Batch, session: &str, subagent: &str) -> String {
+fn thread_id(sink: &mut dyn Sink, session: &str, subagent: &str) -> String {
     if subagent.is_empty() {
         return session.into();
     }
     let id = format!("{session}/{subagent}");
-    batch.thread(&id).set_parent(session);
+    sink.thread(&id).set_parent(session);
     id
 }

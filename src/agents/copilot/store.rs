@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::thread_id;
 use crate::ingest::sqlite::{self, Cells, Database, DatabaseRule, RowState, Table};
-use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::sink::{Place, Sink};
 use crate::model::thread::Trust;
 
 const CALLS: Table = Table {
@@ -36,10 +36,10 @@ impl Call {
         Ok(Self { subagent: row.text(8).into(), model: row.text(2).into(), message })
     }
 
-    pub fn add_to(&self, session: &str, branch: &str, batch: &mut Batch) {
-        batch.thread(session).set_listed_from(Some(self.message.at));
-        let thread = thread_id(batch, session, &self.subagent);
-        batch.add_row(Place { thread: &thread, model: &self.model, branch, ..Place::default() }, self.message);
+    pub fn add_to(&self, session: &str, branch: &str, sink: &mut dyn Sink) {
+        sink.thread(session).set_listed_from(Some(self.message.at));
+        let thread = thread_id(sink, session, &self.subagent);
+        sink.add_row(Place { thread: &thread, model: &self.model, branch, ..Place::default() }, self.message);
     }
 }
 
@@ -47,16 +47,16 @@ impl Call {
 pub struct Store;
 
 impl DatabaseRule for Store {
-    fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
+    fn read(&mut self, database: &mut Database, _: &Path, sink: &mut dyn Sink) -> Result<()> {
         database.require_any(&["sessions", CALLS.name])?;
         let mut branches = foldhash::HashMap::default();
         database.each_row("sessions", &["id", "cwd", "branch"], |row| {
-            batch.thread(&row.text(0)).set_folder(Trust::Usual, &row.text(1));
+            sink.thread(&row.text(0)).set_folder(Trust::Usual, &row.text(1));
             branches.insert(Key::of(row.bytes(0)), row.text(2).into_owned());
         })?;
         database.follow(&CALLS, |row| {
             let branch = branches.get(&Key::of(row.bytes(1))).map_or("", String::as_str);
-            Call::of(row)?.add_to(&row.text(1), branch, batch);
+            Call::of(row)?.add_to(&row.text(1), branch, sink);
             Ok(RowState::Final)
         })
     }

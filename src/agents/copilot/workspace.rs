@@ -8,14 +8,14 @@ use yaml_rust2::parser::{Event as Yaml, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
 use crate::ingest::{folder_name, read_note};
-use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
 use crate::model::log::Cursor;
+use crate::model::sink::Sink;
 use crate::model::text;
 use crate::model::thread::Trust;
 use crate::model::timeline::Happening;
 
-pub fn read_title(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()> {
+pub fn read_title(path: &Path, _: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
     let workspace = top_level_values(&read_note(path).context("not a small text file")?)?;
     let value = |key: &str| workspace.get(key).map(String::as_str);
     if workspace.is_empty() {
@@ -23,12 +23,12 @@ pub fn read_title(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()> 
     }
     let (id, name) =
         (value("id").unwrap_or(folder_name(path, 1)), value("name").or(value("summary")).unwrap_or_default());
-    let thread = batch.thread(id);
+    let thread = sink.thread(id);
     if value("user_named") == Some("true") {
         thread.set_title(Trust::Strong, name);
     } else {
         // Until someone names a session, the client calls it by its first prompt. One with a real time comes first.
-        batch.notice(id, Timestamp::MAX, || Happening::Prompt(text::name(name)));
+        sink.notice(id, Timestamp::MAX, || Happening::Prompt(text::name(name)));
     }
     Ok(())
 }

@@ -7,9 +7,9 @@ use rusqlite::{Connection, Row};
 use super::Session;
 use crate::agents::shared::sessions::MESSAGES;
 use crate::ingest::sqlite::{Database, Table};
-use crate::model::batch::{self, Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Key, Marks, Message, Tokens};
+use crate::model::sink::{self, Place, Sink};
 
 pub(super) const TABLE: Table = Table {
     name: "usage_ledger",
@@ -99,7 +99,7 @@ fn runs_an_agent(provider: &str) -> bool {
 }
 
 /// `last_counted` is the last row that an earlier reading saw.
-pub(super) fn count(calls: &[Call], last_counted: Option<i64>, session: &Session, batch: &mut Batch) {
+pub(super) fn count(calls: &[Call], last_counted: Option<i64>, session: &Session, sink: &mut dyn Sink) {
     // Of the calls of one model that name a provider, the first counts.
     let providers: HashMap<_, _> =
         calls.iter().rev().filter_map(|call| Some((&call.model, call.provider.as_ref()?))).collect();
@@ -114,21 +114,21 @@ pub(super) fn count(calls: &[Call], last_counted: Option<i64>, session: &Session
             && !runs_an_agent(provider)
         {
             let place = Place { thread: &session.thread, model: &call.model, provider, ..Place::default() };
-            batch.add_row(place, Message { marks: Marks::COMPACTION.when(call.is_compaction), ..message });
+            sink.add_row(place, Message { marks: Marks::COMPACTION.when(call.is_compaction), ..message });
         }
     }
 }
 
 /// Usage from before the ledger. Nothing says how many calls it took, so it counts as one.
-pub(super) fn count_remainder(calls: &[Call], session: &Session, batch: &mut Batch) {
+pub(super) fn count_remainder(calls: &[Call], session: &Session, sink: &mut dyn Sink) {
     let remainder = calls.iter().fold(session.total, |rest, call| rest.minus(call.counts)).tokens();
     // The session may have changed its provider since, so the oldest call knows best whether another agent ran.
     let oldest_provider = calls.iter().find_map(|call| call.provider.as_ref()).unwrap_or(&session.provider);
     if remainder.total() > 0 && !runs_an_agent(oldest_provider) {
         let Session { thread, model, provider, .. } = session;
         let place = Place { thread, model, provider, ..Place::default() };
-        let call = batch::Call { place, at: session.created_at, tools: Vec::new() };
+        let call = sink::Call { place, at: session.created_at, tools: Vec::new() };
         // A total too large to be true is left out, and costs the other sessions nothing.
-        let _ = batch.add_running_total(Key::of(thread), remainder, &[call], session.updated_at);
+        let _ = sink.add_running_total(Key::of(thread), remainder, &[call], session.updated_at);
     }
 }

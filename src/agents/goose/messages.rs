@@ -11,8 +11,8 @@ use crate::agents::shared::sessions::select;
 use crate::agents::shared::turns::{report_reply, report_results};
 use crate::ingest::column::Column;
 use crate::ingest::json::{self, Count, Raw, records};
-use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
+use crate::model::sink::Sink;
 use crate::model::timeline::Happening;
 use crate::system::files;
 
@@ -63,7 +63,13 @@ impl<'a> Messages<'a> {
     }
 
     /// Reports the steps, fills in the calls' providers, and returns the first prompt.
-    pub fn read(&mut self, session: &Session, calls: &mut [Call], extent: Extent, batch: &mut Batch) -> Result<String> {
+    pub fn read(
+        &mut self,
+        session: &Session,
+        calls: &mut [Call],
+        extent: Extent,
+        sink: &mut dyn Sink,
+    ) -> Result<String> {
         let mut first_prompt = String::new();
         let mut calls: HashMap<_, _> = calls.iter_mut().map(|call| (call.counts.prompt_and_output(), call)).collect();
         // A reply with several tools is split into rows, of which one has the usage.
@@ -75,7 +81,7 @@ impl<'a> Messages<'a> {
             let (rowid, is_reply) =
                 (listing.get(0)?, listing.get_ref(1)?.as_str().is_ok_and(|role| role == "assistant"));
             // Tool results are most of a database, and only a timeline has a use for them.
-            if !is_reply && batch.timeline.is_none() && self.content.start(rowid)?.bytes.starts_with(TOOL_RESULT) {
+            if !is_reply && !sink.wants_words() && self.content.start(rowid)?.bytes.starts_with(TOOL_RESULT) {
                 continue;
             }
             let mut found = self.row.query([rowid])?;
@@ -87,19 +93,19 @@ impl<'a> Messages<'a> {
             let metadata: Metadata = json::parse(&metadata).unwrap_or_default();
             if is_reply {
                 let uses = content.tool_uses();
-                report_reply(batch, thread, at, None, &uses);
+                report_reply(sink, thread, at, None, &uses);
                 tools.extend(uses.iter().map(|tool| tool.name.to_string()));
                 if let Some(call) = metadata.usage.and_then(|usage| calls.get_mut(&(usage.input.0, usage.output.0))) {
                     call.provider = metadata.inference.provider.get().map(String::from);
-                    batch.set_tools(call.key, &tools.iter().map(String::as_str).collect::<Vec<_>>());
+                    sink.set_tools(call.key, &tools.iter().map(String::as_str).collect::<Vec<_>>());
                     tools.clear();
                 }
                 if uses.is_empty() {
-                    batch.notice(thread, at, || Happening::TurnEnd);
+                    sink.notice(thread, at, || Happening::TurnEnd);
                 }
             } else if content.has_words() && metadata.is_visible.json() != "false" {
                 tools.clear();
-                batch.add_prompt(thread, at, || content.words());
+                sink.add_prompt(thread, at, || content.words());
                 if first_prompt.is_empty() {
                     first_prompt = content.words();
                 }
@@ -107,7 +113,7 @@ impl<'a> Messages<'a> {
                     break;
                 }
             } else {
-                report_results(batch, thread, at, content.result_count());
+                report_results(sink, thread, at, content.result_count());
             }
         }
         Ok(first_prompt)

@@ -19,6 +19,7 @@ use crate::ingest::{Agent, Format, Home, ID_SUFFIX, Medium, Root, Sign};
 use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
 use crate::model::message::Key;
+use crate::model::sink::Sink;
 use crate::model::thread::Trust;
 
 pub static AGENT: Agent = Agent {
@@ -130,13 +131,13 @@ struct Store {
 }
 
 impl DatabaseRule for Store {
-    fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
+    fn read(&mut self, database: &mut Database, _: &Path, sink: &mut dyn Sink) -> Result<()> {
         database.require_any(&["sessions"])?;
-        let is_first_reading = self.changes.is_first_reading(batch);
+        let is_first_reading = self.changes.is_first_reading(sink);
         let last_counted = self.changes.last_row(&ledger::TABLE);
-        self.changes.look_at_messages(database, batch)?;
+        self.changes.look_at_messages(database, sink)?;
         self.changes.look_at(database, &ledger::TABLE)?;
-        database.make_room(&ledger::TABLE, batch)?;
+        database.make_room(&ledger::TABLE, sink)?;
         let ledger_since = ledger::since(database)?;
         let mut sessions = Vec::new();
         database.each_row("sessions", SESSION_COLUMNS, |row| sessions.push(Session::of(row)))?;
@@ -144,30 +145,30 @@ impl DatabaseRule for Store {
         let mut messages = Messages::new(database.connection)?;
 
         for session in &sessions {
-            if !self.changes.is_due(&session.id, session.fingerprint(ledger_since), database, batch) {
+            if !self.changes.is_due(&session.id, session.fingerprint(ledger_since), database, sink) {
                 continue;
             }
             let mut calls = ledger::calls(database.connection, session)?;
             // A total that is seen for the first time is dated at its session's start, so no later prompt has a part in it.
             let extent = if calls.is_empty() && is_first_reading { Extent::FirstPrompt } else { Extent::Whole };
             let first_prompt = match &mut messages {
-                Some(messages) => messages.read(session, &mut calls, extent, batch)?,
+                Some(messages) => messages.read(session, &mut calls, extent, sink)?,
                 None => String::new(),
             };
-            ledger::count(&calls, last_counted, session, batch);
+            ledger::count(&calls, last_counted, session, sink);
             // An imported session brings a total of calls that were made, and are logged, elsewhere.
             if session.created_at < ledger_since {
-                ledger::count_remainder(&calls, session, batch);
+                ledger::count_remainder(&calls, session, sink);
             }
 
-            let thread = batch.thread(&session.thread);
+            let thread = sink.thread(&session.thread);
             thread.set_folder(Trust::Usual, &session.folder);
             if let Some(parent) = session.parent.as_deref().and_then(|id| threads.get(id)) {
                 thread.set_parent(parent);
             }
             if !PLACEHOLDERS.iter().any(|start| session.title.starts_with(start)) {
                 let is_prompt = repeats_prompt(&session.title, &first_prompt);
-                batch.offer_title(&session.thread, Trust::Usual, &session.title, is_prompt);
+                sink.offer_title(&session.thread, Trust::Usual, &session.title, is_prompt);
             }
         }
         Ok(())

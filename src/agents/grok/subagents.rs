@@ -12,6 +12,7 @@ use crate::ingest::{folder_name, subfolders};
 use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key};
+use crate::model::sink::Sink;
 use crate::model::text;
 
 /// Those of turns that have not ended yet.
@@ -28,10 +29,10 @@ struct Subagent {
 }
 
 impl Subagents {
-    pub fn spawn(&mut self, update: &Update, parent: &str, at: Timestamp, batch: &mut Batch) {
+    pub fn spawn(&mut self, update: &Update, parent: &str, at: Timestamp, sink: &mut dyn Sink) {
         let Some(session) = update.child.get().map(|id| text::name(&id).to_string()) else { return };
-        batch.thread(&session).set_parent(parent);
-        batch.thread(&session).set_role(&update.role.text());
+        sink.thread(&session).set_parent(parent);
+        sink.thread(&session).set_role(&update.role.text());
         self.0.retain(|known| known.session != session);
         self.0.push(Subagent {
             session,
@@ -48,14 +49,14 @@ impl Subagents {
     }
 
     /// Leaves in a turn's usage only what no subagent's log counts.
-    pub fn take_out(&mut self, prompt: Key, turn: &mut SpentByModel, log: &Path, batch: &mut Batch) {
+    pub fn take_out(&mut self, prompt: Key, turn: &mut SpentByModel, log: &Path, sink: &mut dyn Sink) {
         for subagent in self.0.extract_if(.., |known| known.parent_prompt == prompt) {
-            if subagent.turns.is_none() || turn.is_empty() || batch.timeline.is_some() {
+            if subagent.turns.is_none() || turn.is_empty() || sink.wants_words() {
                 continue;
             }
             match subagent.spent(log).and_then(|spent| without(turn, &spent)) {
                 Some(rest) => *turn = rest,
-                None => subagent.give_way(batch),
+                None => subagent.give_way(sink),
             }
         }
     }
@@ -64,10 +65,10 @@ impl Subagents {
 impl Subagent {
     /// Where its log is missing or cut short, the parent's turn stays whole, and whatever turns up of that log must not
     /// count. Only a whole session's records can be superseded, so it moves to a session of its own.
-    fn give_way(&self, batch: &mut Batch) {
+    fn give_way(&self, sink: &mut dyn Sink) {
         let superseded = format!("{}/superseded", self.session);
-        batch.thread(&superseded).set_listed_from(Some(self.spawned_at));
-        batch.thread(&self.session).set_parent(&superseded);
+        sink.thread(&superseded).set_listed_from(Some(self.spawned_at));
+        sink.thread(&self.session).set_parent(&superseded);
     }
 
     /// All that it used, if its log has every turn.
@@ -113,7 +114,7 @@ impl LineRule for OwnTurns {
         is_of_kind(line, &["turn_completed"])
     }
 
-    fn take(&mut self, Line { params, .. }: &Line, path: &Path, _: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, Line { params, .. }: &Line, path: &Path, _: &mut dyn Sink) -> Result<(), Damaged> {
         if params.update.kind.is("turn_completed") && params.session() == folder_name(path, 1) {
             self.count += 1;
             for (model, spent) in params.update.usage.by_model() {

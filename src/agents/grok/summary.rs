@@ -10,8 +10,8 @@ use crate::agents::shared::lines::first_lines;
 use crate::agents::shared::titles::repeats_prompt;
 use crate::ingest::folder_name;
 use crate::ingest::json::{self, Raw, records};
-use crate::model::batch::Batch;
 use crate::model::log::Cursor;
+use crate::model::sink::Sink;
 use crate::model::thread::Trust;
 
 records! {
@@ -27,18 +27,18 @@ records! {
     }
 }
 
-pub(super) fn read(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()> {
+pub(super) fn read(path: &Path, _: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
     json::read_document(path, |text| {
         let summary: Summary = json::parse(text)?;
         let session = &summary.info.id.get().unwrap_or(folder_name(path, 1).into());
-        let thread = batch.thread(session);
+        let thread = sink.thread(session);
         thread.set_folder(Trust::Usual, &summary.info.cwd.text());
         // A subagent is called by its task, and so is a session for which no title could be made.
         if !summary.kind.text().starts_with("subagent") {
             thread.set_forked_from(&summary.parent.text());
             let title = summary.title.text();
             let prompt = first_prompt(&path.with_file_name(LOG_NAME)).unwrap_or_default();
-            batch.offer_title(session, Trust::Usual, &title, repeats_prompt(&title, &prompt));
+            sink.offer_title(session, Trust::Usual, &title, repeats_prompt(&title, &prompt));
         }
         Ok(())
     })

@@ -10,9 +10,9 @@ use super::subagents::Subagents;
 use crate::agents::shared::turns::{ToolUse, failure};
 use crate::ingest::folder_name;
 use crate::ingest::lines::LineRule;
-use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message};
+use crate::model::sink::{Place, Sink};
 use crate::model::text;
 use crate::model::thread::Trust;
 use crate::model::timeline::Happening;
@@ -35,25 +35,25 @@ impl LineRule for Updates {
         )
     }
 
-    fn take(&mut self, Line { params, .. }: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, Line { params, .. }: &Line, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let update = &params.update;
         let Some(at) = params.stamp.time.time() else {
             return if update.usage.models.is_empty() { Ok(()) } else { Err(Damaged) };
         };
         let session = &params.session();
         match &*update.kind.text() {
-            "turn_completed" => return self.end_turn(update, session, at, path, batch),
-            "user_message_chunk" => self.begin_turn(update, session, at, batch),
-            "agent_thought_chunk" | "agent_message_chunk" => batch.notice(session, at, || Happening::Working),
+            "turn_completed" => return self.end_turn(update, session, at, path, sink),
+            "user_message_chunk" => self.begin_turn(update, session, at, sink),
+            "agent_thought_chunk" | "agent_message_chunk" => sink.notice(session, at, || Happening::Working),
             "tool_call" => {
                 let name = update.notes.tool.name.get().unwrap_or_else(|| "tool".into());
                 self.tools.push(text::short_and_clean(&name).into());
-                ToolUse { name, arguments: update.arguments }.notice(batch, session, at);
+                ToolUse { name, arguments: update.arguments }.notice(sink, session, at);
             }
             "tool_call_update" if update.status.is("completed") || update.status.is("failed") => {
-                batch.notice(session, at, || Happening::ToolResult);
+                sink.notice(session, at, || Happening::ToolResult);
             }
-            "subagent_spawned" => self.subagents.spawn(update, session, at, batch),
+            "subagent_spawned" => self.subagents.spawn(update, session, at, sink),
             "subagent_finished" => self.subagents.finish(update),
             _ => {}
         }
@@ -62,7 +62,7 @@ impl LineRule for Updates {
 }
 
 impl Updates {
-    fn begin_turn(&mut self, chunk: &Update, session: &str, at: Timestamp, batch: &mut Batch) {
+    fn begin_turn(&mut self, chunk: &Update, session: &str, at: Timestamp, sink: &mut dyn Sink) {
         let index = chunk.notes.prompt_index.parse();
         if index.is_some() && index == self.prompt_index {
             return;
@@ -71,9 +71,9 @@ impl Updates {
         // A turn in which the client was killed never ends.
         self.tools.clear();
         if chunk.is_users_own() {
-            batch.add_prompt(session, at, || chunk.content.text.text().into());
+            sink.add_prompt(session, at, || chunk.content.text.text().into());
         } else {
-            batch.notice(session, at, || Happening::Working);
+            sink.notice(session, at, || Happening::Working);
         }
     }
 
@@ -83,13 +83,13 @@ impl Updates {
         session: &str,
         at: Timestamp,
         log: &Path,
-        batch: &mut Batch,
+        sink: &mut dyn Sink,
     ) -> Result<(), Damaged> {
         self.prompt_index = None;
         let tools = std::mem::take(&mut self.tools);
         let prompt = Key::of(&*end.prompt_id.text());
         let mut models = end.usage.by_model();
-        self.subagents.take_out(prompt, &mut models, log, batch);
+        self.subagents.take_out(prompt, &mut models, log, sink);
         models.retain(|_, spent| spent.tokens.total() > 0);
 
         let key_of = |model: &str| prompt.and_numbers([at.millis() as u64]).and(model);
@@ -98,17 +98,17 @@ impl Updates {
             // Either mark lets a parent's turn take the place of this one.
             let marks = if calls > 1 { Marks::SUBTOTAL } else { Marks::STAND_IN };
             let message = Message { calls, marks, ..Message::new(key_of(model), at, spent.tokens)? };
-            batch.add_line(Place { thread: session, model, ..Place::default() }, message);
+            sink.add_line(Place { thread: session, model, ..Place::default() }, message);
         }
         if let Some((main_model, _)) = models.iter().max_by_key(|(_, spent)| spent.calls) {
-            batch.set_tools(key_of(main_model), &tools.iter().map(String::as_str).collect::<Vec<_>>());
+            sink.set_tools(key_of(main_model), &tools.iter().map(String::as_str).collect::<Vec<_>>());
         }
         // For a session whose summary is gone. The name of the folder above is the working folder, encoded.
         let folder = folder_name(log, 2);
-        if batch.thread(session).folder.is_none() && folder.contains('%') {
-            batch.thread(session).set_folder(Trust::Weak, &percent_decode_str(folder).decode_utf8_lossy());
+        if sink.thread(session).folder.is_none() && folder.contains('%') {
+            sink.thread(session).set_folder(Trust::Weak, &percent_decode_str(folder).decode_utf8_lossy());
         }
-        batch.notice(session, at, || failure(&end.stop_reason.text()));
+        sink.notice(session, at, || failure(&end.stop_reason.text()));
         Ok(())
     }
 }

@@ -8,9 +8,9 @@ use super::steps::{Role, Step, ran_in_codex};
 use super::{Session, text, time};
 use crate::agents::shared::sessions::select;
 use crate::agents::shared::turns::{call_key, subagent_thread};
-use crate::model::batch::{Batch, Call, Place};
 use crate::model::calendar::{SECOND_MS, Timestamp};
 use crate::model::message::{Key, Tokens};
+use crate::model::sink::{Call, Place, Sink};
 
 /// More calls than this in one counter are damage, and would take all memory.
 const MAX_CALLS: u64 = 1 << 20;
@@ -99,7 +99,7 @@ impl Counter {
     }
 
     /// Adds the total, and ties each reply that it covers to its message.
-    pub fn count(&self, session: &Session, steps: &mut [Step], batch: &mut Batch) {
+    pub fn count(&self, session: &Session, steps: &mut [Step], sink: &mut dyn Sink) {
         let is_own = self.task.is_empty();
         let last_seen = self.last_seen.or(steps.iter().map(|step| step.at).max()).unwrap_or(self.first_seen);
         // Codex's log has every call of the turns that ran through its app server.
@@ -116,10 +116,10 @@ impl Counter {
                 steps[index].message.get_or_insert(call_key(key, call));
             }
         }
-        if batch.timeline.is_some() {
+        if sink.wants_words() {
             return;
         }
-        let thread = if is_own { &session.id } else { &subagent_thread(batch, &session.id, &self.task, &self.task) };
+        let thread = if is_own { &session.id } else { &subagent_thread(sink, &session.id, &self.task, &self.task) };
         let place = Place {
             thread,
             model: &self.model,
@@ -134,7 +134,7 @@ impl Counter {
         };
         let calls: Vec<Call> = replies.iter().enumerate().map(call).collect();
         // A total too large to be true is left out, and costs the other sessions nothing.
-        let _ = batch.add_running_total(key, self.tokens, &calls, last_seen);
+        let _ = sink.add_running_total(key, self.tokens, &calls, last_seen);
     }
 
     /// For each call, the index of the reply that dates it. Their numbers differ where replies were copied or deleted.

@@ -18,6 +18,7 @@ use crate::ingest::{Agent, Format, Home, Medium, Root, Sign};
 use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
 use crate::model::message::Key;
+use crate::model::sink::Sink;
 use crate::model::thread::Trust;
 
 pub static AGENT: Agent = Agent {
@@ -96,9 +97,9 @@ struct Store {
 }
 
 impl DatabaseRule for Store {
-    fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
+    fn read(&mut self, database: &mut Database, _: &Path, sink: &mut dyn Sink) -> Result<()> {
         database.require_any(&["sessions"])?;
-        self.changes.look_at_messages(database, batch)?;
+        self.changes.look_at_messages(database, sink)?;
         let sessions = sessions(database.connection)?;
         let by_id: HashMap<&str, &Session> = sessions.iter().map(|session| (&*session.id, session)).collect();
         let all_counters = counters::by_session(database.connection)?;
@@ -107,14 +108,14 @@ impl DatabaseRule for Store {
         for session in &sessions {
             let counters = all_counters.get(&session.id).map_or(&[][..], Vec::as_slice);
             let fingerprint = counters.iter().fold(Key::of(&session.title), Counter::fingerprint);
-            if !self.changes.is_due(&session.id, fingerprint, database, batch) {
+            if !self.changes.is_due(&session.id, fingerprint, database, sink) {
                 continue;
             }
-            let mut steps = steps::read(database.connection, steps_query.as_deref(), &session.id, batch)?;
-            counters.iter().for_each(|counter| counter.count(session, &mut steps, batch));
-            steps::report(&steps, &session.id, batch);
+            let mut steps = steps::read(database.connection, steps_query.as_deref(), &session.id, sink)?;
+            counters.iter().for_each(|counter| counter.count(session, &mut steps, sink));
+            steps::report(&steps, &session.id, sink);
 
-            let thread = batch.thread(&session.id);
+            let thread = sink.thread(&session.id);
             if session.is_subagent {
                 thread.set_parent(&session.parent);
             } else {
@@ -126,7 +127,7 @@ impl DatabaseRule for Store {
                 thread.set_folder(Trust::Usual, &placed.folder);
             }
             let is_prompt = repeats_prompt(&session.title, steps::first_prompt(&steps));
-            batch.offer_title(&session.id, Trust::Usual, &session.title, is_prompt);
+            sink.offer_title(&session.id, Trust::Usual, &session.title, is_prompt);
         }
         Ok(())
     }

@@ -9,9 +9,9 @@ use super::{text, time};
 use crate::agents::shared::content::parse_array;
 use crate::agents::shared::turns::{ToolUse, report_reply};
 use crate::ingest::json::{Raw, records};
-use crate::model::batch::Batch;
 use crate::model::calendar::{SECOND_MS, Timestamp};
 use crate::model::message::Key;
+use crate::model::sink::Sink;
 use crate::model::timeline::Happening;
 
 /// A compression inserts the messages that it keeps again, a microsecond apart. No two others come this close.
@@ -84,9 +84,9 @@ pub(super) fn query(connection: &Connection) -> Result<Option<String>> {
 }
 
 /// In their order, and without copies.
-pub(super) fn read(connection: &Connection, query: Option<&str>, session: &str, batch: &Batch) -> Result<Vec<Step>> {
+pub(super) fn read(connection: &Connection, query: Option<&str>, session: &str, sink: &dyn Sink) -> Result<Vec<Step>> {
     let Some(query) = query else { return Ok(Vec::new()) };
-    let is_timeline = batch.timeline.is_some();
+    let is_timeline = sink.wants_words();
     let mut query = connection.prepare_cached(query)?;
     let mut rows = query.query((session, is_timeline))?;
     let mut steps = Vec::new();
@@ -152,19 +152,19 @@ pub(super) fn first_prompt(steps: &[Step]) -> &str {
     steps.iter().find(|step| step.is_prompt()).map_or("", |step| &step.text)
 }
 
-pub(super) fn report(steps: &[Step], thread: &str, batch: &mut Batch) {
+pub(super) fn report(steps: &[Step], thread: &str, sink: &mut dyn Sink) {
     for step in steps {
         match step.role {
-            Role::User if step.is_prompt() => batch.add_prompt(thread, step.at, || step.text.clone()),
-            Role::User => batch.notice(thread, step.at, || Happening::Working),
-            Role::Tool => batch.notice(thread, step.at, || Happening::ToolResult),
-            Role::Assistant if batch.timeline.is_some() => {
+            Role::User if step.is_prompt() => sink.add_prompt(thread, step.at, || step.text.clone()),
+            Role::User => sink.notice(thread, step.at, || Happening::Working),
+            Role::Tool => sink.notice(thread, step.at, || Happening::ToolResult),
+            Role::Assistant if sink.wants_words() => {
                 let as_use =
                     |ToolCall { function, .. }| ToolUse { name: function.name.text(), arguments: function.arguments };
                 let tools: Vec<ToolUse> = tool_calls(&step.text).into_iter().map(as_use).collect();
-                report_reply(batch, thread, step.at, step.message, &tools);
+                report_reply(sink, thread, step.at, step.message, &tools);
                 if tools.is_empty() {
-                    batch.notice(thread, step.at, || Happening::TurnEnd);
+                    sink.notice(thread, step.at, || Happening::TurnEnd);
                 }
             }
             Role::Assistant => {}

@@ -14,9 +14,9 @@ use crate::agents::shared::turns::{ToolUse, subagent_thread};
 use crate::ingest::json::{self, Raw, records};
 use crate::ingest::lines::{LineRule, finder};
 use crate::ingest::{folder_name, read_note};
-use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message};
+use crate::model::sink::{Place, Sink};
 use crate::model::text;
 use crate::model::thread::Trust;
 use crate::model::timeline::Happening;
@@ -71,51 +71,51 @@ impl LineRule for Wire {
         has_value(line, &KIND, &["StatusUpdate", "ToolCall", "TurnBegin"])
     }
 
-    fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, line: &Line, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
         if self.thread.is_empty() {
             let (session, subagent) = owner(path);
-            self.thread = subagent.map_or_else(|| session.into(), |id| subagent_thread(batch, session, id, ""));
+            self.thread = subagent.map_or_else(|| session.into(), |id| subagent_thread(sink, session, id, ""));
         }
         if !line.event.kind.is_set() {
             return Ok(());
         }
         let at = line.seconds.parse::<f64>().and_then(|seconds| Timestamp::from_millis((seconds * 1000.0) as i64));
-        self.take_event(&line.event, &self.thread.clone(), at.ok_or(Damaged)?, batch)
+        self.take_event(&line.event, &self.thread.clone(), at.ok_or(Damaged)?, sink)
     }
 
-    fn finish(&mut self, path: &Path, batch: &mut Batch) {
+    fn finish(&mut self, path: &Path, sink: &mut dyn Sink) {
         if let (false, (session, None)) = (self.has_folder, owner(path))
             && let Some(folder) = working_folder(path)
         {
-            batch.thread(session).set_folder(Trust::Usual, &folder);
+            sink.thread(session).set_folder(Trust::Usual, &folder);
             self.has_folder = true;
         }
     }
 }
 
 impl Wire {
-    fn take_event(&mut self, event: &Event, thread: &str, at: Timestamp, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take_event(&mut self, event: &Event, thread: &str, at: Timestamp, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let payload = &event.payload;
         match &*event.kind.text() {
-            "SubagentEvent" => return self.take_wrapped(payload, thread, at, batch),
+            "SubagentEvent" => return self.take_wrapped(payload, thread, at, sink),
             "StatusUpdate" => {
-                let Some(key) = count(payload, thread, at, Marks::empty(), batch)? else { return Ok(()) };
+                let Some(key) = count(payload, thread, at, Marks::empty(), sink)? else { return Ok(()) };
                 for (_, tool) in self.waiting_tools.extract_if(.., |(caller, _)| caller == thread) {
-                    batch.add_tool(key, &tool);
+                    sink.add_tool(key, &tool);
                 }
             }
             "ToolCall" => {
                 let tool = ToolUse { name: payload.function.name.text(), arguments: payload.function.arguments };
-                tool.notice(batch, thread, at);
+                tool.notice(sink, thread, at);
                 self.waiting_tools.push((thread.into(), text::name(&tool.name).to_string()));
             }
             "TurnBegin" => {
                 self.waiting_tools.retain(|(caller, _)| caller != thread);
-                batch.add_prompt(thread, at, || payload.input.words());
+                sink.add_prompt(thread, at, || payload.input.words());
             }
-            "StepBegin" => batch.notice(thread, at, || Happening::Working),
-            "ToolResult" => batch.notice(thread, at, || Happening::ToolResult),
-            "TurnEnd" | "StepInterrupted" => batch.notice(thread, at, || Happening::TurnEnd),
+            "StepBegin" => sink.notice(thread, at, || Happening::Working),
+            "ToolResult" => sink.notice(thread, at, || Happening::ToolResult),
+            "TurnEnd" | "StepInterrupted" => sink.notice(thread, at, || Happening::TurnEnd),
             _ => {}
         }
         Ok(())
@@ -126,16 +126,16 @@ impl Wire {
         wrapper: &Payload,
         parent: &str,
         at: Timestamp,
-        batch: &mut Batch,
+        sink: &mut dyn Sink,
     ) -> Result<(), Damaged> {
         let Some(event) = &wrapper.wrapped else { return Ok(()) };
         let id = wrapper.subagent.get().unwrap_or_else(|| wrapper.spawning_call.text());
-        let thread = subagent_thread(batch, parent, &id, &wrapper.role.text());
+        let thread = subagent_thread(sink, parent, &id, &wrapper.role.text());
         // A subagent with an id has a log of its own, which has its steps. Only a fork is left with this copy alone.
         if wrapper.subagent.is_set() {
-            count(&event.payload, &thread, at, Marks::COPY, batch).map(drop)
+            count(&event.payload, &thread, at, Marks::COPY, sink).map(drop)
         } else {
-            self.take_event(event, &thread, at, batch)
+            self.take_event(event, &thread, at, sink)
         }
     }
 }
@@ -146,14 +146,14 @@ fn count(
     thread: &str,
     at: Timestamp,
     marks: Marks,
-    batch: &mut Batch,
+    sink: &mut dyn Sink,
 ) -> Result<Option<Key>, Damaged> {
     let Some(tokens) = status.usage.as_ref().map(Usage::tokens).filter(|tokens| tokens.total() > 0) else {
         return Ok(None);
     };
     let key = Key::of(&*status.message_id.text()).and_numbers(tokens.kinds());
     let message = Message { marks: marks | Marks::INFERRED_MODEL, ..Message::new(key, at, tokens)? };
-    batch.add_line(Place { thread, model: MODEL, ..Place::default() }, message);
+    sink.add_line(Place { thread, model: MODEL, ..Place::default() }, message);
     Ok(Some(key))
 }
 

@@ -13,9 +13,9 @@ use crate::agents::shared::lines::has_value;
 use crate::agents::shared::turns::{ToolUse, failure, subagent_thread};
 use crate::ingest::json::{Raw, records};
 use crate::ingest::lines::{LineRule, finder};
-use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::sink::{Place, Sink};
 use crate::model::text;
 use crate::model::timeline::Happening;
 
@@ -99,27 +99,27 @@ impl LineRule for Wire {
         has_value(line, &KIND, &kinds)
     }
 
-    fn take(&mut self, line: &Line, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take(&mut self, line: &Line, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
         if self.thread.is_empty() {
             let (session, subagent) = owner(path);
             self.is_subagent = subagent.is_some();
-            self.thread = subagent.map_or_else(|| session.into(), |id| subagent_thread(batch, session, id, ""));
+            self.thread = subagent.map_or_else(|| session.into(), |id| subagent_thread(sink, session, id, ""));
         }
         let Some(at) = line.time.time() else {
             return if line.kind.is("usage.record") { Err(Damaged) } else { Ok(()) };
         };
         let is_task = line.origin.kind.is("user") || line.origin.name.is("subagent");
         match &*line.kind.text() {
-            "usage.record" => return self.take_call(line, at, batch),
-            "context.append_loop_event" => return self.take_event(&line.event, at, batch),
+            "usage.record" => return self.take_call(line, at, sink),
+            "context.append_loop_event" => return self.take_event(&line.event, at, sink),
             "llm.request" => {
                 self.pair(&line.alias.text(), &line.model.text());
                 self.is_announced = line.model.is_set();
             }
-            "turn.prompt" if is_task => batch.add_prompt(&self.thread, at, || line.input.words()),
-            "turn.prompt" => batch.notice(&self.thread, at, || Happening::Working),
-            "turn.ended" => batch.notice(&self.thread, at, || failure(line.error.json())),
-            "profile.bind" if self.is_subagent => batch.thread(&self.thread).set_role(&line.role.text()),
+            "turn.prompt" if is_task => sink.add_prompt(&self.thread, at, || line.input.words()),
+            "turn.prompt" => sink.notice(&self.thread, at, || Happening::Working),
+            "turn.ended" => sink.notice(&self.thread, at, || failure(line.error.json())),
+            "profile.bind" if self.is_subagent => sink.thread(&self.thread).set_role(&line.role.text()),
             "full_compaction.begin" => self.next_marks = Marks::COMPACTION,
             "context.apply_compaction" => self.next_marks = Marks::AFTER_COMPACTION,
             "forked" => self.forked_at = Some(at),
@@ -129,9 +129,9 @@ impl LineRule for Wire {
     }
 
     /// What lies before the last fork is copied, earlier forks included.
-    fn finish(&mut self, _: &Path, batch: &mut Batch) {
+    fn finish(&mut self, _: &Path, sink: &mut dyn Sink) {
         if self.forked_at.is_some() {
-            batch.thread(&self.thread).set_started(self.forked_at);
+            sink.thread(&self.thread).set_started(self.forked_at);
         }
     }
 }
@@ -143,7 +143,7 @@ impl Wire {
         }
     }
 
-    fn take_call(&mut self, line: &Line, at: Timestamp, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take_call(&mut self, line: &Line, at: Timestamp, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let tokens = line.usage.as_ref().map(Usage::tokens).unwrap_or_default();
         let is_announced = std::mem::take(&mut self.is_announced);
         self.last_call = None;
@@ -154,7 +154,7 @@ impl Wire {
         let message = call.message(std::mem::take(&mut self.next_marks) | Marks::INFERRED_MODEL.when(!is_announced))?;
         let guess = call.alias.rsplit('/').next().unwrap_or_default();
         let model = self.models.get(&call.alias).map_or(guess, String::as_str);
-        batch.add_line(Place { thread: &self.thread, model, ..Place::default() }, message);
+        sink.add_line(Place { thread: &self.thread, model, ..Place::default() }, message);
         self.last_call = Some(message.key);
         if !is_announced {
             self.unconfirmed.drain(..self.unconfirmed.len().saturating_sub(MAX_UNCONFIRMED_CALLS));
@@ -163,30 +163,30 @@ impl Wire {
         Ok(())
     }
 
-    fn take_event(&mut self, event: &Event, at: Timestamp, batch: &mut Batch) -> Result<(), Damaged> {
+    fn take_event(&mut self, event: &Event, at: Timestamp, sink: &mut dyn Sink) -> Result<(), Damaged> {
         match &*event.kind.text() {
-            "step.begin" => batch.notice(&self.thread, at, || Happening::Working),
+            "step.begin" => sink.notice(&self.thread, at, || Happening::Working),
             "tool.call" => {
                 let tool = ToolUse { name: event.tool.text(), arguments: event.arguments };
-                tool.notice(batch, &self.thread, at);
-                self.last_call.into_iter().for_each(|message| batch.add_tool(message, &tool.name));
+                tool.notice(sink, &self.thread, at);
+                self.last_call.into_iter().for_each(|message| sink.add_tool(message, &tool.name));
             }
-            "tool.result" => batch.notice(&self.thread, at, || Happening::ToolResult),
-            "step.end" => return self.confirm_model(event, batch),
+            "tool.result" => sink.notice(&self.thread, at, || Happening::ToolResult),
+            "step.end" => return self.confirm_model(event, sink),
             _ => {}
         }
         Ok(())
     }
 
     /// The end of a step repeats its call's counts beside the model's name, which then holds for that whole alias.
-    fn confirm_model(&mut self, end: &Event, batch: &mut Batch) -> Result<(), Damaged> {
+    fn confirm_model(&mut self, end: &Event, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let tokens = end.usage.as_ref().map(Usage::tokens);
         let call = self.unconfirmed.iter().rfind(|call| Some(call.tokens) == tokens);
         let (Some(alias), Some(model)) = (call.map(|call| call.alias.clone()), end.model.get()) else { return Ok(()) };
         self.pair(&alias, &model);
         for call in self.unconfirmed.extract_if(.., |call| call.alias == alias) {
             let place = Place { thread: &self.thread, model: &model, ..Place::default() };
-            batch.add_line(place, call.message(Marks::empty())?);
+            sink.add_line(place, call.message(Marks::empty())?);
         }
         Ok(())
     }

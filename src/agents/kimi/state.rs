@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use crate::ingest::folder_name;
 use crate::ingest::json::{self, Raw, records};
-use crate::model::batch::Batch;
 use crate::model::log::Cursor;
+use crate::model::sink::Sink;
 use crate::model::thread::Trust;
 
 records! {
@@ -24,14 +24,14 @@ records! {
     }
 }
 
-pub(super) fn read(path: &Path, _: &mut Cursor, batch: &mut Batch) -> Result<()> {
+pub(super) fn read(path: &Path, _: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
     json::read_document(path, |text| {
         let state: State = json::parse(text)?;
         let session = folder_name(path, 1);
-        let thread = batch.thread(session);
+        let thread = sink.thread(session);
         thread.set_folder(Trust::Usual, &state.folder.text());
         thread.set_forked_from(&state.forked_from.text());
-        batch.offer_title(session, Trust::Usual, &state.title.text(), state.is_called_by_prompt());
+        sink.offer_title(session, Trust::Usual, &state.title.text(), state.is_called_by_prompt());
         Ok(())
     })
 }

@@ -17,6 +17,7 @@ use crate::ingest::sqlite::{Database, DatabaseRule, RowState, Table};
 use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
 use crate::model::message::Key;
+use crate::model::sink::Sink;
 use crate::model::thread::Trust;
 use crate::model::timeline::Happening;
 
@@ -60,8 +61,8 @@ pub struct Tables {
 }
 
 impl DatabaseRule for Tables {
-    fn read(&mut self, database: &mut Database, _: &Path, batch: &mut Batch) -> Result<()> {
-        self.read_as(Client::OpenCode, database, batch)
+    fn read(&mut self, database: &mut Database, _: &Path, sink: &mut dyn Sink) -> Result<()> {
+        self.read_as(Client::OpenCode, database, sink)
     }
 
     fn join(&mut self, mut earlier: Self, batch: &mut Batch) {
@@ -74,20 +75,20 @@ impl DatabaseRule for Tables {
 }
 
 impl Tables {
-    pub fn read_as(&mut self, client: Client, database: &mut Database, batch: &mut Batch) -> Result<()> {
+    pub fn read_as(&mut self, client: Client, database: &mut Database, sink: &mut dyn Sink) -> Result<()> {
         database.require_any(&[MESSAGE.name, SESSION_MESSAGE.name])?;
-        describe_sessions(database, batch)?;
-        read_messages(client, database, &mut self.prompt_titles, batch)?;
-        batch.prompt_titles.extend(&self.prompt_titles);
-        self.read_session_messages(client, database, batch)?;
-        if batch.timeline.is_none() {
+        describe_sessions(database, sink)?;
+        read_messages(client, database, &mut self.prompt_titles, sink)?;
+        self.read_session_messages(client, database, sink)?;
+        if let Some(batch) = sink.counts() {
+            batch.prompt_titles.extend(&self.prompt_titles);
             journal::read(client, database, batch)?;
             own_totals::read(database.connection, &self.delegating, batch)?;
         }
         Ok(())
     }
 
-    fn read_session_messages(&mut self, client: Client, database: &mut Database, batch: &mut Batch) -> Result<()> {
+    fn read_session_messages(&mut self, client: Client, database: &mut Database, sink: &mut dyn Sink) -> Result<()> {
         let has_old_rows = database.connection.table_exists(None, MESSAGE.name)?;
         let mut doubtful = Vec::new();
         database.follow(if has_old_rows { &UNMIGRATED_SESSION_MESSAGE } else { &SESSION_MESSAGE }, |row| {
@@ -105,37 +106,37 @@ impl Tables {
                 self.delegating.insert(Key::of(&*session));
             }
             match (row.bytes(3), record.time.created.time()) {
-                (b"assistant", at) if has_old_rows && is_copy_with_reasoning(record, at, &session, batch) => {
+                (b"assistant", at) if has_old_rows && is_copy_with_reasoning(record, at, &session, sink) => {
                     doubtful.push(ForkedRow {
                         id: id.to_string(),
                         session: session.to_string(),
                         data: data.to_string(),
                     });
                 }
-                (b"assistant", _) => return reply.take(batch),
+                (b"assistant", _) => return reply.take(sink),
                 (b"compaction", _) => {
                     let previous = row.text(4);
                     let previous = &json::parse(&previous).unwrap_or_default();
-                    Reply { shape: Shape::Compaction { previous }, ..reply }.take(batch)?;
+                    Reply { shape: Shape::Compaction { previous }, ..reply }.take(sink)?;
                     // Its counts come when it ends, and no time marks that.
                     if !record.status.is("completed") && !record.status.is("failed") {
                         return Ok(RowState::Open);
                     }
                 }
-                (b"user", Some(at)) => batch.add_prompt(&session, at, || record.text.text().into()),
-                (b"idle", Some(at)) => batch.notice(&session, at, || Happening::TurnEnd),
+                (b"user", Some(at)) => sink.add_prompt(&session, at, || record.text.text().into()),
+                (b"idle", Some(at)) => sink.notice(&session, at, || Happening::TurnEnd),
                 _ => {}
             }
             Ok(RowState::Final)
         })?;
-        take_forked_rows(&doubtful, client, database, batch)
+        take_forked_rows(&doubtful, client, database, sink)
     }
 }
 
-fn describe_sessions(database: &Database, batch: &mut Batch) -> Result<()> {
+fn describe_sessions(database: &Database, sink: &mut dyn Sink) -> Result<()> {
     for table in ["session", "session_v2"] {
         database.each_row(table, &["id", "parent_id", "directory", "title", "time_created"], |row| {
-            let thread = batch.thread(&row.text(0));
+            let thread = sink.thread(&row.text(0));
             thread.set_parent(&row.text(1));
             thread.set_folder(Trust::Usual, &row.text(2));
             set_title(thread, &row.text(3));
@@ -149,28 +150,28 @@ fn read_messages(
     client: Client,
     database: &mut Database,
     prompt_titles: &mut BTreeSet<Key>,
-    batch: &mut Batch,
+    sink: &mut dyn Sink,
 ) -> Result<()> {
     let mut part_table = PartTable::new(database.connection);
     let has_parts = database.connection.table_exists(None, "part")?;
     let mut outcome = Ok(());
-    database.make_room(&MESSAGE, batch)?;
+    database.make_room(&MESSAGE, sink)?;
     database.follow(if has_parts { &MESSAGE_WITH_PARTS } else { &MESSAGE }, |row| {
         let (id, session, data) = (&row.text(0), &row.text(1), row.text(2));
         let record = &json::parse(&data)?;
-        let depth = Depth::needed_for(record, batch);
+        let depth = Depth::needed_for(record, sink);
         // The reply counts without its parts, and the reading fails at its end.
         let texts = part_table.texts(&row.text(3), depth).map_err(|error| outcome = Err(error)).unwrap_or_default();
         let parts = &steps::parse_parts(texts.iter().map(String::as_str), depth);
         if record.role.is("assistant") {
-            return Reply { client, shape: Shape::Message, id, session, record, parts }.take(batch);
+            return Reply { client, shape: Shape::Message, id, session, record, parts }.take(sink);
         }
         if record.role.is("user") {
-            let thread = batch.thread(session);
+            let thread = sink.thread(session);
             let title = thread.title.as_ref().filter(|_| thread.last_prompt_at.is_none()).map(|title| &*title.text);
             let is_prompt = |title: &&str| parts.iter().any(|part| is_same_opening(title, &part.text.text()));
             prompt_titles.extend(title.filter(is_prompt).map(|title| thread.title_key(title)));
-            steps::report_user_message(record, parts, session, batch);
+            steps::report_user_message(record, parts, session, sink);
         }
         Ok(RowState::Final)
     })?;
@@ -184,11 +185,11 @@ struct ForkedRow {
     data: String,
 }
 
-fn is_copy_with_reasoning(record: &Record, at: Option<Timestamp>, session: &str, batch: &mut Batch) -> bool {
-    batch.timeline.is_none() && record.tokens.reasoning.0 > 0 && at.is_some() && at < batch.thread(session).started
+fn is_copy_with_reasoning(record: &Record, at: Option<Timestamp>, session: &str, sink: &mut dyn Sink) -> bool {
+    !sink.wants_words() && record.tokens.reasoning.0 > 0 && at.is_some() && at < sink.thread(session).started
 }
 
-fn take_forked_rows(rows: &[ForkedRow], client: Client, database: &Database, batch: &mut Batch) -> Result<()> {
+fn take_forked_rows(rows: &[ForkedRow], client: Client, database: &Database, sink: &mut dyn Sink) -> Result<()> {
     if rows.is_empty() {
         return Ok(());
     }
@@ -203,7 +204,7 @@ fn take_forked_rows(rows: &[ForkedRow], client: Client, database: &Database, bat
         let holds_reasoning = record.alias().is_ok_and(|alias| holding_reasoning.contains(&alias));
         let shape = if holds_reasoning { Shape::CopyWithReasoning } else { Shape::SessionMessage };
         // If a copy is damaged then so is its original, which has been reported.
-        let _ = Reply { client, shape, id, session, record, parts: &record.content }.take(batch);
+        let _ = Reply { client, shape, id, session, record, parts: &record.content }.take(sink);
     }
     Ok(())
 }

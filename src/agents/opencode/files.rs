@@ -9,20 +9,20 @@ use super::reply::{Reply, Shape};
 use super::steps::{self, Depth};
 use super::{Client, Record, set_title};
 use crate::ingest::{file_id, json, read_note};
-use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
 use crate::model::log::Cursor;
 use crate::model::message::{Damaged, Key};
+use crate::model::sink::Sink;
 use crate::model::thread::Trust;
 
-pub(super) fn read(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Result<()> {
+pub(super) fn read(path: &Path, cursor: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
     json::read_document(path, |text| {
         let record: Record = json::parse(text)?;
         cursor.lineage = Key::of(&*record.id.text());
         if record.role.is_set() {
-            cursor.skipped.damaged = take_message(&record, path, batch).is_err().into();
+            cursor.skipped.damaged = take_message(&record, path, sink).is_err().into();
         } else {
-            let thread = batch.thread(&record.id.text());
+            let thread = sink.thread(&record.id.text());
             thread.set_parent(&record.parent_id.text());
             thread.set_folder(Trust::Usual, &record.directory.text());
             thread.set_started(record.time.created.time());
@@ -32,19 +32,19 @@ pub(super) fn read(path: &Path, cursor: &mut Cursor, batch: &mut Batch) -> Resul
     })
 }
 
-fn take_message(record: &Record, path: &Path, batch: &mut Batch) -> Result<(), Damaged> {
+fn take_message(record: &Record, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
     let texts = part_texts(path);
-    let parts = &steps::parse_parts(texts.iter().map(String::as_str), Depth::needed_for(record, batch));
+    let parts = &steps::parse_parts(texts.iter().map(String::as_str), Depth::needed_for(record, sink));
     let session = &record.session_id.text();
     if record.role.is("user") {
-        steps::report_user_message(record, parts, session, batch);
+        steps::report_user_message(record, parts, session, sink);
     } else if record.role.is("assistant") {
         // Each file is read on its own and in any order, so a reply has to bring its prompt along.
-        if let Some(at) = batch.timeline.is_none().then(|| prompt_time(record, path)).flatten() {
-            batch.add_prompt(session, at, String::new);
+        if let Some(at) = (!sink.wants_words()).then(|| prompt_time(record, path)).flatten() {
+            sink.add_prompt(session, at, String::new);
         }
         let id = &record.id.text();
-        Reply { client: Client::OpenCode, shape: Shape::Message, id, session, record, parts }.take(batch)?;
+        Reply { client: Client::OpenCode, shape: Shape::Message, id, session, record, parts }.take(sink)?;
     }
     Ok(())
 }

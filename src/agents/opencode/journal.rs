@@ -9,7 +9,7 @@ use super::reply::{Reply, Shape};
 use super::{Client, Part, Record};
 use crate::ingest::json::{self, records};
 use crate::ingest::sqlite::{Database, RowState, Table};
-use crate::model::batch::Batch;
+use crate::model::sink::Sink;
 
 const EVENT: Table = Table {
     name: "event",
@@ -60,7 +60,7 @@ fn can_find_losses(connection: &Connection) -> Result<bool> {
     Ok(connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'event_aggregate_type_seq_idx'")?.exists([])?)
 }
 
-pub(super) fn read(client: Client, database: &mut Database, batch: &mut Batch) -> Result<()> {
+pub(super) fn read(client: Client, database: &mut Database, sink: &mut dyn Sink) -> Result<()> {
     let connection = database.connection;
     if !connection.table_exists(None, "message")? {
         return Ok(());
@@ -78,7 +78,7 @@ pub(super) fn read(client: Client, database: &mut Database, batch: &mut Batch) -
             let (id, session) = (&record.id.text(), &record.session_id.text());
             let is_own_step = |part: &Part| part.kind.is("step-finish") && part.message_id.is(id);
             let step = json::parse::<Event>(&step).ok().map(|event| event.part).filter(is_own_step);
-            Reply { client, shape: Shape::Message, id, session, record, parts: step.as_slice() }.take(batch)?;
+            Reply { client, shape: Shape::Message, id, session, record, parts: step.as_slice() }.take(sink)?;
         } else if let Some(at) = record.time.created.time() {
             user_messages.insert(record.id.text().into_owned(), (record.session_id.text().into_owned(), at));
         }
@@ -87,7 +87,7 @@ pub(super) fn read(client: Client, database: &mut Database, batch: &mut Batch) -
     // Only its parts tell a prompt from a message that the client wrote. Where they are gone, it was most likely one.
     for (id, (session, at)) in user_messages {
         if !connection.prepare_cached("SELECT 1 FROM message WHERE id = ?")?.exists([id])? {
-            batch.add_prompt(&session, at, String::new);
+            sink.add_prompt(&session, at, String::new);
         }
     }
     Ok(())

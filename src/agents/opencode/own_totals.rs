@@ -7,9 +7,9 @@ use rusqlite::{Connection, Row};
 
 use super::{CLAUDE_CODE_PROVIDER, Record};
 use crate::ingest::json;
-use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Key, Tokens};
+use crate::model::sink::Sink;
 use crate::model::thread::{ModelTotal, OwnTotal};
 
 /// The calls of a session that has chosen Claude Code are in that agent's log, so its counters would show them again.
@@ -29,7 +29,7 @@ struct Counters {
     after: Timestamp,
 }
 
-pub(super) fn read(connection: &Connection, delegating: &BTreeSet<Key>, batch: &mut Batch) -> Result<()> {
+pub(super) fn read(connection: &Connection, delegating: &BTreeSet<Key>, sink: &mut dyn Sink) -> Result<()> {
     // The query fits only a database of version 2.
     let Ok(mut query) = connection.prepare(COUNTERS) else { return Ok(()) };
     let is_migrated = connection.column_exists(None, "message", "time_created")?;
@@ -40,7 +40,7 @@ pub(super) fn read(connection: &Connection, delegating: &BTreeSet<Key>, batch: &
             counters.leave_out_old_messages(connection)?;
         }
         if counters.tokens.total() > 0 && !delegating.contains(&Key::of(&counters.session)) {
-            batch.thread(&counters.session).add_own_total(OwnTotal {
+            sink.thread(&counters.session).add_own_total(OwnTotal {
                 cost_usd: counters.cost_usd,
                 tokens: counters.tokens.total(),
                 models: vec![ModelTotal { tokens: counters.tokens, ..ModelTotal::default() }],

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::{CLAUDE_CODE_PROVIDER, Client, Part, Record, steps};
 use crate::ingest::sqlite::RowState;
-use crate::model::batch::{Batch, Place};
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::sink::{Place, Sink};
 use crate::model::thread::Trust;
 
 #[derive(Clone, Copy)]
@@ -30,17 +30,17 @@ pub(super) struct Reply<'a> {
 }
 
 impl Reply<'_> {
-    pub fn take(&self, batch: &mut Batch) -> Result<RowState, Damaged> {
+    pub fn take(&self, sink: &mut dyn Sink) -> Result<RowState, Damaged> {
         let record = self.record;
         let is_delegated = record.is_delegated() && !matches!(self.shape, Shape::Compaction { .. });
-        let message = if record.has_counts() && !is_delegated { Some(self.count(batch)?) } else { None };
-        steps::report_reply(record, self.parts, self.session, message, batch);
+        let message = if record.has_counts() && !is_delegated { Some(self.count(sink)?) } else { None };
+        steps::report_reply(record, self.parts, self.session, message, sink);
         // A row is inserted without counts, and filled in when its step ends.
         let is_final = record.time.completed.is_set() && (record.has_counts() || record.error.is_set());
         Ok(if is_final { RowState::Final } else { RowState::Open })
     }
 
-    fn count(&self, batch: &mut Batch) -> Result<Key, Damaged> {
+    fn count(&self, sink: &mut dyn Sink) -> Result<Key, Damaged> {
         let record = self.record;
         let mut tokens = record.stored_tokens();
         let holds_reasoning = match self.shape {
@@ -58,9 +58,9 @@ impl Reply<'_> {
         let key = request.and(self.id);
         let at = record.time.created.time().ok_or(Damaged)?;
         let message = Message { alias: record.finished(request), marks, ..Message::new(key, at, tokens)? };
-        batch.add_row(Place { thread: self.session, model: &model, provider: &provider, ..Place::default() }, message);
+        sink.add_row(Place { thread: self.session, model: &model, provider: &provider, ..Place::default() }, message);
 
-        let thread = batch.thread(self.session);
+        let thread = sink.thread(self.session);
         thread.set_folder(Trust::Weak, &record.path.cwd.text());
         if thread.role.is_none() && !is_compaction {
             thread.set_role(&record.agent.text());

@@ -9,8 +9,8 @@ use crate::agents::shared::turns::{ToolUse, failure};
 use crate::ingest::json::{self, Raw};
 use crate::ingest::lines::finder;
 use crate::ingest::scan;
-use crate::model::batch::Batch;
 use crate::model::message::{Damaged, Key};
+use crate::model::sink::Sink;
 use crate::model::timeline::Happening;
 
 /// How much of a part is needed.
@@ -22,8 +22,8 @@ pub(super) enum Depth {
 }
 
 impl Depth {
-    pub fn needed_for(record: &Record, batch: &Batch) -> Self {
-        if batch.timeline.is_some() || record.role.is("user") { Self::Whole } else { Self::Names }
+    pub fn needed_for(record: &Record, sink: &dyn Sink) -> Self {
+        if sink.wants_words() || record.role.is("user") { Self::Whole } else { Self::Names }
     }
 }
 
@@ -86,37 +86,37 @@ pub(super) fn names_model(step_end: &[u8]) -> bool {
 }
 
 /// The client writes user messages of its own too: to ask for a compaction, and to go on after one.
-pub(super) fn report_user_message(record: &Record, parts: &[Part], session: &str, batch: &mut Batch) {
+pub(super) fn report_user_message(record: &Record, parts: &[Part], session: &str, sink: &mut dyn Sink) {
     let Some(at) = record.time.created.time() else { return };
     let own_parts = || parts.iter().filter(|part| !part.is_synthetic.is_true());
     if own_parts().any(|part| !part.kind.is("compaction")) {
-        batch.add_prompt(session, at, || own_parts().find_map(|part| part.text.get()).unwrap_or_default().into());
+        sink.add_prompt(session, at, || own_parts().find_map(|part| part.text.get()).unwrap_or_default().into());
     } else {
-        batch.notice(session, at, || Happening::Working);
+        sink.notice(session, at, || Happening::Working);
     }
 }
 
 /// `message` is the reply's key, if it counts.
-pub(super) fn report_reply(record: &Record, parts: &[Part], session: &str, message: Option<Key>, batch: &mut Batch) {
+pub(super) fn report_reply(record: &Record, parts: &[Part], session: &str, message: Option<Key>, sink: &mut dyn Sink) {
     let tools = || parts.iter().filter(|part| part.kind.is("tool"));
-    if let Some(started) = batch.timeline.as_ref().and_then(|_| record.time.created.time()) {
-        batch.notice(session, started, || Happening::Working);
+    if let Some(started) = sink.wants_words().then(|| record.time.created.time()).flatten() {
+        sink.notice(session, started, || Happening::Working);
         for tool in tools() {
             // The two generations of the format keep a call's times in different places.
             let time = if tool.time.created.is_set() { &tool.time } else { &tool.state.time };
             let called = time.created.time().unwrap_or(started);
-            ToolUse { name: tool.tool.text(), arguments: tool.state.input }.notice(batch, session, called);
+            ToolUse { name: tool.tool.text(), arguments: tool.state.input }.notice(sink, session, called);
             if tool.state.status.is("completed") || tool.state.status.is("error") {
-                batch.notice(session, time.completed.time().unwrap_or(called), || Happening::ToolResult);
+                sink.notice(session, time.completed.time().unwrap_or(called), || Happening::ToolResult);
             }
         }
         let goes_on = !record.finish.is_set() || record.finish.is("tool-calls") || record.finish.is("unknown");
         if record.error.is_set() || !goes_on {
-            batch.notice(session, record.time.completed.time().unwrap_or(started), || failure(record.error.json()));
+            sink.notice(session, record.time.completed.time().unwrap_or(started), || failure(record.error.json()));
         }
     }
     if let Some(message) = message {
         let names: Vec<_> = tools().filter_map(|tool| tool.tool.get()).collect();
-        batch.set_tools(message, &names.iter().map(|name| &**name).collect::<Vec<_>>());
+        sink.set_tools(message, &names.iter().map(|name| &**name).collect::<Vec<_>>());
     }
 }

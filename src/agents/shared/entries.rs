@@ -13,9 +13,9 @@ use super::turns::{failure, report_reply, subagent_thread};
 use crate::ingest::json::{Count, Field, Raw, records};
 use crate::ingest::lines::finder;
 use crate::ingest::scan::End;
-use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::sink::{Place, Sink};
 use crate::model::text;
 use crate::model::thread::Trust;
 use crate::model::timeline::Happening;
@@ -125,9 +125,9 @@ impl<'a> Entry<'a> {
 /// Where an entry was found.
 pub struct Reading<'a> {
     pub client: Client,
-    pub batch: &'a mut Batch,
-    /// `Batch::add_line` or `Batch::add_row`.
-    pub add: fn(&mut Batch, Place, Message),
+    pub sink: &'a mut dyn Sink,
+    /// `Sink::add_line` or `Sink::add_row`.
+    pub add: fn(&mut dyn Sink, Place, Message),
 }
 
 /// What a session's entries so far have said.
@@ -151,17 +151,17 @@ impl Session {
             "message" => return self.take_message(entry, reading),
             "session" => {
                 self.started = entry.timestamp.time();
-                reading.batch.thread(&self.id).set_folder(Trust::Usual, &entry.cwd.text());
-                reading.batch.thread(&self.id).set_started(self.started);
+                reading.sink.thread(&self.id).set_folder(Trust::Usual, &entry.cwd.text());
+                reading.sink.thread(&self.id).set_started(self.started);
             }
             "session_info" | "title_change" => {
-                reading.batch.thread(&self.id).set_title(Trust::Usual, &entry.title.text());
+                reading.sink.thread(&self.id).set_title(Trust::Usual, &entry.title.text());
             }
-            "session_init" => reading.batch.thread(&self.id).set_role(&entry.agent.text()),
+            "session_init" => reading.sink.thread(&self.id).set_role(&entry.agent.text()),
             "model_change" => self.change_model(&entry.model.text(), &entry.provider.text()),
             "compaction" => self.was_compacted = true,
             "custom" if entry.custom_type.is("session_exit") => {
-                reading.batch.notice(&self.id, entry.timestamp.time().ok_or(Damaged)?, || Happening::Exit);
+                reading.sink.notice(&self.id, entry.timestamp.time().ok_or(Damaged)?, || Happening::Exit);
             }
             _ => {}
         }
@@ -195,7 +195,7 @@ impl Session {
         let details: Details = result.details.record().unwrap_or_default();
         for (index, subagent) in details.results.iter().enumerate().filter(|(_, one)| !one.messages.is_empty()) {
             let name = format!("{}-{index}", entry.id.text());
-            let thread = subagent_thread(reading.batch, &self.id, &name, &subagent.role.text());
+            let thread = subagent_thread(reading.sink, &self.id, &name, &subagent.role.text());
             for said in &subagent.messages {
                 self.take_said(&thread, said, entry, Marks::empty(), reading)?;
             }
@@ -215,21 +215,21 @@ impl Session {
             return if said.usage.is_some() { Err(Damaged) } else { Ok(()) };
         };
         if said.role.is("user") {
-            reading.batch.add_prompt(thread, at, || said.content.words());
+            reading.sink.add_prompt(thread, at, || said.content.words());
         } else if said.role.is("toolResult") {
-            reading.batch.notice(thread, at, || Happening::ToolResult);
+            reading.sink.notice(thread, at, || Happening::ToolResult);
         } else if said.role.is("assistant") {
             let message = said.message(entry.id, at, reading.client)?;
             if let Some(message) = message {
                 let place = Place { thread, model: &said.model(), provider: &said.provider.text(), ..Place::default() };
                 let marks = marks | self.copy_mark(at) | Marks::UNFINISHED.when(said.stop_reason.is("aborted"));
-                (reading.add)(reading.batch, place, Message { marks, ..message });
+                (reading.add)(reading.sink, place, Message { marks, ..message });
             }
             // A reply is dated by its request, and its entry is written once it is whole.
-            let ended_at = reading.batch.timeline.as_ref().and_then(|_| entry.timestamp.time()).unwrap_or(at);
-            report_reply(reading.batch, thread, ended_at, message.map(|one| one.key), &said.content.tool_uses());
+            let ended_at = reading.sink.wants_words().then(|| entry.timestamp.time()).flatten().unwrap_or(at);
+            report_reply(reading.sink, thread, ended_at, message.map(|one| one.key), &said.content.tool_uses());
             if !said.stop_reason.is("toolUse") {
-                reading.batch.notice(thread, ended_at, || failure(&said.error.text()));
+                reading.sink.notice(thread, ended_at, || failure(&said.error.text()));
             }
         }
         Ok(())
@@ -248,12 +248,12 @@ impl Session {
         let mut thread = self.id.clone();
         if let Some(purpose) = entry.purpose.get().filter(|_| !message.has(Marks::COMPACTION)) {
             // A helper has a context of its own.
-            thread = subagent_thread(reading.batch, &self.id, &purpose, &purpose);
+            thread = subagent_thread(reading.sink, &self.id, &purpose, &purpose);
         }
         let model = entry.model.get().unwrap_or(self.model.as_str().into());
         let provider = entry.provider.get().unwrap_or(self.provider.as_str().into());
         let place = Place { thread: &thread, model: &model, provider: &provider, ..Place::default() };
-        (reading.add)(reading.batch, place, message);
+        (reading.add)(reading.sink, place, message);
         Ok(())
     }
 

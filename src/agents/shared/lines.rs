@@ -8,8 +8,8 @@ use anyhow::Result;
 use memchr::memmem::Finder;
 
 use crate::ingest::lines::{self, LineRule};
-use crate::model::batch::Batch;
 use crate::model::log::Cursor;
+use crate::model::sink::Sink;
 
 /// Whether a key, at any depth of a line, has one of some strings for its value. `key` ends with its closing quote.
 pub fn has_value(line: &[u8], key: &Finder, values: &[&str]) -> bool {
@@ -29,9 +29,9 @@ pub fn first_lines(log: &Path) -> impl Iterator<Item = String> {
 }
 
 /// Runs a rule over the whole of a log that another log depends on, and returns what the rule has gathered.
-pub fn gather<R: LineRule>(path: &Path, batch: &mut Batch) -> Result<R> {
+pub fn gather<R: LineRule>(path: &Path, sink: &mut dyn Sink) -> Result<R> {
     anyhow::ensure!(path.is_file(), "it is not a regular file");
     let mut cursor = Cursor::default();
-    lines::read::<R>(path, &mut cursor, batch)?;
+    lines::read::<R>(path, &mut cursor, sink)?;
     Ok(postcard::from_bytes(&cursor.state)?)
 }

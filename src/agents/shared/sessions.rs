@@ -8,8 +8,8 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use crate::ingest::sqlite::{Database, RowState, Table};
-use crate::model::batch::Batch;
 use crate::model::message::Key;
+use crate::model::sink::Sink;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Changes {
@@ -22,8 +22,8 @@ pub struct Changes {
 
 impl Changes {
     /// Whether no session has been read yet.
-    pub fn is_first_reading(&self, batch: &Batch) -> bool {
-        self.fingerprints.is_empty() && batch.timeline.is_none()
+    pub fn is_first_reading(&self, sink: &dyn Sink) -> bool {
+        self.fingerprints.is_empty() && !sink.wants_words()
     }
 
     /// The last row of a table that was looked at.
@@ -32,9 +32,9 @@ impl Changes {
     }
 
     /// Notes the sessions that have new messages. At first all are due, and only the place to go on from matters.
-    pub fn look_at_messages(&mut self, database: &mut Database, batch: &Batch) -> Result<()> {
+    pub fn look_at_messages(&mut self, database: &mut Database, sink: &dyn Sink) -> Result<()> {
         const LAST_MESSAGE: Table = Table { filter: "rowid = (SELECT max(rowid) FROM messages)", ..MESSAGES };
-        self.look_at(database, if self.is_first_reading(batch) { &LAST_MESSAGE } else { &MESSAGES })
+        self.look_at(database, if self.is_first_reading(sink) { &LAST_MESSAGE } else { &MESSAGES })
     }
 
     /// Notes the sessions that have new rows in a table. Its columns are the rowid, the session, and then any counts,
@@ -52,13 +52,13 @@ impl Changes {
     }
 
     /// Whether a session has to be read now. A timeline needs only those in which something was said.
-    pub fn is_due(&mut self, session: &str, fingerprint: Key, database: &Database, batch: &Batch) -> bool {
+    pub fn is_due(&mut self, session: &str, fingerprint: Key, database: &Database, sink: &dyn Sink) -> bool {
         let session = Key::of(session);
         if !database.has_share(session) {
             return false;
         }
         let is_updated = self.fingerprints.insert(session, fingerprint) != Some(fingerprint);
-        self.with_new_rows.contains(&session) || is_updated && batch.timeline.is_none()
+        self.with_new_rows.contains(&session) || is_updated && !sink.wants_words()
     }
 
     /// Takes in the share that comes before this one.

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use crate::ingest::json::Raw;
 use crate::ingest::tools::tool_call;
-use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
 use crate::model::message::Key;
+use crate::model::sink::Sink;
 use crate::model::timeline::Happening;
 
 /// The tools that put a question to the user, and have no result until it is answered.
@@ -30,38 +30,38 @@ pub struct ToolUse<'a> {
 }
 
 impl ToolUse<'_> {
-    /// Adds the call to the timeline, if one is being read.
-    pub fn notice(&self, batch: &mut Batch, thread: &str, at: Timestamp) {
-        batch.notice(thread, at, || tool_call(&self.name, self.arguments));
-        if batch.timeline.is_some() && ASKING_TOOLS.contains(&&*self.name) {
-            batch.notice(thread, at, || Happening::Question);
+    /// Notes the call, and the question that it may be.
+    pub fn notice(&self, sink: &mut dyn Sink, thread: &str, at: Timestamp) {
+        sink.notice(thread, at, || tool_call(&self.name, self.arguments));
+        if ASKING_TOOLS.contains(&&*self.name) {
+            sink.notice(thread, at, || Happening::Question);
         }
     }
 }
 
 /// Reports a reply that a log holds whole. `message` is its key, unless it has no usage.
-pub fn report_reply(batch: &mut Batch, thread: &str, at: Timestamp, message: Option<Key>, tools: &[ToolUse]) {
-    batch.notice(thread, at, || Happening::Working);
-    tools.iter().for_each(|tool| tool.notice(batch, thread, at));
+pub fn report_reply(sink: &mut dyn Sink, thread: &str, at: Timestamp, message: Option<Key>, tools: &[ToolUse]) {
+    sink.notice(thread, at, || Happening::Working);
+    tools.iter().for_each(|tool| tool.notice(sink, thread, at));
     if let Some(message) = message {
-        batch.set_tools(message, &tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>());
+        sink.set_tools(message, &tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>());
     }
 }
 
 /// Reports the results of so many tool calls.
-pub fn report_results(batch: &mut Batch, thread: &str, at: Timestamp, count: usize) {
-    (0..count).for_each(|_| batch.notice(thread, at, || Happening::ToolResult));
+pub fn report_results(sink: &mut dyn Sink, thread: &str, at: Timestamp, count: usize) {
+    (0..count).for_each(|_| sink.notice(thread, at, || Happening::ToolResult));
 }
 
-/// The key that `Batch::add_running_total` gives to one of a counter's calls, for tying a timeline's tools to it.
+/// The key that `Sink::add_running_total` gives to one of a counter's calls, for tying a timeline's tools to it.
 pub fn call_key(counter: Key, index: usize) -> Key {
     counter.and_numbers([index as u64])
 }
 
 /// Notes a subagent's thread below its session, and returns its id.
-pub fn subagent_thread(batch: &mut Batch, session: &str, subagent: &str, role: &str) -> String {
+pub fn subagent_thread(sink: &mut dyn Sink, session: &str, subagent: &str, role: &str) -> String {
     let id = format!("{session}/{subagent}");
-    let thread = batch.thread(&id);
+    let thread = sink.thread(&id);
     thread.set_parent(session);
     thread.set_role(role);
     id

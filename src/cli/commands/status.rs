@@ -15,6 +15,7 @@ use crate::model::batch::Batch;
 use crate::model::calendar::{Timestamp, Window};
 use crate::model::limit::Limit;
 use crate::model::misuse::Misuse;
+use crate::model::sink::Sink;
 use crate::model::thread::OwnTotal;
 use crate::report::status::{Hook, Markup, Status, Template};
 use crate::system::files;
