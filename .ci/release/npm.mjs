@@ -36,7 +36,7 @@ for (const target of fs.readdirSync(binaries)) {
   }
   const name = `tallytop-${os}-${cpu}`;
   const program = os === "win32" ? "tallytop.exe" : "tallytop";
-  const files = [path.join(binaries, target, program), "assets/prices/LICENSE-genai-prices"];
+  const files = [path.join(binaries, target, program), "assets/prices/LICENSE-genai-prices", "assets/prices/LICENSE-litellm"];
   // Yarn would otherwise keep the package zipped, where the binary cannot run.
   const folder = writePackage({ name, os: [os], cpu: [cpu], preferUnplugged: true }, files);
   fs.chmodSync(path.join(folder, program), 0o755);

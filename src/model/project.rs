@@ -1,5 +1,6 @@
 //! Which repository a folder belongs to as far as its path tells, and what to call each repository.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
@@ -10,26 +11,52 @@ use super::text::{self, Name};
 
 const SEPARATORS: [char; 2] = ['/', '\\'];
 
+/// One spelling for a Windows path, which programs write as `C:\`, `c:\`, `C:/` or `\\?\C:\`. Other paths stay as they are.
+fn one_spelling(path: &str) -> Cow<'_, str> {
+    if let Some(share) = path.strip_prefix(r"\\?\UNC\") {
+        return format!(r"\\{share}").into();
+    }
+    let plain = path.strip_prefix(r"\\?\").unwrap_or(path);
+    match plain.as_bytes() {
+        [b'A'..=b'Z', b':', b'\\', ..] if !plain.contains('/') => plain.into(),
+        [drive, b':', b'\\' | b'/', ..] if drive.is_ascii_alphabetic() => {
+            (plain[..1].to_ascii_uppercase() + &plain[1..].replace('/', "\\")).into()
+        }
+        _ => path.into(),
+    }
+}
+
 /// The repository that a worktree belongs to, or the folder itself. It works on worktrees that are long gone.
 ///
 /// Where the path only names the repository, as with a manager that keeps all worktrees in a place of its own, the
 /// result is that bare name.
 pub fn repository(folder: &str) -> &str {
     let folder = Some(folder.trim_end_matches(SEPARATORS)).filter(|rest| !rest.is_empty()).unwrap_or(folder);
+    let folder = folder.strip_prefix(r"\\?\").filter(|plain| plain.get(1..2) == Some(":")).unwrap_or(folder);
     let parts: Vec<&str> = folder.split(SEPARATORS).collect();
     let up_to = |count: usize| &folder[..(parts[..count].iter().map(|part| part.len() + 1).sum::<usize>()).max(1) - 1];
     for (index, part) in parts.iter().enumerate().take(parts.len() - 1).skip(1) {
         let (above, below) = (&parts[..index], &parts[index + 1..]);
         let beside = [".worktrees", "-worktrees", "_worktrees"].iter().find_map(|ending| part.strip_suffix(ending));
+        // Such as `.claude-worktrees`, which is named after a program and not after a repository beside it.
+        let is_programs = *part == ".worktrees" || part.starts_with('.') && beside.is_some();
         match (*part, beside) {
-            ("worktrees" | ".worktrees" | "workspaces", _) if is_managers(above, part) => match below {
-                [id, name, ..] if is_id(id) => return name,
-                [name, _, ..] => return name,
-                _ => {}
-            },
+            // It keeps them in a temporary folder, and a task has a worktree for each of its repositories.
+            ("worktrees", _) if parts[index - 1].trim_start_matches('.').starts_with("vibe-kanban") => {
+                return below.get(1).unwrap_or(&below[0]);
+            }
+            _ if (is_programs || matches!(*part, "worktrees" | "workspaces")) && is_managers(above, part) => {
+                match below {
+                    [id, name, ..] if is_id(id) && above.last().is_some_and(|home| home.contains("codex")) => {
+                        return name;
+                    }
+                    [name, _, ..] => return name,
+                    _ => {}
+                }
+            }
             // Such as `.claude/worktrees`.
             ("worktrees", _) if parts[index - 1].starts_with('.') => return up_to(index - 1),
-            ("worktrees" | ".worktrees", _) if !is_home_or_top(above) => return up_to(index),
+            _ if (is_programs || *part == "worktrees") && !is_home_or_top(above) => return up_to(index),
             (_, Some(name)) if !name.is_empty() => {
                 return &folder[..up_to(index).len() + 1 + name.trim_end_matches('_').len()];
             }
@@ -93,8 +120,9 @@ fn ending(path: &str, count: usize) -> String {
 
 /// Whether a path ends with the parts that were typed.
 pub fn ends_with(path: &str, typed: &str) -> bool {
+    let typed = one_spelling(typed);
     let count = typed.split(SEPARATORS).filter(|part| !part.is_empty()).count();
-    count > 0 && ending(path, count) == ending(typed, count)
+    count > 0 && ending(&one_spelling(path), count) == ending(&typed, count)
 }
 
 /// A repository as reports know it.
@@ -108,6 +136,15 @@ pub struct Project {
 
 /// Names each of the repositories. One that is known only by name joins the one path that ends so.
 pub fn name_all(folders: &BTreeSet<Name>) -> HashMap<Name, Project> {
+    let spelled = |folder: &Name| match one_spelling(folder) {
+        same if same == **folder => folder.clone(),
+        other => other.into(),
+    };
+    let projects = name_distinct(&folders.iter().map(spelled).collect());
+    folders.iter().map(|folder| (folder.clone(), projects[&spelled(folder)].clone())).collect()
+}
+
+fn name_distinct(folders: &BTreeSet<Name>) -> HashMap<Name, Project> {
     let mut namesakes = HashMap::<&str, Vec<&Name>>::default();
     folders.iter().for_each(|folder| namesakes.entry(text::base_name(folder)).or_default().push(folder));
     let mut projects = HashMap::default();
@@ -162,7 +199,7 @@ impl GivenName {
 
 /// With a slash before and after each part, so that a part is only ever matched whole.
 fn bounded(path: &str) -> String {
-    format!("/{}/", path.trim_matches(SEPARATORS).replace('\\', "/"))
+    format!("/{}/", one_spelling(path).trim_matches(SEPARATORS).replace('\\', "/"))
 }
 
 impl GivenNames {
@@ -204,11 +241,27 @@ mod tests {
             ("/Users/dev/worktrees/shop/2026-fix", "shop"),
             ("/Users/dev/code/worktrees/shop/fix", "shop"),
             ("/Users/dev/conductor/workspaces/shop/lisbon", "shop"),
+            ("/Users/dev/.cursor/worktrees/2048/abc", "2048"),
+            ("/var/tmp/vibe-kanban/worktrees/e421-fix-cart/shop/src", "shop"),
+            ("/Users/dev/.claude-worktrees/shop/eager-curie", "shop"),
+            ("/Users/dev/shop/.claude-worktrees/eager-curie/src", "/Users/dev/shop"),
+            (r"\\?\C:\Users\dev\.codex\worktrees\a1f3\shop", "shop"),
             ("/home/dev/workspaces/acme/api", "/home/dev/workspaces/acme/api"),
             ("/workspaces/shop/web", "/workspaces/shop/web"),
             ("/home/dev/worktrees", "/home/dev/worktrees"),
         ] {
             assert_eq!(repository(folder), expected, "{folder}");
+        }
+    }
+
+    #[test]
+    fn every_spelling_of_a_windows_path_is_one_project() {
+        let folders = [r"C:\dev\shop", r"c:\dev\shop", "c:/dev/shop", r"\\?\C:\dev\shop"];
+        let projects = name_all(&folders.map(Name::from).into());
+        for folder in folders {
+            assert_eq!(projects[folder], Project { name: "shop".into(), path: folders[0].into() });
+            assert!(ends_with(folders[0], folder));
+            assert!(GivenName::new("Shop".into(), folder).fits(folders[0]));
         }
     }
 

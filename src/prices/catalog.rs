@@ -106,6 +106,11 @@ impl Listing {
 }
 
 impl Rate {
+    pub fn is_plausible(&self) -> bool {
+        let (Self::Flat(base) | Self::Tiered { base, .. }) = self;
+        self.tiers().iter().map(|tier| &tier.price).chain([base]).all(|price| (0.0..=MAX_RATE).contains(price))
+    }
+
     pub fn tiers(&self) -> &[Tier] {
         match self {
             Self::Flat(_) => &[],

@@ -2,8 +2,9 @@
 
 pub mod catalog;
 mod corrections;
-mod lists;
+pub mod lists;
 pub mod names;
+mod own_rates;
 pub mod rates;
 mod schedule;
 pub mod spellings;
@@ -19,7 +20,7 @@ use std::path::Path;
 use anyhow::Result;
 use wildmatch::WildMatch;
 
-use self::catalog::{Header, Offer, Rate, Seller};
+use self::catalog::{Header, Rate, Seller};
 use self::lists::Lists;
 use self::names::Route;
 use self::rates::Rates;
@@ -29,8 +30,6 @@ use crate::model::calendar::Timestamp;
 use crate::model::message::{Marks, Message};
 use crate::model::money::Usd;
 use crate::model::text::{self, Name};
-
-const OWN_SOURCE: &str = "your config";
 
 /// What the user says of models, by id, `provider/id` or a pattern with `*`.
 #[derive(Clone, Debug, Default)]
@@ -67,6 +66,10 @@ pub struct Listed {
     /// The provider and id under which the rates are listed.
     pub name: String,
     pub source: String,
+    /// The rates are from the user's config.
+    is_own: bool,
+    /// The user's rates have none for cache reads, so the cost of those is an estimate.
+    pub is_read_assumed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,7 +128,7 @@ impl Model {
 
     /// Whether it has rates, and they are not the user's own.
     pub fn has_list_price(&self) -> bool {
-        self.listed.as_ref().is_some_and(|listed| listed.source != OWN_SOURCE)
+        self.listed.as_ref().is_some_and(|listed| !listed.is_own)
     }
 
     pub fn route(&self) -> Route {
@@ -142,7 +145,7 @@ impl Prices {
         Ok(Self { lists: Lists::embedded()?, overrides })
     }
 
-    /// Puts a fetched list before the embedded one, unless this release carries a newer one.
+    /// Puts the fetched lists before the embedded ones, unless this release carries newer ones.
     pub fn add_fetched(&mut self, path: &Path) -> Result<()> {
         self.lists.add_fetched(path)
     }
@@ -159,7 +162,7 @@ impl Prices {
     /// `provider` is empty where the log names none.
     pub fn model(&self, provider: &Name, logged_id: &Name) -> Model {
         let id = choose(&self.overrides.models, provider, logged_id).unwrap_or(logged_id);
-        let own_rates = priced_ids(logged_id, id).into_iter().find_map(|id| self.own_rates(provider, id));
+        let own_rates = self.own_rates(provider, priced_ids(logged_id, id), id);
         let own_route = [logged_id, id].into_iter().find_map(|id| choose(&self.overrides.routes, provider, id));
         let fixed_route = own_route.copied().or(own_rates.is_some().then_some(Route::Paid));
         // The route comes first, because the id of a free one often resembles that of a paid one.
@@ -187,11 +190,10 @@ impl Prices {
         // Most open models are sold by resellers alone.
         let resold = || {
             let name = names::normal(text::base_name(&id));
-            self.lists.read(&Reading { name, seller: Seller::OpenRouterUnderAnyVendor, services: Marks::empty() })
+            self.lists.read_any(&[Reading { name, seller: Seller::OpenRouterUnderAnyVendor, services: Marks::empty() }])
         };
-        let listed = [&model.logged_id, &model.id, &id]
-            .into_iter()
-            .find_map(|id| self.own_rates(provider, id))
+        let listed = self
+            .own_rates(provider, [&model.logged_id, &model.id, &id], &id)
             .or_else(as_logged)
             .or_else(|| self.lists.look_up(provider, &id))
             .or_else(resold)?;
@@ -225,9 +227,10 @@ impl Prices {
         idle
     }
 
-    fn own_rates(&self, provider: &str, id: &str) -> Option<Listed> {
-        let offer = Offer { rates: choose(&self.overrides.rates, provider, id)?.clone(), ..Offer::default() };
-        Some(Listed { tariff: Tariff::new(&[offer], &[]), name: id.into(), source: OWN_SOURCE.into() })
+    /// The user's rates for the first of some ids that has any. The lists know the model as `listed_id`, if at all.
+    fn own_rates(&self, provider: &str, ids: [&str; 3], listed_id: &str) -> Option<Listed> {
+        let (id, rates) = ids.into_iter().find_map(|id| Some((id, choose(&self.overrides.rates, provider, id)?)))?;
+        Some(own_rates::listed(id, rates, self.lists.look_up(provider, listed_id)))
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 /// Providers that price their own models, as opposed to those that resell them. The first that lists a name wins.
-pub const MAKERS: [&str; 13] = [
+pub const MAKERS: [&str; 15] = [
     "anthropic",
     "openai",
     "google",
@@ -14,6 +14,8 @@ pub const MAKERS: [&str; 13] = [
     "minimax",
     "mistral",
     "alibaba",
+    "xiaomi",
+    "tencent",
     "meta",
     "cohere",
     "cursor",
@@ -86,15 +88,34 @@ pub fn route(provider: &str, model: &str) -> Route {
     let model = without_brackets(model).to_lowercase();
     let runs_here =
         ["ollama", "lmstudio", "lm-studio", "llama.cpp", "llamacpp"].iter().any(|name| provider.starts_with(name));
+    let looks_local = model.ends_with(":local") || runs_here || provider.is_empty() && has_ollama_tag(&model);
     if without_cloud_mark(&model).is_some() || provider == "ollama-cloud" {
         Route::Paid
     } else if model.ends_with(":free") || model.ends_with("-free") || model.rsplit('/').next() == Some("big-pickle") {
         Route::Free
-    } else if model.ends_with(":local") || runs_here || provider.is_empty() && has_ollama_tag(&model) {
+    } else if looks_local && !is_closed(&model) {
         Route::Local
     } else {
         Route::Paid
     }
+}
+
+/// Whether its maker keeps the weights, so that it cannot run on the user's machine. An open model that is named after
+/// its teacher, such as `qwen3.5-27b-claude-4.6-opus`, does not start with that name, or has a size in its id.
+fn is_closed(model: &str) -> bool {
+    let is_size = |word: &str| word.strip_suffix('b').is_some_and(|number| number.parse::<f32>().is_ok());
+    let is_open = model.split(['-', ':', '_']).any(is_size) || model.contains("gguf");
+    let name = normal(model.rsplit('/').next().unwrap_or_default());
+    let mut words = name.split(['-', ':']).skip_while(|word| HOST_PREFIXES.contains(word));
+    let (family, next) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+    // Earlier generations, `gpt-oss` and their like have open weights.
+    let generation = next.chars().next().and_then(|digit| digit.to_digit(10));
+    let is_closed_family = match family {
+        "claude" | "gemini" | "o1" | "o3" | "o4" => true,
+        "gpt" | "grok" => generation >= Some(3),
+        _ => false,
+    };
+    is_closed_family && !is_open
 }
 
 /// `name:tag` is Ollama's spelling, except for Bedrock's versions, OpenAI's fine-tunes and hosted routers' variants.
@@ -105,9 +126,7 @@ fn has_ollama_tag(model: &str) -> bool {
         || matches!(name, "arn" | "ft" | "hf")
         || tag.bytes().all(|byte| byte.is_ascii_digit())
         || tag.contains(['/', ':']);
-    !is_hosted
-        && (is_size_or_quantisation
-            || !name.contains('/') && !name.starts_with("claude") && !ROUTER_VARIANTS.contains(&tag))
+    !is_hosted && (is_size_or_quantisation || !name.contains('/') && !ROUTER_VARIANTS.contains(&tag))
 }
 
 pub(super) const HOST_PREFIXES: [&str; 9] =
@@ -134,6 +153,14 @@ mod tests {
             ("", "glm-5.3:cloud[1m]", Route::Paid),
             ("", "qwen/qwen3-coder:free[1m]", Route::Free),
             ("", "mistral:7b", Route::Local),
+            ("", "claude-sonnet-4-5-20250929:1m", Route::Paid),
+            ("", "anthropic/claude-sonnet-4.5:1m", Route::Paid),
+            ("", "gpt-5.5:high", Route::Paid),
+            ("", "gemini-3-flash-preview:latest", Route::Paid),
+            ("lmstudio", "gpt-4o", Route::Paid),
+            ("", "gpt-oss:latest", Route::Local),
+            ("ollama", "claude-distill:14b", Route::Local),
+            ("lmstudio", "qwen3.5-claude-4.6-opus", Route::Local),
             ("ollama", "qwen3-coder", Route::Local),
             ("ollama-launch", "gpt-oss:120b-CLOUD", Route::Paid),
             ("ollama-cloud", "gpt-oss:120b", Route::Paid),

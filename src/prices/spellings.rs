@@ -25,9 +25,9 @@ const SERVICE_SUFFIXES: [(&str, Marks); 4] =
 
 /// These leave the rates as they are. Where one ends another, the longer stands first.
 #[rustfmt::skip]
-const PLAIN_SUFFIXES: [&str; 17] = [
+const PLAIN_SUFFIXES: [&str; 16] = [
     // The reasoning effort.
-    "-none", "-minimal", "-extra-low", "-low", "-extra-high", "-high", "-xhigh", "-thinking", ":thinking",
+    "-none", "-minimal", "-extra-low", "-low", "-extra-high", "-high", "-xhigh", "-thinking",
     // The context, and other variants of one model. Vertex writes `@default`.
     "-1m-internal", "-1m", "-customtools", "-default", "-tiered",
     // OpenRouter's choice among the hosts of one model.
@@ -35,11 +35,15 @@ const PLAIN_SUFFIXES: [&str; 17] = [
 ];
 
 /// The same, but only in some families. In others they name a size or a generation, as in `qwen3-max`.
-const FAMILY_SUFFIXES: [(&str, &[&str]); 4] = [
+const FAMILY_SUFFIXES: [(&str, &[&str]); 7] = [
     ("-medium", &["claude", "gpt", "gemini", "grok", "o1", "o3", "o4"]),
     ("-max", &["claude", "gpt"]),
     ("-v1", &["claude"]),
     ("-v2", &["claude"]),
+    // What the maker's own agent or plan calls the model.
+    ("-build", &["grok"]),
+    ("-agent", &["k3", "k2d6"]),
+    ("-256k", &["k3"]),
 ];
 
 /// The words that open a model's own name. What stands before one is a gateway's.
@@ -107,7 +111,11 @@ fn without_plain_suffix(name: &str) -> Option<&str> {
     let is_among = |families: &[&str]| name.split('-').any(|word| families.contains(&word));
     let family_suffixes = FAMILY_SUFFIXES.iter().filter(|(_, families)| is_among(families)).map(|(suffix, _)| suffix);
     let undated = Some(names::undated(name)).filter(|rest| rest.len() < name.len());
-    undated.or_else(|| PLAIN_SUFFIXES.iter().chain(family_suffixes).find_map(|suffix| name.strip_suffix(suffix)))
+    // Gateways also write a suffix after a colon, as in `gpt-5.5:high`.
+    let without = |suffix: &&str| {
+        name.strip_suffix(suffix).or_else(|| name.strip_suffix(suffix.strip_prefix('-')?)?.strip_suffix(':'))
+    };
+    undated.or_else(|| PLAIN_SUFFIXES.iter().chain(family_suffixes).find_map(without))
 }
 
 /// What a maker may call the model.
@@ -118,6 +126,10 @@ fn maker_readings<'a>(name: &str, services: Marks) -> impl Iterator<Item = Readi
         names.push(names::canonical(own));
     } else if own.starts_with("gemini-") {
         names.push(format!("{own}-preview"));
+    } else if own.strip_prefix('k').is_some_and(|version| version.starts_with(|c: char| c.is_ascii_digit())) {
+        // Kimi's plans leave out the family, and its desktop app writes `k2d6` for K2.6.
+        let (version, variant) = own.split_at(own.find('-').unwrap_or(own.len()));
+        names.push(format!("kimi-{}{variant}", version.replace('d', "-")));
     }
     // An Ollama tag such as `:120b` names the model that lists call `-120b`.
     if own.contains(':') {

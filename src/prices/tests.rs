@@ -60,6 +60,20 @@ fn every_spelling_finds_its_model_and_service() {
         ("", "kimi-k2-thinking", "moonshotai/kimi-k2-thinking", 0.6),
         ("", "glm-5.3:cloud[1m]", "zai/GLM-5.3", 1.4),
         ("", "kimi-code/k3", "moonshotai/kimi-k3", 3.0),
+        ("", "k3.1-pro-highspeed", "moonshotai/kimi-k3.1-pro-highspeed", 4.0),
+        ("kimi-code-plan-global", "k3-256k", "moonshotai/kimi-k3", 3.0),
+        ("", "k3-agent", "moonshotai/kimi-k3", 3.0),
+        ("", "k2d6-agent", "moonshotai/kimi-k2.6", 0.95),
+        ("", "grok-4.5-build", "x-ai/grok-4.5", 2.0),
+        ("", "claude-sonnet-4-5-20250929:1m", "anthropic/claude-sonnet-4-5", 3.0),
+        ("", "gpt-5.5:high", "openai/gpt-5.5", 5.0),
+        ("opencode", "deepseek-v4.1-flash", "deepseek/deepseek-flash", 0.15),
+        ("openai", "gpt-5.3-codex-spark", "openai/gpt-5.3-codex-spark", 1.75),
+        // Only the second list has these.
+        ("alibaba", "qwen4-max", "alibaba/qwen4-max", 1.5),
+        ("", "qwen3.7-plus", "alibaba/qwen3.7-plus", 0.4),
+        ("xiaomi", "mimo-v2.6-pro", "xiaomi/mimo-v2.6-pro", 0.435),
+        ("openai", "gpt-daybreak-red-latest", "openai/gpt-daybreak-red-latest", 12.5),
         ("fireworks-ai", "accounts/fireworks/models/kimi-k3", "fireworks/kimi-k3", 3.0),
     ] {
         assert_eq!(summary(&model(&prices, provider, id)), Some((listing, input)), "{id}");

@@ -148,6 +148,42 @@ fn an_update_without_fast_rates_keeps_their_ratio() {
     assert_eq!(home.totals()["cost_usd"], 0.022);
 }
 
+#[test]
+fn the_second_list_prices_only_what_the_first_lacks() {
+    let home = Sandbox::new();
+    let model = |provider, input: f64| {
+        json!({"litellm_provider": provider, "mode": "chat", "input_cost_per_token": input, "output_cost_per_token": 1e-5,
+            "input_cost_per_token_above_200k_tokens": 4e-6})
+    };
+    let data = json!({
+        "sample_spec": {"mode": "one of: chat, embedding"},
+        "claude-opus-5-5": model("anthropic", 9e-6),
+        "dashscope/qwen9-max": model("dashscope", 2e-6),
+        "dashscope/qwen9-blank": model("dashscope", 0.0),
+        "dashscope/qwen9-wrong": model("dashscope", -1.0),
+        "dashscope/kimi-k9": model("dashscope", 2e-6),
+    });
+    home.text(&["prices", "update", "--from", &serve("200 OK", data.to_string())]);
+    let day = "2026-10-20T12:00:00Z";
+    home.log([call(0, "qwen9-max", day, json!({"input_tokens": 300_000}))]);
+    let models = ["qwen9-max", "claude-opus-5-5", "qwen4-max", "qwen9-blank", "qwen9-wrong", "kimi-k9"];
+    home.log(models.into_iter().zip(1..).map(|(model, id)| call(id, model, day, json!({}))));
+    let report = home.json(&["sessions"]);
+    let cost = |id| rows(&report).iter().find(|row| row["key"] == format!("s{id:02}")).unwrap()["cost_usd"].clone();
+    assert_eq!(json!((0..7).map(cost).collect::<Vec<_>>()), json!([1.21, 0.012, 0.024, 0.006, null, null, null]));
+}
+
+#[test]
+fn an_own_price_without_cache_rates_does_not_charge_reads_as_input() {
+    // The list has this Claude's reads at a twentieth of its input.
+    for (model, cost) in [("claude-opus-5-5", 0.112), ("nova-9", 0.212)] {
+        let home = Sandbox::new();
+        home.log([call(1, model, "2026-10-20T12:00:00Z", json!({"cache_read_input_tokens": 1_000_000}))]);
+        home.write(CONFIG, format!("[prices.'{model}']\ninput = 2\noutput = 10"));
+        assert_eq!(home.totals()["cost_usd"], cost, "{model}");
+    }
+}
+
 /// Answers one request on a port of its own.
 fn serve(status: &'static str, body: String) -> String {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();

@@ -24,9 +24,11 @@ pub fn show(setup: &Setup, name: Option<&str>, out: &mut dyn Write) -> Result<()
 
 pub fn update(settings: &Settings, from: Option<&str>) -> Result<()> {
     let today = Timestamp::now().utc_day();
-    let count = update::update(from.unwrap_or(update::DEFAULT_URL), &settings.prices_path, today)
-        .context("the prices stay as they were")?;
-    let path = text::path(&settings.prices_path, &settings.home);
-    tell(&format!("{} now priced from {path}", spell::counted(count as u64, "model")));
+    let sources = from.map_or(update::DEFAULT_URLS.to_vec(), |from| vec![from]);
+    let lists = update::update(&sources, &settings.prices_path, today).context("the prices stay as they were")?;
+    for (publisher, count) in lists {
+        let path = text::path(&publisher.file(&settings.prices_path), &settings.home);
+        tell(&format!("{} now priced from {path}", spell::counted(count as u64, "model")));
+    }
     Ok(())
 }

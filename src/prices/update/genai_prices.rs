@@ -1,24 +1,14 @@
-//! Fetches the genai-prices data and turns it into a price list. Nothing else in tallytop uses the network.
+//! Turns the genai-prices data into listings.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{Read, Write};
-use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::Value;
-use ureq::tls::{RootCerts, TlsConfig};
 
-use super::catalog::{Header, LIST_VERSION, Listing, MAX_RATE, Offer, RATE_NAMES, Rate};
-use super::names::{self, MAKERS};
 use crate::model::calendar::Day;
-use crate::system::files;
-
-pub const DEFAULT_URL: &str =
-    "https://raw.githubusercontent.com/pydantic/genai-prices/refs/heads/main/prices/new_data/v3/data.json";
-const MAX_DATA_BYTES: u64 = 32 << 20;
+use crate::prices::catalog::{Listing, Offer, RATE_NAMES, Rate};
+use crate::prices::names;
 
 /// Their names for the rates in `RATE_NAMES`.
 const THEIR_RATE_NAMES: [&str; 6] =
@@ -49,56 +39,15 @@ struct Conditional {
     prices: Value,
 }
 
-/// Replaces the list at `target` once the new one has passed every check. Returns the number of models in it.
-pub fn update(from: &str, target: &Path, today: Day) -> Result<usize> {
-    let listings =
-        convert(&files::as_text(&fetch(from)?)).with_context(|| format!("{from} is not genai-prices data"))?;
-    let header = Header { version: LIST_VERSION, source: "genai-prices, fetched".into(), date: today.to_string() };
-    let mut text = serde_json::to_string(&header)? + "\n";
-    for listing in &listings {
-        text += &(serde_json::to_string(listing)? + "\n");
-    }
-    let folder = target.parent().context("no folder for the prices")?;
-    files::create_private_folder(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(target)?;
-    Ok(listings.len())
-}
-
-fn fetch(from: &str) -> Result<Vec<u8>> {
-    let source: Box<dyn Read> = if from.starts_with("http://") || from.starts_with("https://") {
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, which a public price list does not need")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        // The system's roots include that of a company's proxy.
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(provider)
-            .build();
-        let request = ureq::get(from).config().tls_config(tls).timeout_global(Some(Duration::from_secs(30))).build();
-        Box::new(request.call().with_context(|| format!("cannot fetch {from}"))?.into_body().into_reader())
-    } else {
-        Box::new(std::fs::File::open(from).with_context(|| format!("cannot read {from}"))?)
-    };
-    let mut bytes = Vec::new();
-    source.take(MAX_DATA_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {from}"))?;
-    ensure!(bytes.len() as u64 <= MAX_DATA_BYTES, "{from} is larger than {} MiB", MAX_DATA_BYTES >> 20);
-    Ok(bytes)
-}
-
-fn convert(text: &str) -> Result<Vec<Listing>> {
+pub fn convert(mut data: Value) -> Result<Vec<Listing>> {
     // Version 3 wraps the list that version 2 has at the top.
-    let mut data: Value = serde_json::from_str(text)?;
-    let mut providers = Vec::<Provider>::deserialize(data.get_mut("providers").map(Value::take).unwrap_or(data))?;
-    providers.sort_by_key(|provider| MAKERS.iter().position(|maker| *maker == provider.id).unwrap_or(MAKERS.len()));
+    let providers = Vec::<Provider>::deserialize(data.get_mut("providers").map(Value::take).unwrap_or(data))?;
     let mut listings = Vec::new();
     for provider in providers.iter().filter(|provider| !provider.id.starts_with("huggingface")) {
         for model in &provider.models {
             listings.extend(listing(&provider.id, model).with_context(|| format!("in {}/{}", provider.id, model.id))?);
         }
     }
-    ensure!(!listings.is_empty(), "it prices no model");
     Ok(listings)
 }
 
@@ -132,7 +81,6 @@ fn listing(provider: &str, model: &Model) -> Result<Option<Listing>> {
     spellings.extend(
         spellings.clone().iter().filter(|name| name.contains("claude")).map(|name| names::undated(name).into()),
     );
-    spellings.retain(|name| !name.is_empty() && !name.contains(['"', ']', '\\']));
     Ok(Some(Listing {
         names: spellings.into_iter().collect(),
         provider: provider.into(),
@@ -157,7 +105,7 @@ fn offer(conditional: &Conditional, service: Option<&str>) -> Result<Offer> {
     for (ours, theirs) in RATE_NAMES.iter().zip(THEIR_RATE_NAMES) {
         let Some(value) = conditional.prices.get(theirs).filter(|value| !value.is_null()) else { continue };
         let rate =
-            Rate::deserialize(value).ok().filter(is_plausible).with_context(|| format!("{theirs} is {value}"))?;
+            Rate::deserialize(value).ok().filter(Rate::is_plausible).with_context(|| format!("{theirs} is {value}"))?;
         offer.rates.insert((*ours).into(), rate);
     }
     let Some(constraint) = &conditional.constraint else { return Ok(offer) };
@@ -171,12 +119,4 @@ fn offer(conditional: &Conditional, service: Option<&str>) -> Result<Offer> {
         bail!("a price has the unknown condition {constraint:?}");
     }
     Ok(offer)
-}
-
-fn is_plausible(rate: &Rate) -> bool {
-    let is_price = |price: &f64| (0.0..=MAX_RATE).contains(price);
-    match rate {
-        Rate::Flat(price) => is_price(price),
-        Rate::Tiered { base, tiers } => is_price(base) && tiers.iter().all(|tier| is_price(&tier.price)),
-    }
 }
