@@ -192,22 +192,31 @@ impl History {
         if store.has_met_damage() {
             bail!(Damage("pages"));
         }
-        match store.version()? {
+        let version = store.version().or_else(|error| match trouble::of(&error) {
+            // Converting version 1 shuts readers out.
+            Trouble::Locked => renewal::lock(path, self.patience).and_then(|_| store.version()),
+            _ => Err(error),
+        });
+        match version? {
             STORE_VERSION => Ok(()),
             1 => {
                 store.close();
                 self.renew(path)
             }
             newer @ STORE_VERSION.. => bail!(Newer(format!("store version {newer}, this one reads {STORE_VERSION}"))),
-            _ => self.create_or_migrate(&store),
+            _ => self.create_or_migrate(&store, path),
         }
     }
 
-    fn create_or_migrate(&self, store: &Store) -> Result<()> {
+    fn create_or_migrate(&self, store: &Store, path: &Path) -> Result<()> {
         let is_foreign = || anyhow::Ok(store.has_any_table()? && store.version()? < 2);
         ensure!(!is_foreign()?, Damage("the schema"));
         store.begin_writing(self.patience)?;
+        let version = store.version()?;
         if store.has_any_table()? { store.migrate() } else { store.create_tables() }?;
+        if version < renewal::RECOVERED_SINCE_VERSION {
+            renewal::recover_version_1(store, path)?;
+        }
         store.commit()
     }
 

@@ -109,6 +109,11 @@ impl Store {
         Ok(Some(page))
     }
 
+    /// Those of a page, without the verdicts on them.
+    pub(super) fn records(&self, id: PageId) -> Result<Vec<Record>> {
+        Ok(PAGES.select(self, "id = ?", [id], |row| Ok(records::decode(row.bytes("records")?)?))?.concat())
+    }
+
     /// In the order in which they were filled.
     pub fn pages_of(&self, log: LogId) -> Result<Vec<PageId>> {
         self.list("SELECT id FROM pages WHERE log = ? ORDER BY id", [log])

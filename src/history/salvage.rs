@@ -1,13 +1,10 @@
 //! Finds damage, and reads around it.
 
-use std::fs::{File, OpenOptions};
-use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Result, bail};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
-use tempfile::NamedTempFile;
 
 use super::forgotten::FORGOTTEN;
 use super::key_index::KEY_INDEX;
@@ -16,10 +13,10 @@ use super::logs::LOGS;
 use super::losses::{LOSSES, Loss};
 use super::notes::THREADS;
 use super::pages::{PAGES, VERDICTS};
-use super::store::{PAGE_BYTES, Store};
+use super::store::Store;
 use super::sums::SUMS;
 use super::table::Table;
-use super::trouble::{self, Damage, Trouble};
+use super::trouble::Damage;
 use crate::model::calendar::Timestamp;
 use crate::model::log::{Cursor, Log};
 use crate::model::text;
@@ -27,9 +24,6 @@ use crate::model::text;
 /// Logs come first, since the others' losses are described by them.
 static LASTING: [&Table; 6] = [&LOGS, &THREADS, &PAGES, &LIMITS, &FORGOTTEN, &LOSSES];
 static DERIVED: [&Table; 3] = [&SUMS, &VERDICTS, &KEY_INDEX];
-
-/// Version 1 had larger pages.
-const PAGE_SIZES: [u16; 2] = [PAGE_BYTES, 16_384];
 
 impl Store {
     /// Reads every byte, and fails on the first damage.
@@ -42,33 +36,8 @@ impl Store {
     }
 }
 
-/// A damaged database, opened as far as it can be.
-pub(super) struct Wreck {
-    pub store: Store,
-    /// A copy with a new header, if the file's own is damaged.
-    _mended: Option<NamedTempFile>,
-}
-
-impl Wreck {
-    pub fn open(path: &Path) -> Result<Self> {
-        let error = match open_leniently(path) {
-            Ok(store) => return Ok(Self { store, _mended: None }),
-            Err(error) if trouble::of(&error) == Trouble::Damaged => error,
-            Err(error) => return Err(error),
-        };
-        let mut copy = NamedTempFile::new()?;
-        std::io::copy(&mut File::open(path)?, &mut copy)?;
-        for page_bytes in PAGE_SIZES {
-            OpenOptions::new().write(true).open(copy.path())?.write_all(&header(page_bytes))?;
-            if let Ok(store) = open_leniently(copy.path()) {
-                return Ok(Self { store, _mended: Some(copy) });
-            }
-        }
-        Err(error)
-    }
-}
-
-fn open_leniently(path: &Path) -> Result<Store> {
+/// Opens a damaged database as far as that can be done.
+pub(super) fn open_leniently(path: &Path) -> Result<Store> {
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     // With this, SQLite accepts a file that is shorter than its header says, and a schema that it can only partly read.
     connection.execute_batch("PRAGMA writable_schema = ON")?;
@@ -77,18 +46,6 @@ fn open_leniently(path: &Path) -> Result<Store> {
         bail!(Damage("the schema"));
     }
     Ok(store)
-}
-
-/// The least that SQLite accepts as the first 100 bytes of a file. See sqlite.org/fileformat.html.
-fn header(page_bytes: u16) -> [u8; 100] {
-    let mut header = [0; 100];
-    header[..16].copy_from_slice(b"SQLite format 3\0");
-    header[16..18].copy_from_slice(&page_bytes.to_be_bytes());
-    header[18..24].copy_from_slice(&[1, 1, 0, 64, 32, 32]);
-    let (schema_format, text_encoding) = (47, 59);
-    header[schema_format] = 4;
-    header[text_encoding] = 1;
-    header
 }
 
 /// Visits the rows of a table that can still be reached, and returns whether those were all. The rowid follows `columns`.

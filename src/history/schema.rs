@@ -7,7 +7,15 @@ use super::store::Store;
 
 /// Version 1 had other tables altogether, and is converted by `version1.rs`. Each entry here makes the next version,
 /// starting with 2. An added column is null in old rows, which leaves their checksums as they are.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("schema.sql"),
+    // What brings a loss back: so many records of a log in a span of time, or what the log says of a thread.
+    "ALTER TABLE losses ADD log INTEGER;
+     ALTER TABLE losses ADD first_at INTEGER;
+     ALTER TABLE losses ADD last_at INTEGER;
+     ALTER TABLE losses ADD record_count INTEGER;
+     ALTER TABLE losses ADD thread TEXT;",
+];
 
 pub const STORE_VERSION: i64 = 1 + MIGRATIONS.len() as i64;
 

@@ -123,43 +123,90 @@ pub(super) fn is_version_1(store: &Store) -> Result<bool> {
     store.with(|sqlite| Ok(sqlite.column_exists(None, "pages", "messages")?))
 }
 
-/// Fills an empty store of the present version. What cannot be read is noted as lost.
-pub(super) fn convert(source: &Store, target: &Store, kept_in: &str, progress: &Progress) -> Result<()> {
-    let lose = |what: String, has_messages| target.add_loss(&Loss { kept_in: kept_in.into(), what, has_messages });
+/// The sound rows of the table of logs, each with its id. What cannot be read is described in `lost`.
+fn read_logs(source: &Store, lost: &mut Vec<String>) -> Result<Vec<(LogId, Name, Head)>> {
     let mut logs = Vec::new();
-    let has_all_logs = each_readable_row(source, "logs", "name, head", |row| {
+    let has_all = each_readable_row(source, "logs", "name, head", |row| {
         let bytes = |column| row.get_ref(column).ok().and_then(|value| value.as_bytes().ok()).unwrap_or_default();
-        logs.push((row.get::<_, i64>(2)?, Name::from(String::from_utf8_lossy(bytes(0))), bytes(1).to_vec()));
+        let name = Name::from(String::from_utf8_lossy(bytes(0)));
+        match unseal(bytes(1)).and_then(|bytes| postcard::from_bytes::<Head>(bytes).ok()) {
+            Some(head) => logs.push((row.get(2)?, name, head)),
+            None => lost.push(format!("the messages of {}", text::clean(&name))),
+        }
         Ok(())
     })?;
-    if !has_all_logs {
-        lose("an unknown number of logs".into(), true)?;
-    }
-    let mut repositories = Repositories::default();
+    lost.extend((!has_all).then(|| "an unknown number of logs".into()));
+    Ok(logs)
+}
+
+/// Returns whether all of the list could be read.
+fn copy_forgotten(source: &Store, target: &Store) -> Result<bool> {
+    let mut lists: Vec<Option<Vec<Hash>>> = Vec::new();
+    let has_all_rows = each_readable_row(source, "forgotten", "keys", |row| {
+        lists.push(row.get::<_, Vec<u8>>(0).ok().and_then(|bytes| postcard::from_bytes(unseal(&bytes)?).ok()));
+        Ok(())
+    })?;
+    target.add_forgotten(lists.iter().flatten().flatten().map(|hash| Key(hash.0)))?;
+    Ok(has_all_rows && lists.iter().all(Option::is_some))
+}
+
+/// Fills an empty store of the present version. What cannot be read is noted as lost.
+pub(super) fn convert(source: &Store, target: &Store, kept_in: &str, progress: &Progress) -> Result<()> {
+    let (mut lost, mut repositories) = (Vec::new(), Repositories::default());
+    let logs = read_logs(source, &mut lost)?;
     let count = logs.len() as u64;
     for ((id, name, head), done) in logs.into_iter().zip(0..) {
         progress(Step::Converting, done, count);
-        let Some(head) = unseal(&head).and_then(|bytes| postcard::from_bytes::<Head>(bytes).ok()) else {
-            lose(format!("the messages of {}", text::clean(&name)), true)?;
-            continue;
-        };
         let records = read_records(source, id, &head);
         if records.len() < head.record_count {
-            lose(format!("{} messages of {}", head.record_count - records.len(), text::clean(&name)), true)?;
+            lost.push(format!("{} messages of {}", head.record_count - records.len(), text::clean(&name)));
         }
-        write_log(target, LogId(id), name, head, &records, &mut repositories)?;
+        write_log(target, id, name, head, &records, &mut repositories)?;
     }
-    let mut forgotten = Vec::new();
-    let mut has_all_forgotten = true;
-    has_all_forgotten &= each_readable_row(source, "forgotten", "keys", |row| {
-        let keys = row.get::<_, Vec<u8>>(0).ok().and_then(|bytes| postcard::from_bytes(unseal(&bytes)?).ok());
-        forgotten.push(keys.map(|keys: Vec<Hash>| keys.into_iter().map(|hash| Key(hash.0))));
-        Ok(())
-    })?;
-    if !has_all_forgotten || forgotten.iter().any(Option::is_none) {
+    let lose = |what: String, has_messages| target.add_loss(&Loss { kept_in: kept_in.into(), what, has_messages });
+    if !copy_forgotten(source, target)? {
         lose("part of the list of what was forgotten".into(), false)?;
     }
-    target.add_forgotten(forgotten.into_iter().flatten().flatten())
+    lost.into_iter().try_for_each(|what| lose(what, true))
+}
+
+/// Adds what a history lacks of the file that it should have been converted from.
+///
+/// One that was converted whole is left alone, for there a record is missing only if a corrected rule has removed it.
+/// It is known by having lost nothing, and by its logs, which have kept their ids.
+pub(super) fn recover(source: &Store, target: &Store) -> Result<()> {
+    let mut lost = Vec::new();
+    let logs = read_logs(source, &mut lost)?;
+    let (mut with_records, mut in_place) = (0, 0);
+    for (id, name, _) in logs.iter().filter(|(.., head)| head.record_count > 0) {
+        with_records += 1;
+        in_place += usize::from(target.log(*id)?.is_some_and(|log| log.name == *name));
+    }
+    // Converting the ruined file once more left a later copy, with a date in its name, and the losses name that.
+    const OF_RUINED_FILE: &str = "kept_in LIKE 'history-v1-%'";
+    let has_losses = !target.list::<i64>("SELECT 1 FROM losses WHERE kept_in != 'history-v1.db'", [])?.is_empty();
+    if !has_losses && 2 * in_place >= with_records {
+        return Ok(());
+    }
+    let (mut is_whole, mut repositories) = (lost.is_empty(), Repositories::default());
+    for (old_id, name, head) in logs {
+        let mut records = read_records(source, old_id, &head);
+        is_whole &= records.len() == head.record_count;
+        let stored_id = target.log_named(&name)?.map(|log| log.id);
+        let id = stored_id.map_or_else(|| target.unused_log_id(), Ok)?;
+        let mut known = HashSet::default();
+        for page in target.pages_of(id)? {
+            known.extend(target.records(page)?.iter().map(|record| record.message.key));
+        }
+        records.retain(|record| !known.contains(&record.message.key));
+        if stored_id.is_none() || !records.is_empty() {
+            write_log(target, id, name, head, &records, &mut repositories)?;
+        }
+    }
+    if copy_forgotten(source, target)? && is_whole {
+        target.execute(&format!("DELETE FROM losses WHERE {OF_RUINED_FILE}"), [])?;
+    }
+    target.clear_derived()
 }
 
 /// A checksum ends each blob.
@@ -177,14 +224,14 @@ fn tokens<N>([input, output, cache_read, cache_write]: [N; 4]) -> Tokens<N> {
 }
 
 /// Those of the pages that are sound.
-fn read_records(source: &Store, log: i64, head: &Head) -> Vec<Record> {
+fn read_records(source: &Store, log: LogId, head: &Head) -> Vec<Record> {
     let origin = |Origin { thread, model, provider, branch }: &Origin| {
         let thread = &head.threads.get(*thread)?.id;
         Some(Arc::new(Place { thread, model, provider, branch, ..Place::default() }.to_origin()))
     };
     let origins: Vec<Option<Arc<record::Origin>>> = head.origins.iter().map(origin).collect();
     let page = |number: usize| {
-        let id = (log << PAGE_BITS).wrapping_add(number as i64);
+        let id = (log.0 << PAGE_BITS).wrapping_add(number as i64);
         let sealed: Vec<u8> = source.list("SELECT messages FROM pages WHERE id = ?", [id]).ok()?.pop()?;
         let (unusual, bytes): (Vec<Unusual>, _) = postcard::take_from_bytes(unseal(&sealed)?).ok()?;
         let mut records = Vec::new();
@@ -258,7 +305,8 @@ fn write_log(
     }
     let own_records = records.iter().filter(|record| !record.message.has(Marks::COPY));
     let with_records: HashSet<&str> = own_records.map(|record| &*record.origin.thread).collect();
-    for old in head.threads {
+    let noted: HashSet<Name> = target.notes_in(id)?.into_iter().map(|note| note.thread.id).collect();
+    for old in head.threads.into_iter().filter(|old| !noted.contains(&old.id)) {
         let mut thread = convert_thread(old);
         if machine.is_none() {
             repositories.resolve(&mut thread);

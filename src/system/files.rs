@@ -47,6 +47,22 @@ pub fn create_private(path: &Path) -> io::Result<()> {
     options.append(true).create(true).open(path).map(drop)
 }
 
+/// Fills a new file for its owner alone.
+pub fn write_private(path: &Path, bytes: &mut impl io::Read) -> io::Result<()> {
+    create_private(path)?;
+    io::copy(bytes, &mut OpenOptions::new().write(true).open(path)?).map(drop)
+}
+
+/// After a power cut, the name holds the whole file or none.
+pub fn rename_durably(from: &Path, to: &Path) -> io::Result<()> {
+    // Windows syncs only a handle that may write. On macOS this is a full sync.
+    OpenOptions::new().write(true).open(from)?.sync_all()?;
+    std::fs::rename(from, to)?;
+    // Not every system can sync a folder.
+    let _ = to.parent().map(|folder| std::fs::File::open(folder)?.sync_all());
+    Ok(())
+}
+
 /// Text as editors and spreadsheets save it: UTF-8, or UTF-16 with a byte order mark.
 pub fn decoded(bytes: impl io::Read) -> impl io::Read {
     encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(bytes)

@@ -81,9 +81,8 @@ fn no_flipped_bit_or_lost_block_changes_a_count_silently_or_costs_more_than_it_t
         home.write(HISTORY, &sound);
         let at = in_use[random.usize(..in_use.len())];
         overwrite(&home, |bytes| match round {
-            0 => bytes[..100].fill(0),
-            1 => bytes.truncate(sound.len() - 8192),
-            2..8 => bytes[at / 512 * 512..][..512].fill(0),
+            0 => bytes.truncate(sound.len() - 8192),
+            1..8 => bytes[at / 512 * 512..][..512].fill(0),
             _ => bytes[at] ^= 1 << random.u8(..8),
         });
         home.text(&["doctor"]);
@@ -99,7 +98,7 @@ fn a_store_that_cannot_be_used_is_left_untouched_and_the_logs_still_count() {
     type Fault<'a> = &'a dyn Fn(&Sandbox);
     let faults: [(&str, Fault); 3] = [
         ("newer tallytop", &|home| execute(home, "PRAGMA user_version = 99")),
-        ("damaged", &|home| _ = overwrite(home, |bytes| bytes.fill(7))),
+        ("damaged", &|home| _ = overwrite(home, |bytes| bytes[..100].fill(7))),
         ("damaged", &|home| {
             home.write(HISTORY, "");
             execute(home, "CREATE TABLE another_programs (x)");

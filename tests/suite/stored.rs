@@ -13,7 +13,9 @@ use tallytop::ingest::inventory::log_name;
 use tallytop::model::log::Log;
 use tallytop::system::files::identity;
 
-use crate::support::{CONFIG, HISTORY, PATIENCE, Sandbox, assert_has, files, fixture, rows, store_says};
+use crate::support::{
+    CONFIG, HISTORY, PATIENCE, Ran, Sandbox, assert_has, files, fixture, log_of, rows, store_says, wait_for,
+};
 
 const BACKUP: &str = ".local/share/tallytop/history-v1.db";
 
@@ -56,6 +58,69 @@ fn a_kill_during_the_upgrade_loses_nothing() {
         child.kill().and_then(|()| child.wait()).unwrap();
         assert_has_sessions_of_version_1(&home);
     }
+}
+
+#[test]
+fn what_an_older_release_is_saving_during_the_upgrade_is_kept() {
+    let home = home_of_version_1();
+    let older = Connection::open(home.path(HISTORY)).unwrap();
+    // Without syncing, the journal is at once as it is during a commit.
+    older.execute_batch("PRAGMA synchronous = OFF; BEGIN IMMEDIATE; UPDATE logs SET name = name || '.moved'").unwrap();
+    let upgrade = home.command(&["daily"]).spawn().unwrap();
+    wait_for("the upgrade to begin", || home.path(format!("{HISTORY}.new")).exists());
+    older.execute_batch("COMMIT").unwrap();
+    assert_eq!(Ran::from(upgrade.wait_with_output().unwrap()).err, "");
+    assert_has_sessions_of_version_1(&home);
+    let unmoved = "SELECT count(*) FROM logs WHERE name NOT LIKE '%.moved'";
+    assert_eq!(Connection::open(home.path(HISTORY)).unwrap().query_row(unmoved, [], |row| row.get(0)), Ok(0));
+}
+
+#[test]
+fn a_history_that_an_earlier_upgrade_emptied_gets_its_messages_back() {
+    let emptied = "DELETE FROM pages; DELETE FROM threads; DELETE FROM logs; DELETE FROM limits";
+    let pages_lost = "DELETE FROM pages WHERE id % 2";
+    for sql in [Some(emptied), Some(pages_lost), None] {
+        let home = Sandbox::new();
+        home.write(BACKUP, stored("history-v1.db"));
+        home.write(CONFIG, stored("config-v1.toml"));
+        // Without any, the user has moved a ruined history away.
+        if let Some(sql) = sql {
+            home.write(HISTORY, stored("history-v1.db"));
+            home.totals();
+            let later = files(&home.home).into_iter().find(|file| file.to_string_lossy().contains("v1-")).unwrap();
+            let later = later.file_name().unwrap().to_str().unwrap();
+            let loss =
+                format!("INSERT INTO losses (kept_in, what, has_messages, checksum) VALUES ('{later}', '', 1, 0)");
+            as_version_2(&home, &format!("{sql}; {loss}"));
+        } else {
+            home.write(log_of("a"), "{}\n");
+        }
+        assert_has_sessions_of_version_1(&home);
+        assert!(!home.text(&["doctor"]).contains("lost"), "{sql:?}");
+    }
+}
+
+#[test]
+fn the_copy_of_version_1_brings_nothing_back_to_a_history_that_was_converted_whole() {
+    let home = home_of_version_1();
+    let whole = home.totals()["messages"].as_u64();
+    // As a corrected rule removes records.
+    as_version_2(&home, "DELETE FROM pages WHERE id % 2");
+    assert!(home.totals()["messages"].as_u64() < whole);
+}
+
+/// Moves what history holds into the tables of version 2, and changes it there.
+fn as_version_2(home: &Sandbox, sql: &str) {
+    fs::rename(home.path(HISTORY), home.path("present.db")).unwrap();
+    let old = Connection::open(home.path(HISTORY)).unwrap();
+    old.execute_batch(include_str!("../../src/history/schema.sql")).unwrap();
+    old.execute("ATTACH ? AS present", [home.arg("present.db")]).unwrap();
+    for table in ["logs", "threads", "pages", "limits", "forgotten"] {
+        let names = "SELECT group_concat(name) FROM pragma_table_info(?, 'main')";
+        let columns: String = old.query_row(names, [table], |row| row.get(0)).unwrap();
+        old.execute_batch(&format!("INSERT INTO main.{table} SELECT {columns} FROM present.{table}")).unwrap();
+    }
+    old.execute_batch(&format!("DETACH present; PRAGMA user_version = 2; {sql}")).unwrap();
 }
 
 #[test]

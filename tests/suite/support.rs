@@ -32,6 +32,16 @@ pub fn at(time: &str) -> Timestamp {
     Timestamp::parse(time).unwrap()
 }
 
+/// Spins, so as not to miss a short moment.
+#[track_caller]
+pub fn wait_for(about: &str, mut is_reached: impl FnMut() -> bool) {
+    let started = std::time::Instant::now();
+    while !is_reached() {
+        assert!(started.elapsed() < PATIENCE, "waited in vain for {about}");
+        std::thread::yield_now();
+    }
+}
+
 /// Every file below a folder, relative to it and sorted.
 pub fn files(folder: &Path) -> Vec<PathBuf> {
     let below = |entry: fs::DirEntry| match Path::new(&entry.file_name()) {
