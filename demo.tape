@@ -19,7 +19,7 @@ Show
 # The running sessions stand on top, each with its state, context and rate.
 Sleep 5s
 
-# The first one's context, stacked by source, and its dearest message.
+# The first one's context, stacked by source, and its costliest message.
 Enter
 Sleep 1s
 Type "d"
@@ -29,12 +29,12 @@ Sleep 3s
 Type "6"
 Sleep 5s
 
-# The dearest single additions of the dearest source.
+# The costliest single additions of the costliest source.
 Enter
 Sleep 4s
 Escape
 Sleep 500ms
 
-# The dearest prompts.
+# The costliest prompts.
 Type "t"
 Sleep 4s

@@ -116,7 +116,7 @@ impl Pane {
         let mut jobs = VecDeque::from(self.app.take_jobs());
         let mut times = Times { frame_ms: elapsed_ms(), rows_ms: None, words_ms: None };
         while let Some(job) = jobs.pop_front() {
-            let time = if matches!(job, Job::Study(_)) { &mut times.rows_ms } else { &mut times.words_ms };
+            let time = if matches!(job, Job::Calculation(_)) { &mut times.rows_ms } else { &mut times.words_ms };
             self.draw_after(job.run())?;
             *time = Some(elapsed_ms());
             jobs.extend(self.app.take_jobs());

@@ -8,6 +8,7 @@ pub mod demo;
 pub mod history;
 pub mod ingest;
 pub mod ledger;
+pub mod meter;
 pub mod model;
 pub mod present;
 pub mod prices;

@@ -11,9 +11,8 @@ use tallytop::history::export::Import;
 use tallytop::ingest::Home;
 use tallytop::model::calendar::Timestamp;
 use tallytop::report::bill::Bill;
-use tallytop::report::{self, Format, Paper, Report};
-use tallytop::tally::meter::Scope;
-use tallytop::tally::states;
+use tallytop::report::{self, Format, Destination, Report};
+use tallytop::meter::{self, Scope};
 
 /// A path below the home, such as `.claude/projects/shop/a.jsonl`, or `import` or `bill`.
 static FILE: LazyLock<String> = LazyLock::new(|| std::env::var("FILE").expect("set FILE; see docs/architecture.md"));
@@ -51,9 +50,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut presence = settings.presence();
     presence.look_at_clients(now);
     presence.look_at_logs(&tracker.inventory, now);
-    states::attach(&mut snapshot, &presence, now);
+    meter::attach_evidence(&mut snapshot, &presence, now);
 
-    let format = Format::Table(Paper::Terminal { width: 80 });
+    let format = Format::Table(Destination::Terminal { width: 80 });
     let report = Report { snapshot: &snapshot, filter: &Default::default(), format, options: &Default::default() };
     let mut text = Vec::new();
     report::messages::write(report, None, &mut text).unwrap();

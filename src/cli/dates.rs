@@ -1,7 +1,7 @@
 //! The dates on the command line. They are kept as typed, because `today` moves on while the live view runs.
 
 use crate::model::calendar::{Day, Period, Timestamp, Window, Zone};
-use crate::tally::compare::Comparison;
+use crate::tally::query::compare::Comparison;
 
 #[derive(Clone, Debug)]
 pub struct Dates {

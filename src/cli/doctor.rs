@@ -12,9 +12,9 @@ use crate::ingest::watch::{self, Watcher};
 use crate::model::text;
 use crate::present::spell;
 use crate::prices::{Model, Prices};
+use crate::tally::query::{self, By, GroupKey};
+use crate::tally::snapshot::sum::Sum;
 use crate::tally::snapshot::{BundleId, Snapshot};
-use crate::tally::sum::Sum;
-use crate::tally::{self, By, GroupKey};
 
 struct Doctor<'a> {
     settings: &'a Settings,
@@ -53,7 +53,7 @@ impl Doctor<'_> {
 
     /// Agents that are not installed share a line, unless they were asked for by name.
     fn write_agents(&self, asked: &[String], bundles: &[BundleId], out: &mut dyn Write) -> io::Result<()> {
-        let rows = tally::group(self.snapshot, bundles, By::Agent);
+        let rows = query::group(self.snapshot, bundles, By::Agent);
         let roots = self.tracker.inventory.roots();
         let mut absent = Vec::new();
         for agent in agents::ALL.iter().filter(|agent| asked.is_empty() || asked.iter().any(|name| name == agent.name))

@@ -15,9 +15,9 @@ Examples:
   tallytop --demo                                 the same on simulated logs
   tallytop daily --since 7d --breakdown           the last seven days, split by model
   tallytop models -s 2026-10 -u 2026-10 --csv     October by model
-  tallytop projects -s this-week --compare        what made this week dearer than last
+  tallytop projects -s this-week --compare        what made this week more expensive than last
   tallytop profile --since 7d                     where the money went, and what to change
-  tallytop messages -s yesterday --dearest 10     the dearest messages, and why
+  tallytop messages -s yesterday --dearest 10     the costliest messages, and why
   tallytop audit                                  the same logs counted three ways
   ssh box tallytop export | tallytop import -     add another machine's history";
 
@@ -75,9 +75,9 @@ pub enum Command {
     Monthly,
     /// One row per message
     Messages {
-        /// Only so many, dearest first
-        #[arg(long, value_name = "COUNT")]
-        dearest: Option<usize>,
+        /// Only so many, costliest first
+        #[arg(long = "dearest", value_name = "COUNT")]
+        costliest: Option<usize>,
     },
     /// Where the money went, by what filled the context, and what was avoidable
     Profile {
@@ -87,9 +87,9 @@ pub enum Command {
     },
     /// One row per prompt, with all messages that followed from it
     Prompts {
-        /// Only so many, dearest first
-        #[arg(long, value_name = "COUNT")]
-        dearest: Option<usize>,
+        /// Only so many, costliest first
+        #[arg(long = "dearest", value_name = "COUNT")]
+        costliest: Option<usize>,
     },
     /// Usage by Claude's 5-hour windows
     Blocks {

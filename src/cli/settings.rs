@@ -19,6 +19,7 @@ use crate::ingest::presence::Presence;
 use crate::ingest::tracker::Tracker;
 use crate::ingest::{Home, Root};
 use crate::ledger::Rules;
+use crate::meter::{Meter, Publisher, Scope};
 use crate::model::calendar::{Day, Period, Timestamp, Window, Zone};
 use crate::model::misuse::Misuse;
 use crate::model::project::{self, GivenNames};
@@ -26,12 +27,11 @@ use crate::model::text::{self, Name};
 use crate::present::currency::Currency;
 use crate::prices::{Overrides, Prices};
 use crate::system::repositories::Repositories;
-use crate::tally::alerts;
-use crate::tally::filter::Filter;
-use crate::tally::meter::{Meter, Publisher, Scope};
-use crate::tally::pricer::Pricer;
+use crate::tally::now::alerts;
+use crate::tally::query::filter::Filter;
+use crate::tally::query::subscriptions::Plans;
 use crate::tally::snapshot::Snapshot;
-use crate::tally::subscriptions::Plans;
+use crate::tally::snapshot::pricer::Pricer;
 
 #[derive(Clone, Debug)]
 pub struct Settings {

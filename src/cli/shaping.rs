@@ -10,9 +10,9 @@ use crate::model::misuse::Misuse;
 use crate::prices::{Model, Prices};
 use crate::report::groups::Subject;
 use crate::report::order::Order;
-use crate::report::{Format, Options, Paper};
-use crate::tally::compare::Comparison;
-use crate::tally::{By, reprice};
+use crate::report::{Destination, Format, Options};
+use crate::tally::query::compare::Comparison;
+use crate::tally::query::{By, reprice};
 
 #[derive(Debug, Default, Args)]
 #[command(next_help_heading = "Reports")]
@@ -159,8 +159,8 @@ impl Shaping {
         match self {
             Self { json: true, .. } => Format::Json,
             Self { csv: true, .. } => Format::Csv,
-            Self { markdown: true, .. } => Format::Table(Paper::Markdown),
-            _ => Format::Table(terminal_width().map_or(Paper::Plain, |width| Paper::Terminal { width })),
+            Self { markdown: true, .. } => Format::Table(Destination::Markdown),
+            _ => Format::Table(terminal_width().map_or(Destination::Plain, |width| Destination::Terminal { width })),
         }
     }
 

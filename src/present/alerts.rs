@@ -2,9 +2,9 @@
 
 use super::{allowances, spell};
 use crate::model::calendar::{Timestamp, Zone};
-use crate::tally::alerts::Alert;
+use crate::tally::now::alerts::Alert;
+use crate::tally::now::states::Doing;
 use crate::tally::snapshot::Session;
-use crate::tally::states::Doing;
 
 const TITLE_WIDTH: usize = 60;
 

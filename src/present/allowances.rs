@@ -3,8 +3,8 @@
 use super::{Line, Tone, at_least, spell};
 use crate::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp, Zone};
 use crate::model::limit::Limit;
-use crate::tally::alerts::{Budget, Scope};
-use crate::tally::limits::{Allowance, Forecast};
+use crate::tally::now::alerts::{Budget, Scope};
+use crate::tally::now::limits::{Allowance, Forecast};
 
 /// `5h`, `week`
 pub fn window(limit: &Limit) -> String {

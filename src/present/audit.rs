@@ -4,10 +4,10 @@ use super::{Cell, Column, Line, Tone, amount, at_least, layout, wrap};
 use crate::model::message::Tokens;
 use crate::model::money::Usd;
 use crate::present::spell;
-use crate::tally::By;
-use crate::tally::audit::Audit;
+use crate::tally::query::By;
+use crate::tally::query::audit::Audit;
 use crate::tally::snapshot::Health;
-use crate::tally::sum::{Part, Sum};
+use crate::tally::snapshot::sum::{Part, Sum};
 
 /// With their ranks.
 pub const MODEL_COLUMNS: [(Column, u8); 6] = [

@@ -1,11 +1,11 @@
-//! Why messages were dear, and what avoids it, in words.
+//! Why messages were expensive, and what avoids it, in words.
 
 use std::fmt;
 
 use crate::present::spell;
-use crate::tally::avoidable::{Avoidable, LARGE_CONTEXT_TOKENS};
-use crate::tally::cache::MissKind;
-use crate::tally::causes::{ORDINARY_OUTPUT_TOKENS, Reason};
+use crate::tally::profile::avoidable::{Avoidable, LARGE_CONTEXT_TOKENS};
+use crate::tally::profile::cache::MissKind;
+use crate::tally::profile::causes::{ORDINARY_OUTPUT_TOKENS, Reason};
 
 impl fmt::Display for Reason {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
@@ -66,7 +66,7 @@ impl Avoidable {
             Self::CacheMiss(MissKind::MessagesChanged) => "Rewind and resume less often once the context is large.",
             Self::CacheMiss(MissKind::Lost) => "Keep the context small, so that sending it again costs less.",
             Self::FastRate => "Turn fast mode off unless you are waiting for the reply.",
-            Self::LongPromptRate => "Compact before the context reaches the model's dearer tier.",
+            Self::LongPromptRate => "Compact before the context reaches the model's more expensive tier.",
             Self::LargeContext => "Compact sooner, and start a new session for each new task.",
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{Cell, Line, Tone, spell};
 use crate::model::money::Usd;
-use crate::tally::sum::{Pricing, Sum};
+use crate::tally::snapshot::sum::{Pricing, Sum};
 
 /// In dollars. `None` if either side has usage and no price for any of it.
 pub fn difference(now: &Sum, earlier: &Sum) -> Option<f64> {

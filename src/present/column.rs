@@ -4,8 +4,8 @@ use super::layout::Shape;
 use super::{Cell, Tone, amount, chart_tone, cost, currency, kinds, spell};
 use crate::model::calendar::Period;
 use crate::model::money::Usd;
-use crate::tally::By;
-use crate::tally::sum::Sum;
+use crate::tally::query::By;
+use crate::tally::snapshot::sum::Sum;
 
 /// The least room for a row's name.
 pub const NAME_WIDTH: usize = 20;

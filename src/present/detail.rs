@@ -6,8 +6,8 @@ use crate::model::money::Usd;
 use crate::present::spell;
 use crate::prices::Price;
 use crate::prices::rates::{Rates, charge};
-use crate::tally::causes::causes;
-use crate::tally::item::Item;
+use crate::tally::profile::causes::causes;
+use crate::tally::snapshot::item::Item;
 
 pub fn lines(item: Item, width: usize) -> Vec<Line> {
     let mut lines = Vec::new();

@@ -2,11 +2,12 @@
 
 use super::{Cell, Column, Tone, at_least, spell, standing, states};
 use crate::model::calendar::{Period, Timestamp};
-use crate::tally::activity::{Context, Rate};
+use crate::tally::now::activity::{self, Context, Rate};
+use crate::tally::now::blocks;
+use crate::tally::now::states::State;
+use crate::tally::query::{GroupKey, Row};
+use crate::tally::snapshot::sum::Pricing;
 use crate::tally::snapshot::{Session, Snapshot};
-use crate::tally::states::State;
-use crate::tally::sum::Pricing;
-use crate::tally::{GroupKey, Row, activity, blocks};
 
 /// Marks a session that only history still holds.
 pub const GONE: &str = "†";

@@ -2,7 +2,7 @@
 
 use super::{Line, Tone, layout, spell};
 use crate::model::money::Usd;
-use crate::tally::sum::Sum;
+use crate::tally::snapshot::sum::Sum;
 
 const NAMES: [(&str, Tone); 4] =
     [("input", Tone::Quiet), ("output", Tone::Accent), ("cache read", Tone::Cost), ("cache write", Tone::Warning)];

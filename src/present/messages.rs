@@ -3,8 +3,8 @@
 use super::{Cell, Column, Tone, amount};
 use crate::model::message::Marks;
 use crate::present::spell;
-use crate::tally::causes::causes;
-use crate::tally::item::Item;
+use crate::tally::profile::causes::causes;
+use crate::tally::snapshot::item::Item;
 
 #[derive(Clone, Copy)]
 pub struct Style {

@@ -21,7 +21,7 @@ pub mod states;
 
 pub use self::column::{Column, Heading, NAME_WIDTH};
 use crate::model::money::Usd;
-use crate::tally::sum::{Pricing, Sum};
+use crate::tally::snapshot::sum::{Pricing, Sum};
 
 /// What a piece of text means. The screen gives each tone a style; the words carry the meaning without it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -4,11 +4,11 @@ use super::layout::{self, grid};
 use super::messages::{self, Style};
 use super::{Cell, Column, Line, Tone, amount, spell, wrap};
 use crate::model::money::Usd;
-use crate::tally::avoidable::Avoidable;
-use crate::tally::item::Item;
+use crate::tally::profile::avoidable::Avoidable;
+use crate::tally::profile::sources::{Addition, Source};
 use crate::tally::profile::{Profile, Saving, Share};
-use crate::tally::sources::{Addition, Source};
-use crate::tally::sum::Sum;
+use crate::tally::snapshot::item::Item;
+use crate::tally::snapshot::sum::Sum;
 
 impl Source {
     pub fn label(&self) -> String {
@@ -105,12 +105,12 @@ pub fn avoidable_cells(&(cause, saving): &(Avoidable, Saving), totals: &Sum) -> 
     ]
 }
 
-/// A heading and the dearest causes, as many as fit a height. Advice that has no room beside a cause goes below it,
+/// A heading and the costliest causes, as many as fit a height. Advice that has no room beside a cause goes below it,
 /// and gives way where not even one cause would fit with it.
 pub fn avoidable_lines(profile: &Profile, totals: &Sum, width: usize, height: usize) -> Vec<Line> {
     let causes = profile.avoidable();
     if causes.is_empty() {
-        let words = "No cache missed, and no context passed 200k tokens or paid a dearer rate.";
+        let words = "No cache missed, and no context passed 200k tokens or paid a higher rate.";
         return wrap(words, Tone::Quiet, 0, width)
             .into_iter()
             .filter(|_| totals.has_listed_usage() && !profile.is_all_unknown())

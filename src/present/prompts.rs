@@ -3,7 +3,7 @@
 use super::messages::Style;
 use super::{Cell, Column, Tone, spell};
 use crate::model::text::Name;
-use crate::tally::prompts::Prompt;
+use crate::tally::profile::prompts::Prompt;
 use crate::tally::snapshot::Snapshot;
 
 /// Its start, once that has been read from the log.

@@ -2,10 +2,10 @@
 
 use super::{Cell, Line, Tone, at_least, cost, spell};
 use crate::model::money::Usd;
-use crate::tally::activity::Rate;
+use crate::tally::now::activity::Rate;
+use crate::tally::query::subscriptions::Worth;
 use crate::tally::snapshot::Health;
-use crate::tally::subscriptions::Worth;
-use crate::tally::sum::{Pricing, Sum};
+use crate::tally::snapshot::sum::{Pricing, Sum};
 
 /// `today $41.20`
 pub fn spent(label: &str, sum: &Sum) -> Line {

@@ -2,8 +2,8 @@
 
 use super::{Cell, Line, Tone, spell};
 use crate::model::calendar::Timestamp;
-use crate::tally::activity::Cache;
-use crate::tally::states::{Doing, Kind, State};
+use crate::tally::now::activity::Cache;
+use crate::tally::now::states::{Doing, Kind, State};
 
 /// A tool of an MCP server can have a very long name.
 const TOOL_WIDTH: usize = 14;

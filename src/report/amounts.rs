@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::data::Dollars;
 use crate::model::money::Usd;
 use crate::present::currency;
-use crate::tally::sum::{Pricing, Sum};
+use crate::tally::snapshot::sum::{Pricing, Sum};
 
 /// Rows flatten it.
 #[derive(Serialize)]

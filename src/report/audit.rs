@@ -11,9 +11,9 @@ use super::data::Dollars;
 use super::table::{OwnColumn, sum_cell, totals_cell, write_lines};
 use crate::present::audit::{self as words, MODEL_COLUMNS, Way, ratio};
 use crate::present::{self, Column, Tone, spell};
-use crate::tally;
-use crate::tally::audit::{Audit, audit};
-use crate::tally::sum::{Part, Sum};
+use crate::tally::query;
+use crate::tally::query::audit::{Audit, audit};
+use crate::tally::snapshot::sum::{Part, Sum};
 
 #[derive(Default, Serialize)]
 struct Row {
@@ -30,7 +30,7 @@ struct Row {
 }
 
 impl Row {
-    fn of(tally::Row { key, sum, .. }: &tally::Row) -> Self {
+    fn of(query::Row { key, sum, .. }: &query::Row) -> Self {
         Self {
             key: key.to_string(),
             amounts: Amounts::of(sum),

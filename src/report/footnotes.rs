@@ -6,7 +6,7 @@ use super::Report;
 use crate::model::money::Usd;
 use crate::present::currency::{self, Currency};
 use crate::present::{self, spell, standing};
-use crate::tally::sum::{Pricing, Sum, Unlogged};
+use crate::tally::snapshot::sum::{Pricing, Sum, Unlogged};
 
 impl Report<'_> {
     /// `own` are the notes of this report alone.

@@ -9,17 +9,19 @@ use super::Report;
 use super::amounts::{Amounts, Totals};
 use super::data::{Dollars, Shown};
 use super::table::totals_cell;
+use crate::meter::recall;
 use crate::model::calendar::Timestamp;
 use crate::model::message::Marks;
 use crate::model::money::Usd;
 use crate::model::record::Tools;
 use crate::present::messages::{self, Style};
 use crate::present::{Column, Tone, spell};
-use crate::tally::causes::causes;
-use crate::tally::item::{self, Item, ItemId};
-use crate::tally::sum::Sum;
-use crate::tally::words::Wanted;
-use crate::tally::{self, recall, reprice};
+use crate::tally::profile::causes::causes;
+use crate::tally::query;
+use crate::tally::query::reprice;
+use crate::tally::snapshot::item::{self, Item, ItemId};
+use crate::tally::snapshot::sum::Sum;
+use crate::tally::snapshot::words::Wanted;
 
 #[derive(Default, Serialize)]
 struct Row<'a> {
@@ -74,17 +76,17 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Oldest first, or only so many of the dearest.
-pub fn write(report: Report, dearest: Option<usize>, out: &mut dyn Write) -> Result<()> {
+/// Oldest first, or only so many of the costliest.
+pub fn write(report: Report, costliest: Option<usize>, out: &mut dyn Write) -> Result<()> {
     let Report { snapshot, filter, options, .. } = report;
     let mut bundles = filter.select(snapshot);
-    if dearest.is_none() && options.order.last.is_some() {
+    if costliest.is_none() && options.order.last.is_some() {
         // So many of the latest messages lie in as many of the latest bundles, and the others need not be loaded.
         bundles.retain(|&id| !snapshot.bundle(id).is_unlogged());
         options.order.keep_latest(&mut bundles, |&id| snapshot.bundle(id).last_at);
     }
-    let mut ids = match dearest {
-        Some(count) => item::dearest(snapshot, &bundles, count, |_| true),
+    let mut ids = match costliest {
+        Some(count) => item::costliest(snapshot, &bundles, count, |_| true),
         None => item::list(snapshot, &bundles, |_| true),
     };
     let item = |id: &ItemId| Item::new(snapshot, *id);
@@ -98,8 +100,8 @@ pub fn write(report: Report, dearest: Option<usize>, out: &mut dyn Write) -> Res
         totals.add_messages(alike.iter().map(|id| item(id).message), &item(&alike[0]).bundle.labels.model);
     }
     // Unlogged usage is no message, so it goes only with the whole list.
-    if dearest.is_none() && options.order.last.is_none() {
-        totals.unlogged = tally::sum(snapshot, &bundles).unlogged;
+    if costliest.is_none() && options.order.last.is_none() {
+        totals.unlogged = query::sum(snapshot, &bundles).unlogged;
     }
     if report.is_table() {
         return Ok(write_table(report, &ids, &totals, out)?);
@@ -114,7 +116,7 @@ pub(super) fn cost_as(report: Report, ids: &[ItemId]) -> Option<Usd> {
     Some(ids.iter().map(|&id| reprice::message_as(&Item::new(report.snapshot, id).message, model)).sum())
 }
 
-/// Whose message it was, and why it was dear, outlast the counts in a narrow terminal.
+/// Whose message it was, and why it was expensive, outlast the counts in a narrow terminal.
 const COLUMNS: [(Column, u8); 14] = [
     (Column::Time, 0),
     (Column::Session, 1),
@@ -140,7 +142,7 @@ fn write_table(report: Report, ids: &[ItemId], totals: &Sum, out: &mut dyn Write
     report.write_heading(out, "Messages")?;
     let mut columns = COLUMNS.to_vec();
     columns.retain(|&(column, _)| column != Column::CostAs || report.options.price_as.is_some());
-    if tally::has_several_machines(report.snapshot) {
+    if query::has_several_machines(report.snapshot) {
         columns.insert(2, (Column::Machine, 5));
     }
     report.write_table(out, &columns, ids.len() + 1, |line, column, number| {

@@ -25,25 +25,25 @@ use serde::Serialize;
 
 use self::data::Shown;
 use self::order::Order;
+use crate::meter::recall;
 use crate::model::calendar::{Day, SECOND_MS, Timestamp};
 use crate::prices::Model;
-use crate::tally::By;
-use crate::tally::compare::Comparison;
-use crate::tally::filter::Filter;
-use crate::tally::recall;
+use crate::tally::query::By;
+use crate::tally::query::compare::Comparison;
+use crate::tally::query::filter::Filter;
+use crate::tally::snapshot::words::Wanted;
 use crate::tally::snapshot::{BundleId, Snapshot};
-use crate::tally::words::Wanted;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
-    Table(Paper),
+    Table(Destination),
     Json,
     Csv,
 }
 
 /// What a table is written for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Paper {
+pub enum Destination {
     Terminal {
         width: usize,
     },

@@ -20,8 +20,8 @@ use crate::present::{self, Cell, Tone};
 use crate::prices::names::{self, MAKERS, Route};
 use crate::prices::rates::{Rates, charge};
 use crate::prices::{Model, Prices};
-use crate::tally::reprice;
-use crate::tally::sum::Pricing;
+use crate::tally::query::reprice;
+use crate::tally::snapshot::sum::Pricing;
 
 struct Line<'a> {
     model: &'a Model,

@@ -11,11 +11,11 @@ use super::data::{Dollars, Shown};
 use super::table::{OwnColumn, totals_cell, write_lines};
 use crate::present::profile::{self, AVOIDABLE_TITLES};
 use crate::present::{Column, Heading, Tone};
-use crate::tally;
-use crate::tally::avoidable::Avoidable;
+use crate::tally::profile::avoidable::Avoidable;
+use crate::tally::profile::sources::Source;
 use crate::tally::profile::{Profile, Share};
-use crate::tally::sources::Source;
-use crate::tally::sum::Sum;
+use crate::tally::query;
+use crate::tally::snapshot::sum::Sum;
 
 #[derive(Serialize)]
 struct Row {
@@ -52,7 +52,7 @@ struct Cause {
 pub fn write(report: Report, by_server: bool, out: &mut dyn Write) -> Result<()> {
     let Report { snapshot, filter, options, .. } = report;
     let bundles = filter.select(snapshot);
-    let totals = tally::sum(snapshot, &bundles);
+    let totals = query::sum(snapshot, &bundles);
     let profile = Profile::of(snapshot, &bundles);
     let mut sources = if by_server { profile.by_server().sources() } else { profile.sources() };
     let row = |(source, share): &(Source, Share)| Row {

@@ -10,16 +10,16 @@ use super::amounts::{Amounts, Totals};
 use super::data::Shown;
 use super::messages::cost_as;
 use super::table::totals_cell;
+use crate::meter::recall;
 use crate::model::calendar::Timestamp;
 use crate::model::money::Usd;
 use crate::model::text::Name;
 use crate::present::messages::Style;
 use crate::present::{self, Cell, Column, Heading, Tone, spell};
-use crate::tally;
-use crate::tally::prompts::{self, Prompt};
-use crate::tally::recall;
-use crate::tally::sum::Sum;
-use crate::tally::words::Wanted;
+use crate::tally::profile::prompts::{self, Prompt};
+use crate::tally::query;
+use crate::tally::snapshot::sum::Sum;
+use crate::tally::snapshot::words::Wanted;
 
 /// Where a table has all the room that it wants, a prompt is still cut to so many cells.
 const TEXT_WIDTH: usize = 80;
@@ -60,17 +60,17 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Oldest first, or only so many of the dearest.
-pub fn write(report: Report, dearest: Option<usize>, out: &mut dyn Write) -> Result<()> {
+/// Oldest first, or only so many of the costliest.
+pub fn write(report: Report, costliest: Option<usize>, out: &mut dyn Write) -> Result<()> {
     let Report { snapshot, filter, options, .. } = report;
     let bundles = filter.select(snapshot);
-    let mut all = match dearest {
-        Some(count) => prompts::dearest(snapshot, &bundles, count),
+    let mut all = match costliest {
+        Some(count) => prompts::costliest(snapshot, &bundles, count),
         None => prompts::list(snapshot, &bundles),
     };
     options.order.keep_latest(&mut all, Prompt::began_at);
     // A short list for people is of little use without its words. Reading them for all would mean reading every log.
-    let is_short = dearest.is_some() || options.order.last.is_some() || filter.session.is_some();
+    let is_short = costliest.is_some() || options.order.last.is_some() || filter.session.is_some();
     let with_text = options.shows_words || is_short && report.is_private();
     if with_text {
         recall::words(all.iter().map(|prompt| &**snapshot.session_of(prompt.bundle())), Wanted::Prompts);
@@ -82,8 +82,8 @@ pub fn write(report: Report, dearest: Option<usize>, out: &mut dyn Write) -> Res
 
     let mut totals: Sum = all.iter().map(|prompt| &prompt.sum).collect();
     // Unlogged usage belongs to no prompt, so it goes only with the whole list.
-    if dearest.is_none() && options.order.last.is_none() {
-        totals.unlogged = tally::sum(snapshot, &bundles).unlogged;
+    if costliest.is_none() && options.order.last.is_none() {
+        totals.unlogged = query::sum(snapshot, &bundles).unlogged;
     }
     if report.is_table() {
         return Ok(write_table(report, &all, with_text, &totals, out)?);

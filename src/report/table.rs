@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use unicode_width::UnicodeWidthStr;
 
 use super::markdown::{self, Align};
-use super::{Format, Paper, Report};
+use super::{Destination, Format, Report};
 use crate::present::layout::{self, Layout, Shape};
 use crate::present::{self, Cell, Column, Line, Tone, spell};
-use crate::tally::sum::Sum;
+use crate::tally::snapshot::sum::Sum;
 
 /// How a table spells counts of tokens.
 pub type Number = fn(u64) -> String;
@@ -38,11 +38,11 @@ impl OwnColumn {
 
 impl Report<'_> {
     pub(super) fn is_markdown(&self) -> bool {
-        self.format == Format::Table(Paper::Markdown)
+        self.format == Format::Table(Destination::Markdown)
     }
 
     fn terminal_width(&self) -> Option<usize> {
-        if let Format::Table(Paper::Terminal { width }) = self.format { Some(width) } else { None }
+        if let Format::Table(Destination::Terminal { width }) = self.format { Some(width) } else { None }
     }
 
     pub(super) fn width(&self) -> usize {

@@ -16,9 +16,9 @@ use crate::model::calendar::{MINUTE_MS, Timestamp};
 use crate::model::message::Key;
 use crate::present::{alerts, allowances};
 use crate::system::files;
-use crate::tally::alerts::{Alert, Budget, Rules, Scope};
+use crate::tally::now::alerts::{Alert, Budget, Rules, Scope};
+use crate::tally::now::states::Doing;
 use crate::tally::snapshot::Snapshot;
-use crate::tally::states::Doing;
 
 const KEPT_FOR: Duration = Duration::from_secs(62 * 24 * 3600);
 const PASSING: &str = "while-";

@@ -6,8 +6,8 @@ use super::state::App;
 use super::subject::{Focus, PROFILES, Subject};
 use crate::present;
 use crate::present::groups::Group;
+use crate::tally::query::{By, GroupKey};
 use crate::tally::snapshot::Session;
-use crate::tally::{By, GroupKey};
 
 /// Parts the names in the trail of opened pages.
 pub const STEP: &str = " › ";
@@ -53,7 +53,7 @@ pub fn profile(app: &mut App) {
     }
 }
 
-/// Those of one session in order, or else the dearest.
+/// Those of one session in order, or else the costliest.
 pub fn prompts(app: &mut App) {
     let subject = app.page().subject;
     if !subject.leads_to_prompts() {
@@ -62,7 +62,7 @@ pub fn prompts(app: &mut App) {
     if subject == Subject::Groups(By::Session) || app.is_within_session() {
         descend(app, Subject::Prompts, "prompts");
     } else {
-        descend(app, Subject::DearestPrompts, "dearest prompts");
+        descend(app, Subject::CostliestPrompts, "costliest prompts");
     }
 }
 

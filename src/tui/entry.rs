@@ -4,12 +4,12 @@ use crate::model::calendar::Timestamp;
 use crate::model::message::Key;
 use crate::model::money::Usd;
 use crate::model::text::Name;
-use crate::tally::item::Item;
 use crate::tally::profile::Share;
-use crate::tally::prompts::Prompt;
+use crate::tally::profile::prompts::Prompt;
+use crate::tally::profile::sources::{self, Addition};
+use crate::tally::query::{GroupKey, Row};
+use crate::tally::snapshot::item::Item;
 use crate::tally::snapshot::{Session, Snapshot};
-use crate::tally::sources::{self, Addition};
-use crate::tally::{GroupKey, Row};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RowKey {

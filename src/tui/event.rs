@@ -2,7 +2,7 @@
 
 use crossterm::event::Event as Input;
 
-use super::study::Findings;
+use super::calculation::Findings;
 use crate::model::client::Process;
 use crate::tally::snapshot::Snapshot;
 

@@ -46,7 +46,7 @@ pub fn copy_resume_command(app: &App) -> Result<Effect, Refusal> {
 
 fn folder(app: &App, agent: &'static Agent, session: &Session) -> Option<Name> {
     let of_client = session.evidence.as_ref().and_then(|evidence| evidence.client.as_ref()?.0.folder.clone());
-    let store = app.snapshot.bundle(session.bundles.start).labels.shelf.store();
+    let store = app.snapshot.bundle(session.bundles.start).labels.message_store.store();
     let of_log = || origin::working_folder(store, agent, &session.thread.id);
     // An import can hold a folder's name without its path.
     of_client.or_else(of_log).or(session.folder.clone()).filter(|path| Path::new(&**path).has_root())

@@ -13,7 +13,7 @@ pub enum Action {
     Last,
     Open,
     Back,
-    Dearest,
+    Costliest,
     Messages,
     Profile,
     NextProfile,
@@ -45,7 +45,16 @@ impl Action {
         use Action::*;
         matches!(
             self,
-            Move(_) | MovePages(_) | First | Last | Open | Dearest | NextUndercount(_) | CopyId | CopyResume | GoToPane
+            Move(_)
+                | MovePages(_)
+                | First
+                | Last
+                | Open
+                | Costliest
+                | NextUndercount(_)
+                | CopyId
+                | CopyResume
+                | GoToPane
         )
     }
 }
@@ -89,11 +98,11 @@ pub const BINDINGS: &[Binding] = &[
     )
     .hinted(1, "esc", "back"),
     binding("o", "go to its tmux pane", &[(Char('o'), Action::GoToPane)]).hinted(2, "o", "pane"),
-    binding("d", "go to the dearest row", &[(Char('d'), Action::Dearest)]).hinted(2, "d", "dearest"),
+    binding("d", "go to the costliest row", &[(Char('d'), Action::Costliest)]).hinted(2, "d", "costliest"),
     binding("w", "where its money went", &[(Char('w'), Action::Profile)]).hinted(2, "w", "why"),
     binding("v", "by server, skill, subagent", &[(Char('v'), Action::NextProfile)]).hinted(2, "v", "group"),
     binding("t", "its prompts, with costs", &[(Char('t'), Action::Prompts)]).hinted(3, "t", "prompts"),
-    binding("m", "list the dearest messages", &[(Char('m'), Action::Messages)]).hinted(10, "m", "top msgs"),
+    binding("m", "the costliest messages", &[(Char('m'), Action::Messages)]).hinted(10, "m", "top msgs"),
     binding(
         "1-6 Tab",
         "switch views",

@@ -2,6 +2,7 @@
 
 pub mod alarm;
 pub mod background;
+pub mod calculation;
 mod drill;
 pub mod entry;
 pub mod event;
@@ -12,7 +13,6 @@ mod scroll;
 pub mod setup;
 pub mod state;
 pub mod steps;
-pub mod study;
 pub mod subject;
 mod terminal;
 mod theme;
@@ -109,7 +109,7 @@ impl Pane {
         let mut has_waited = false;
         loop {
             let jobs = self.app.take_jobs();
-            let awaits_rows = jobs.iter().any(|job| matches!(job, Job::Study(_)));
+            let awaits_rows = jobs.iter().any(|job| matches!(job, Job::Calculation(_)));
             jobs.into_iter().for_each(|job| self.background.take(job));
             let early =
                 (awaits_rows && !std::mem::take(&mut has_waited)).then(|| events.recv_timeout(PATIENCE).ok()).flatten();

@@ -3,25 +3,25 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use super::calculation::{Calculation, Findings, Found, Question};
 use super::entry::{Entry, RowKey};
-use super::study::{Findings, Found, Question, Study};
 use super::subject::{Focus, Subject};
 use crate::model::calendar::Timestamp;
 use crate::present::groups::Group;
 use crate::present::{Column, Line, audit};
-use crate::tally::compare::{Comparison, Earlier};
-use crate::tally::filter::Filter;
-use crate::tally::item::Item;
-use crate::tally::prompts::Prompt;
+use crate::tally::now::states::Kind;
+use crate::tally::profile::prompts::Prompt;
+use crate::tally::query::compare::{Comparison, Earlier};
+use crate::tally::query::filter::Filter;
+use crate::tally::query::{self, By, GroupKey, Row};
+use crate::tally::snapshot::item::Item;
+use crate::tally::snapshot::sum::Sum;
 use crate::tally::snapshot::{BundleId, Snapshot};
-use crate::tally::states::Kind;
-use crate::tally::sum::Sum;
-use crate::tally::{self, By, GroupKey, Row};
 
 #[derive(Debug)]
 pub enum Rows {
     Groups(Vec<Row>),
-    Studied(Box<Findings>),
+    Calculated(Box<Findings>),
 }
 
 #[derive(Debug)]
@@ -47,14 +47,14 @@ pub struct Page {
     /// What the rows add up to.
     pub bundles: Vec<BundleId>,
     pub totals: Sum,
-    pub dearest: Option<usize>,
+    pub costliest: Option<usize>,
     /// What groups are set against, while the view shows a period.
     pub earlier: Option<Earlier>,
     /// Text that follows the rows.
     pub notes: Vec<Line>,
     /// What its rows should be the findings of, unless they are groups.
-    study: Option<Study>,
-    is_study_handed_out: bool,
+    calculation: Option<Calculation>,
+    is_calculation_handed_out: bool,
 }
 
 /// What a page's rows are drawn from.
@@ -86,11 +86,11 @@ impl Page {
             running: 0,
             bundles: Vec::new(),
             totals: Sum::default(),
-            dearest: None,
+            costliest: None,
             earlier: None,
             notes: Vec::new(),
-            study: None,
-            is_study_handed_out: false,
+            calculation: None,
+            is_calculation_handed_out: false,
         }
     }
 
@@ -99,22 +99,22 @@ impl Page {
     }
 
     pub fn findings(&self) -> Option<&Findings> {
-        if let Rows::Studied(findings) = &self.rows { Some(findings) } else { None }
+        if let Rows::Calculated(findings) = &self.rows { Some(findings) } else { None }
     }
 
     pub fn row_count(&self) -> usize {
         match &self.rows {
             Rows::Groups(rows) => rows.len(),
-            Rows::Studied(findings) => findings.rows.count(),
+            Rows::Calculated(findings) => findings.rows.count(),
         }
     }
 
     pub fn entry(&self, index: usize) -> Option<Entry<'_>> {
         let findings = match &self.rows {
             Rows::Groups(rows) => return rows.get(index).map(Entry::Group),
-            Rows::Studied(findings) => findings,
+            Rows::Calculated(findings) => findings,
         };
-        let snapshot = &*findings.study.snapshot;
+        let snapshot = &*findings.calculation.snapshot;
         match &findings.rows {
             Found::Messages(ids) => ids.get(index).map(|&id| Entry::Message(Item::new(snapshot, id))),
             Found::Sources(rows, _) => rows.get(index).map(Entry::Source),
@@ -179,12 +179,12 @@ impl Page {
             Subject::Groups(by) => {
                 // Years of sessions take megabytes, which the new rows can use again.
                 self.rows = Rows::Groups(Vec::new());
-                let mut rows = tally::group(snapshot, &bundles, by);
+                let mut rows = query::group(snapshot, &bundles, by);
                 self.compare(&mut rows, by, basis);
                 self.fill_groups(rows, basis);
             }
             Subject::Audit => {
-                let found = tally::audit::audit(snapshot, &bundles);
+                let found = query::audit::audit(snapshot, &bundles);
                 self.notes = audit::remarks(&found, &snapshot.health, basis.width.saturating_sub(2));
                 self.fill_groups(found.models, basis);
             }
@@ -216,12 +216,13 @@ impl Page {
     fn ask_for_rows(&mut self, bundles: Vec<BundleId>, Basis { snapshot, filter, .. }: Basis) {
         let Self { subject, sort, is_reversed, .. } = *self;
         let question = Question { subject, focus: self.focus.clone(), filter: filter.clone(), sort, is_reversed };
-        let study = Study { question, snapshot: snapshot.clone() };
-        // A study that was handed out may have given way to another page's.
-        self.is_study_handed_out = self.findings().is_some_and(|findings| findings.study.is_same(&study));
-        self.study = Some(study);
+        let calculation = Calculation { question, snapshot: snapshot.clone() };
+        // A calculation that was handed out may have given way to another page's.
+        self.is_calculation_handed_out =
+            self.findings().is_some_and(|findings| findings.calculation.is_same(&calculation));
+        self.calculation = Some(calculation);
         if self.findings().is_none() && !self.is_of_prompt() {
-            self.totals = tally::sum(snapshot, &bundles);
+            self.totals = query::sum(snapshot, &bundles);
         }
         self.bundles = bundles;
     }
@@ -230,21 +231,22 @@ impl Page {
         matches!(self.focus, Some(Focus::Prompt(_)))
     }
 
-    pub fn take_study(&mut self) -> Option<Study> {
-        if std::mem::replace(&mut self.is_study_handed_out, true) { None } else { self.study.clone() }
+    pub fn take_calculation(&mut self) -> Option<Calculation> {
+        if std::mem::replace(&mut self.is_calculation_handed_out, true) { None } else { self.calculation.clone() }
     }
 
     /// Whether its rows, if it has any, answer an earlier question.
     pub fn awaits_rows(&self) -> bool {
-        let answered = self.findings().map(|findings| &findings.study.question);
-        self.study.as_ref().is_some_and(|study| answered != Some(&study.question))
+        let answered = self.findings().map(|findings| &findings.calculation.question);
+        self.calculation.as_ref().is_some_and(|calculation| answered != Some(&calculation.question))
     }
 
     /// Findings on any other question are dropped.
     pub fn take_findings(&mut self, findings: Box<Findings>) {
-        if self.study.as_ref().is_some_and(|study| study.question == findings.study.question) {
-            let snapshot = findings.study.snapshot.clone();
-            (self.totals, self.dearest, self.rows) = (findings.totals, findings.dearest, Rows::Studied(findings));
+        if self.calculation.as_ref().is_some_and(|calculation| calculation.question == findings.calculation.question) {
+            let snapshot = findings.calculation.snapshot.clone();
+            (self.totals, self.costliest, self.rows) =
+                (findings.totals, findings.costliest, Rows::Calculated(findings));
             self.find_cursor(&snapshot);
         }
     }
@@ -293,7 +295,7 @@ impl Page {
         }
         self.place_running(&mut rows, basis);
         self.totals = rows.iter().map(|row| &row.sum).collect();
-        self.dearest = (0..rows.len()).rev().max_by_key(|&row| Column::Cost.sum_order(&rows[row].sum));
+        self.costliest = (0..rows.len()).rev().max_by_key(|&row| Column::Cost.sum_order(&rows[row].sum));
         self.rows = Rows::Groups(rows);
     }
 

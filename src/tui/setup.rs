@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use crate::ingest::Agent;
 use crate::model::calendar::{Day, Period, Zone};
 use crate::model::text::Name;
-use crate::tally::alerts::Rules;
-use crate::tally::filter::Filter;
-use crate::tally::subscriptions::Plans;
+use crate::tally::now::alerts::Rules;
+use crate::tally::query::filter::Filter;
+use crate::tally::query::subscriptions::Plans;
 
 pub struct Setup {
     pub zone: Zone,

@@ -12,17 +12,18 @@ use super::subject::{Focus, Subject};
 use crate::model::calendar::{Day, Period, Timestamp, Window};
 use crate::model::money::Usd;
 use crate::present::currency;
-use crate::tally::activity::Rate;
-use crate::tally::alerts::Budget;
-use crate::tally::compare::Comparison;
-use crate::tally::filter::Filter;
-use crate::tally::series::Measure;
+use crate::tally::now::activity::Rate;
+use crate::tally::now::alerts::Budget;
+use crate::tally::now::blocks;
+use crate::tally::now::states::{self, Kind};
+use crate::tally::query::compare::Comparison;
+use crate::tally::query::filter::Filter;
+use crate::tally::query::series::Measure;
+use crate::tally::query::subscriptions::{self, Worth};
+use crate::tally::query::{self, By, GroupKey, Row, reprice};
+use crate::tally::snapshot::sum::Sum;
+use crate::tally::snapshot::words::Wanted;
 use crate::tally::snapshot::{BundleId, Snapshot};
-use crate::tally::states::{self, Kind};
-use crate::tally::subscriptions::{self, Worth};
-use crate::tally::sum::Sum;
-use crate::tally::words::Wanted;
-use crate::tally::{self, By, GroupKey, Row, blocks, reprice};
 
 pub const VIEWS: [(&str, Subject); 6] = [
     ("Sessions", Subject::Groups(By::Session)),
@@ -172,18 +173,21 @@ impl App {
 
     /// The work that the screen is waiting for, and that nobody has been given yet.
     pub fn take_jobs(&mut self) -> Vec<Job> {
-        let study = self.page_mut().take_study().map(|study| Job::Study(study.into()));
+        let calculation = self.page_mut().take_calculation().map(|calculation| Job::Calculation(calculation.into()));
         let page = self.page();
         let wanted = match page.subject {
             Subject::Groups(_) | Subject::Audit | Subject::Profile { .. } => Wanted::FirstPrompt,
-            Subject::Prompts | Subject::DearestPrompts => Wanted::Prompts,
-            Subject::Messages | Subject::Undercounts | Subject::Dearest | Subject::Additions => Wanted::Everything,
+            Subject::Prompts | Subject::CostliestPrompts => Wanted::Prompts,
+            Subject::Messages | Subject::Undercounts | Subject::Costliest | Subject::Additions => Wanted::Everything,
         };
         let in_sight = (0..page.pinned()).chain(page.offset..page.offset + self.height);
         let shown = in_sight.filter_map(|index| page.entry(index)?.session(&self.snapshot));
         // A search goes through the labels of all sessions.
         let searched = self.snapshot.sessions.iter().take(if page.search.is_empty() { 0 } else { usize::MAX });
-        [study, Job::recall(shown, wanted), Job::recall(searched, Wanted::FirstPrompt)].into_iter().flatten().collect()
+        [calculation, Job::recall(shown, wanted), Job::recall(searched, Wanted::FirstPrompt)]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     pub fn today(&self) -> Day {
@@ -255,7 +259,7 @@ impl App {
         self.overview.earlier = earlier.map(|earlier| earlier.total());
         self.overview.if_paid = if self.only_zero_cost { reprice::if_paid(snapshot, &bundles) } else { None };
         let is_summed = self.opened.is_empty() && matches!(self.page().subject, Subject::Groups(_));
-        self.overview.totals = if is_summed { self.page().totals } else { tally::sum(snapshot, &bundles) };
+        self.overview.totals = if is_summed { self.page().totals } else { query::sum(snapshot, &bundles) };
         self.overview.bundles = bundles;
     }
 
@@ -287,7 +291,7 @@ impl App {
         let mut recent = self.filter(0).over(Window::between(today.plus(-1), today.plus(1))).select(snapshot);
         self.overview.rate = Rate::of(snapshot, &recent, self.now);
         recent.retain(|&id| snapshot.day_of(id) == today);
-        self.overview.today = tally::sum(snapshot, &recent);
+        self.overview.today = query::sum(snapshot, &recent);
         self.overview.kinds = states::kinds(snapshot, &self.flags(), self.now);
         self.overview.budgets = self.setup.alerts.budgets(snapshot, self.now);
     }

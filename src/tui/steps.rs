@@ -1,7 +1,7 @@
 //! Parts a period into the steps of a chart: whole days where it is long, so that no old message has to be loaded.
 
 use crate::model::calendar::{DAY_MS, Day, MINUTE_MS, Timestamp, Window};
-use crate::tally::series::{Measure, series};
+use crate::tally::query::series::{Measure, series};
 use crate::tally::snapshot::{BundleId, Snapshot};
 
 const STEP_MINUTES: [usize; 8] = [10, 15, 30, 60, 120, 240, 360, 720];

@@ -2,7 +2,8 @@
 
 use crate::model::calendar::Timestamp;
 use crate::present::Column;
-use crate::tally::{By, sources};
+use crate::tally::profile::sources;
+use crate::tally::query::By;
 
 /// What `v` goes through.
 pub const PROFILES: [Subject; 4] = [
@@ -20,16 +21,16 @@ pub enum Subject {
     Messages,
     /// The undercounted messages of one model.
     Undercounts,
-    /// The dearest messages of all sessions.
-    Dearest,
+    /// The costliest messages of all sessions.
+    Costliest,
     Profile {
         by_server: bool,
     },
-    /// The dearest of one source.
+    /// The costliest of one source.
     Additions,
     /// Of one session.
     Prompts,
-    DearestPrompts,
+    CostliestPrompts,
 }
 
 /// What a page is about, where a filter cannot say that.
@@ -53,7 +54,7 @@ impl Subject {
 
     pub fn leads_to_prompts(self) -> bool {
         // No prompt belongs to one source, though the trail would say so.
-        !matches!(self, Self::Prompts | Self::DearestPrompts | Self::Additions)
+        !matches!(self, Self::Prompts | Self::CostliestPrompts | Self::Additions)
     }
 
     /// Whether its rows are made of whole messages, whose first lines can undercount.
@@ -78,11 +79,11 @@ impl Subject {
             Self::Audit => vec![Missed, MissedCost, Output, Column::name_of(By::Model)],
             Self::Messages => vec![Time, Cost, Output, CacheWrite, Tokens],
             Self::Undercounts => vec![Output, Cost, Time],
-            Self::Dearest => vec![Cost, Output],
+            Self::Costliest => vec![Cost, Output],
             Self::Profile { .. } => vec![Cost, Added, Billed],
             Self::Additions => vec![Cost, Tokens, Carried],
             Self::Prompts => vec![Time, Cost, Duration, Messages, Tokens],
-            Self::DearestPrompts => vec![Cost, Duration, Messages, Tokens],
+            Self::CostliestPrompts => vec![Cost, Duration, Messages, Tokens],
         }
     }
 }

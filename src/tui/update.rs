@@ -14,8 +14,9 @@ use super::view;
 use crate::model::calendar::{MINUTE_MS, Period, Timestamp};
 use crate::model::text;
 use crate::present::Column;
+use crate::tally::now::{blocks, states};
+use crate::tally::query::{GroupKey, Row};
 use crate::tally::snapshot::Snapshot;
-use crate::tally::{GroupKey, Row, blocks, states};
 
 const WHEEL_ROWS: isize = 3;
 const MAX_SEARCH_BYTES: usize = 200;
@@ -156,7 +157,7 @@ fn act(app: &mut App, action: Action, now: Timestamp) -> Option<Effect> {
             go_to(app, usize::MAX);
             scroll_notes(app, isize::MAX);
         }
-        (Action::Dearest, _) => go_to(app, app.page().dearest?),
+        (Action::Costliest, _) => go_to(app, app.page().costliest?),
         (Action::NextUndercount(step), _) => next_undercount(app, step),
         (Action::CopyId, _) => return hand_over(app, handover::copy_id),
         (Action::CopyResume, _) => return hand_over(app, handover::copy_resume_command),
@@ -188,9 +189,9 @@ fn ask_anew(app: &mut App, action: Action) {
         Action::Profile => drill::profile(app),
         Action::NextProfile => drill::next_profile(page),
         Action::Prompts => drill::prompts(app),
-        Action::Messages if page.subject != Subject::Dearest => {
+        Action::Messages if page.subject != Subject::Costliest => {
             page.detail_offset = None;
-            app.opened.push(Page::new(Subject::Dearest, None, "Dearest messages".into()));
+            app.opened.push(Page::new(Subject::Costliest, None, "Costliest messages".into()));
         }
         Action::Back if page.detail_offset.is_some() => page.detail_offset = None,
         Action::Back if !page.search.is_empty() => page.search.clear(),

@@ -150,7 +150,7 @@ fn every_case_grown_under_watch_with_a_restart_ends_on_its_true_totals() {
             let goal = if stage == STAGES { expected } else { total(&home.fresh()) };
             view.until(&format!("{name} at stage {stage}"), |snapshot| {
                 // These stages put a session's counters ahead of its rows, which no agent does.
-                let seen = tallytop::tally::sum::Sum { unlogged: goal.unlogged, ..total(snapshot) };
+                let seen = tallytop::tally::snapshot::sum::Sum { unlogged: goal.unlogged, ..total(snapshot) };
                 match stage {
                     // Whether a subagent's calls count in its own turn or its parent's depends on which log is ahead.
                     STAGES if truth["source"] == "grok" => (seen.messages, seen.tokens) == (goal.messages, goal.tokens),

@@ -14,9 +14,9 @@ use tallytop::cli::flags::Flags;
 use tallytop::demo::Demo;
 use tallytop::ingest::Home;
 use tallytop::ingest::presence::Presence;
+use tallytop::meter;
 use tallytop::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
 use tallytop::model::limit::Limit;
-use tallytop::tally::states;
 use tallytop::tui::event::{Effect, Event};
 use tallytop::tui::state::App;
 use tallytop::tui::update::update;
@@ -64,7 +64,7 @@ impl Pane {
         let mut snapshot = self.running.look();
         self.presence.look_at_clients(self.now);
         self.presence.look_at_logs(&self.running.tracker.inventory, self.now);
-        states::attach(&mut snapshot, &self.presence, self.now);
+        meter::attach_evidence(&mut snapshot, &self.presence, self.now);
         self.send(Event::Snapshot(Box::new(snapshot)));
     }
 
@@ -149,10 +149,10 @@ fn each_view_has_its_key_and_tab_goes_round() {
 }
 
 #[test]
-fn three_keys_reach_the_dearest_message_and_esc_leads_back_without_quitting() {
+fn three_keys_reach_the_costliest_message_and_esc_leads_back_without_quitting() {
     let mut pane = Pane::demo(80, 24);
     let first = pane.screen();
-    assert_snapshot!("dearest", pane.keys("\nd\n").screen());
+    assert_snapshot!("costliest", pane.keys("\nd\n").screen());
     assert_eq!([(); 4].map(|()| pane.press(KeyCode::Esc)), [None, None, None, None]);
     assert_eq!(pane.screen(), first);
     assert_shows(&pane.keys("3ll").screen(), "Projects › billing-api › Fix invoice");
@@ -160,9 +160,9 @@ fn three_keys_reach_the_dearest_message_and_esc_leads_back_without_quitting() {
 }
 
 #[test]
-fn m_lists_the_dearest_messages_of_a_period_as_the_report_does() {
+fn m_lists_the_costliest_messages_of_a_period_as_the_report_does() {
     let mut pane = Pane::demo(100, 16);
-    assert_snapshot!("dearest_yesterday", pane.keys("[m").screen());
+    assert_snapshot!("costliest_yesterday", pane.keys("[m").screen());
     let day = ["messages", "-s", "2026-10-19", "-u", "2026-10-19"];
     let most = rows(&pane.home.json(&day)).iter().filter_map(|row| row["cost_usd"].as_f64()).fold(0.0, f64::max);
     assert_eq!(pane.home.json(&[&day[..], &["--dearest", "1"]].concat())["totals"]["cost_usd"], most);
@@ -418,7 +418,7 @@ fn b_swaps_in_the_tokens_by_kind_and_a_lower_bound_is_marked() {
 fn bars_scale_to_the_screen_and_the_chart_to_the_months_in_use() {
     let home = Sandbox::new();
     home.log((0..40).map(|id| reply(&format!("s{id}"), id)));
-    home.log([Reply { at: at("2025-01-01T00:00:00Z"), output: 9_000_000, ..reply("dear", 99) }]);
+    home.log([Reply { at: at("2025-01-01T00:00:00Z"), output: 9_000_000, ..reply("expensive", 99) }]);
     let mut pane = Pane::on(home, 120, 24);
     assert_shows(&pane.selected(), "━━━━━━━");
     assert!(!pane.screen().contains("2025"));

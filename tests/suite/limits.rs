@@ -4,7 +4,7 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 use tallytop::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS, Timestamp};
 use tallytop::model::limit::Limit;
-use tallytop::tally::limits::{self, Forecast};
+use tallytop::tally::now::limits::{self, Forecast};
 
 use crate::journeys::{NOW, Pane, assert_shows};
 use crate::states::ago;

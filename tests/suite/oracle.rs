@@ -26,9 +26,9 @@ use tallytop::model::calendar::{MINUTE_MS, Timestamp};
 use tallytop::model::message::{Damaged, Key, Message, Tokens};
 use tallytop::model::record::Record;
 use tallytop::model::sink::{Place, Sink};
+use tallytop::tally::query::{self, By};
 use tallytop::tally::snapshot::Snapshot;
-use tallytop::tally::sum::Sum;
-use tallytop::tally::{self, By};
+use tallytop::tally::snapshot::sum::Sum;
 
 use crate::support::{HISTORY, PATIENCE, Running, Sandbox};
 
@@ -135,7 +135,7 @@ fn plain_join(running: &mut Running) -> BTreeMap<String, (u64, u64)> {
 }
 
 fn rows(snapshot: &Snapshot, by: By) -> Vec<(String, Sum)> {
-    let rows = tally::group(snapshot, &snapshot.bundle_ids().collect::<Vec<_>>(), by);
+    let rows = query::group(snapshot, &snapshot.bundle_ids().collect::<Vec<_>>(), by);
     rows.into_iter().map(|row| (format!("{:?}", row.key), row.sum)).collect()
 }
 
@@ -252,7 +252,7 @@ proptest! {
                     let held: BTreeSet<_> = messages.iter().map(|(agent, id, _)| (agent.clone(), *id)).collect();
                     prop_assert!(owed.difference(&forgotten).all(|message| held.contains(message)));
 
-                    let by_agent = tally::group(&snapshot, &snapshot.bundle_ids().collect::<Vec<_>>(), By::Agent);
+                    let by_agent = query::group(&snapshot, &snapshot.bundle_ids().collect::<Vec<_>>(), By::Agent);
                     let totals: BTreeMap<_, _> = by_agent.iter().map(|row| (row.key.to_string(), (row.sum.messages, row.sum.tokens.output))).collect();
                     prop_assert_eq!(totals.values().map(|total| total.0).sum::<u64>(), messages.len() as u64);
                     prop_assert_eq!(totals, plain_join(&mut processes[process]));

@@ -8,15 +8,15 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rusqlite::Connection;
 use serde_json::{Value, json};
+use tallytop::meter::recall;
 use tallytop::model::calendar::{HOUR_MS, Window};
 use tallytop::model::money::Usd;
-use tallytop::tally::filter::Filter;
-use tallytop::tally::profile::Profile;
-use tallytop::tally::recall;
+use tallytop::tally::profile::{Profile, prompts};
+use tallytop::tally::query;
+use tallytop::tally::query::filter::Filter;
 use tallytop::tally::snapshot::Snapshot;
-use tallytop::tally::sum::Sum;
-use tallytop::tally::words::Wanted;
-use tallytop::tally::{self, prompts};
+use tallytop::tally::snapshot::sum::Sum;
+use tallytop::tally::snapshot::words::Wanted;
 
 use crate::journeys::{Pane, assert_shows};
 use crate::support::{CONFIG, HISTORY, Reply, Sandbox, assert_has, cases, column, log_of, reply, rows};
@@ -198,7 +198,7 @@ fn words_are_read_from_the_log_only_when_asked_for() {
 
 fn assert_adds_up(snapshot: &Snapshot, window: Window, about: &str) {
     let bundles = Filter { window, ..Filter::default() }.select(snapshot);
-    let totals = tally::sum(snapshot, &bundles);
+    let totals = query::sum(snapshot, &bundles);
     let profile = Profile::of(snapshot, &bundles);
     let sources = profile.sources();
     assert_eq!(sources.iter().map(|(_, share)| share.cost).sum::<Usd>(), totals.usd(), "{about}");

@@ -8,9 +8,9 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
+use tallytop::tally::query::{self, By};
 use tallytop::tally::snapshot::Snapshot;
-use tallytop::tally::sum::Sum;
-use tallytop::tally::{self, By};
+use tallytop::tally::snapshot::sum::Sum;
 use tallytop::tui::entry::Entry;
 use tallytop::tui::event::Event;
 use tallytop::tui::keymap::BINDINGS;
@@ -37,7 +37,7 @@ fn line() -> impl Strategy<Value = Reply> {
 }
 
 fn by_session(snapshot: &Snapshot) -> Vec<(String, Sum)> {
-    let rows = tally::group(snapshot, &snapshot.bundle_ids().collect::<Vec<_>>(), By::Session);
+    let rows = query::group(snapshot, &snapshot.bundle_ids().collect::<Vec<_>>(), By::Session);
     rows.into_iter().map(|row| (row.key.to_string(), row.sum)).collect()
 }
 

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 use tallytop::model::calendar::{DAY_MS, HOUR_MS, Period, SECOND_MS, Timestamp};
-use tallytop::tally::filter::Filter;
-use tallytop::tally::subscriptions::{self, Plan};
-use tallytop::tally::{self, reprice};
+use tallytop::tally::query;
+use tallytop::tally::query::filter::Filter;
+use tallytop::tally::query::reprice;
+use tallytop::tally::query::subscriptions::{self, Plan};
 
 use crate::support::{CONFIG, Reply, Sandbox, assert_has, at, column, reply, rows};
 
@@ -39,7 +40,7 @@ fn this_week_meets_the_same_part_of_the_last() {
     home.log([spent(6, 1, now, "/shop"), spent(1, 2, now, "/blog")]);
     home.log([spent(2, 3, week_ago, "/shop"), spent(3, 4, week_ago, "/gone")]);
     home.log([Reply { session: "s3".into(), ..spent(50, 5, week_ago.plus(HOUR_MS), "/shop") }]);
-    let report = ask_json(&home, "Is this week dearer");
+    let report = ask_json(&home, "Is this week more expensive");
     assert_eq!(column(&report, "key"), json!(["shop", "blog", "gone"]));
     assert_eq!(column(&report, "previous_cost_usd"), json!([2.0, 0.0, 3.0]));
     assert_has(
@@ -52,7 +53,7 @@ fn this_week_meets_the_same_part_of_the_last() {
         &json!({"cost_usd": 7.0, "previous_cost_usd": 5.0, "previous_tokens": 250_000}),
         "all",
     );
-    let table = ask(&home, "Is this week dearer", &[]);
+    let table = ask(&home, "Is this week more expensive", &[]);
     assert!(["+$4.00 +200%", "+$1.00   new", "-$3.00 -100%"].iter().all(|change| table.contains(change)), "{table}");
 }
 
@@ -168,7 +169,7 @@ fn machines_get_a_report_a_column_and_a_search() {
 
     let snapshot = laptop.start().look();
     let found = Filter { words: vec!["box".into()], ..Filter::default() }.select(&snapshot);
-    assert_eq!(tally::sum(&snapshot, &found).usd().dollars(), 2.0);
+    assert_eq!(query::sum(&snapshot, &found).usd().dollars(), 2.0);
 }
 
 #[test]

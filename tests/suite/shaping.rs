@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use tallytop::cli::flags::Flags;
-use tallytop::report::{self, Format, Options, Paper, Report};
-use tallytop::tally::filter::Filter;
+use tallytop::report::{self, Destination, Format, Options, Report};
+use tallytop::tally::query::filter::Filter;
 
 use crate::reports::{assert_adds_up, home_across_a_clock_change};
 use crate::support::{CONFIG, Reply, Running, Sandbox, assert_has, column, log_of, reply, rows, title};
@@ -139,12 +139,12 @@ fn output_that_is_not_final_is_marked_and_the_audit_leads_with_its_findings() {
 }
 
 #[test]
-fn the_dearest_messages_keep_their_session_and_cause_at_80_columns() {
+fn the_costliest_messages_keep_their_session_and_cause_at_80_columns() {
     let home = Sandbox::new();
     home.append(log_of("a"), title("a", "Fix the rounding of invoices in all currencies"));
     home.log([Reply { output: 50_000, ..reply("a", 1) }]);
     let snapshot = Running::new(&home.settings(Flags::default())).look();
-    let format = Format::Table(Paper::Terminal { width: 80 });
+    let format = Format::Table(Destination::Terminal { width: 80 });
     let report = Report { snapshot: &snapshot, filter: &Filter::default(), format, options: &Options::default() };
     let mut out = Vec::new();
     report::messages::write(report, Some(1), &mut out).unwrap();

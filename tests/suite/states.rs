@@ -4,8 +4,8 @@ use crossterm::event::{MouseButton, MouseEventKind};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 use tallytop::model::calendar::{HOUR_MS, MINUTE_MS, SECOND_MS, Timestamp};
-use tallytop::tally::activity::Rate;
-use tallytop::tally::states;
+use tallytop::tally::now::activity::Rate;
+use tallytop::tally::now::states;
 
 use crate::journeys::{NOW, Pane, assert_shows};
 use crate::support::{Reply, Sandbox, assert_has, at, log_of, reply};

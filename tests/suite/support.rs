@@ -12,10 +12,10 @@ use tallytop::cli::settings::Settings;
 use tallytop::ingest::Home;
 use tallytop::ingest::live::Live;
 use tallytop::ingest::tracker::Tracker;
+use tallytop::meter::{Meter, Scope};
 use tallytop::model::calendar::Timestamp;
-use tallytop::tally::meter::{Meter, Scope};
 use tallytop::tally::snapshot::Snapshot;
-use tallytop::tally::sum::Sum;
+use tallytop::tally::snapshot::sum::Sum;
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_tallytop");

@@ -4,16 +4,16 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::survey::{PATIENCE, Survey};
+use super::loaded::{Loaded, PATIENCE};
 use crate::cli::doctor;
 use crate::cli::settings::Settings;
-use crate::tally::meter::Scope;
+use crate::meter::Scope;
 
 pub fn run(settings: &Settings, out: &mut dyn Write) -> Result<()> {
-    let mut survey = Survey::of(settings, Scope::everything(), PATIENCE)?;
-    survey.tracker.history.read(|store| store.check())?;
-    survey.look_again()?;
-    doctor::write(settings, &mut survey.tracker, &survey.snapshot, &survey.meter.pricer.prices, out)?;
-    survey.leave();
+    let mut loaded = Loaded::of(settings, Scope::everything(), PATIENCE)?;
+    loaded.tracker.history.read(|store| store.check())?;
+    loaded.look_again()?;
+    doctor::write(settings, &mut loaded.tracker, &loaded.snapshot, &loaded.meter.pricer.prices, out)?;
+    loaded.leave();
     Ok(())
 }

@@ -6,23 +6,23 @@ use std::io::Write;
 use anyhow::{Context, Result, bail};
 use foldhash::{HashMap, HashSet};
 
-use super::survey::{Survey, tell};
+use super::loaded::{Loaded, tell};
 use crate::cli::settings::Settings;
 use crate::history::export::{self, Disclose, Exported};
 use crate::ledger::{Ledger, Lineage};
-use crate::tally::item::{self, Item};
+use crate::tally::snapshot::item::{self, Item};
 
 pub fn run(settings: &Settings, disclose: Disclose, out: &mut impl Write) -> Result<()> {
-    let survey = Survey::take(settings)?;
-    let written = write(&survey, disclose, out);
-    survey.leave();
+    let loaded = Loaded::for_dates(settings)?;
+    let written = write(&loaded, disclose, out);
+    loaded.leave();
     written
 }
 
-fn write(survey: &Survey, disclose: Disclose, out: &mut impl Write) -> Result<()> {
-    let snapshot = &survey.snapshot;
-    survey.filter.unknown_names(snapshot).iter().for_each(|sentence| tell(sentence));
-    let bundles = survey.filter.select(snapshot);
+fn write(loaded: &Loaded, disclose: Disclose, out: &mut impl Write) -> Result<()> {
+    let snapshot = &loaded.snapshot;
+    loaded.filter.unknown_names(snapshot).iter().for_each(|sentence| tell(sentence));
+    let bundles = loaded.filter.select(snapshot);
     let ids = item::list(snapshot, &bundles, |_| true);
     // A part that looks whole could take the place of a good backup.
     if snapshot.history_error().is_some() {
@@ -32,7 +32,7 @@ fn write(survey: &Survey, disclose: Disclose, out: &mut impl Write) -> Result<()
     let is_whole = |own: &&[u32]| own.len() == snapshot.session_of(own[0]).bundles.len();
     let whole: HashSet<u32> = snapshot.by_session(&bundles).filter(is_whole).map(|own| own[0]).collect();
 
-    let mut ledger = Ledger::for_reading(survey.meter.store().context("history is not open")?, survey.tracker.rules())?;
+    let mut ledger = Ledger::for_reading(loaded.meter.store().context("history is not open")?, loaded.tracker.rules())?;
     let mut lineages = HashMap::default();
     for item in ids.into_iter().map(|id| Item::new(snapshot, id)) {
         let (labels, session, record) = (&item.bundle.labels, item.session(), item.record());

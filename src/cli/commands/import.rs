@@ -5,14 +5,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use super::survey::{Survey, tell};
+use super::loaded::{Loaded, tell};
 use crate::cli::settings::{Keeping, Settings};
 use crate::history::export::Import;
 use crate::model::calendar::Timestamp;
 use crate::model::misuse::Misuse;
 use crate::present::spell;
 use crate::system::files;
-use crate::tally::filter::Filter;
+use crate::tally::query::filter::Filter;
 use crate::tally::snapshot::Snapshot;
 
 pub fn run(settings: &Settings, file: &Path) -> Result<()> {
@@ -31,11 +31,11 @@ pub fn run(settings: &Settings, file: &Path) -> Result<()> {
     let name = if file == "-" { "stdin".as_ref() } else { file };
     let import = read(file).with_context(|| format!("nothing was imported from {}", name.display()))?;
 
-    let mut survey = Survey::with_history(settings)?;
-    let before = message_count(&survey.snapshot);
-    survey.change(|ledger| ledger.import(&import)).context("nothing was imported")?;
-    survey.look_again()?;
-    let new = message_count(&survey.snapshot).saturating_sub(before);
+    let mut loaded = Loaded::with_history(settings)?;
+    let before = message_count(&loaded.snapshot);
+    loaded.change(|ledger| ledger.import(&import)).context("nothing was imported")?;
+    loaded.look_again()?;
+    let new = message_count(&loaded.snapshot).saturating_sub(before);
     let machines = import.machines().join(", ");
     let machines = if machines.is_empty() { "an empty file" } else { &machines };
     tell(&format!(
@@ -43,7 +43,7 @@ pub fn run(settings: &Settings, file: &Path) -> Result<()> {
         spell::counted(import.messages, "message"),
         spell::grouped(new)
     ));
-    survey.leave();
+    loaded.leave();
     Ok(())
 }
 

@@ -5,17 +5,17 @@ mod export;
 mod forget;
 mod import;
 pub mod live;
+mod loaded;
 mod prices;
 mod reports;
 mod status;
-mod survey;
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anyhow::{Context, Result};
 use clap::CommandFactory;
 
-pub use self::survey::tell;
+pub use self::loaded::tell;
 use crate::cli::flags::{Cli, Command, Flags, PricesAction};
 use crate::cli::settings::Settings;
 use crate::cli::shaping::Shaping;
@@ -27,7 +27,7 @@ use crate::present::currency::Currency;
 use crate::report;
 use crate::report::bill::Bill;
 use crate::report::groups::Subject;
-use crate::tally::By;
+use crate::tally::query::By;
 use crate::tally::snapshot::Snapshot;
 
 pub fn run(Cli { command, flags }: Cli, home: &Home) -> Result<()> {
@@ -59,9 +59,9 @@ fn dispatch<'a>(command: Command, resolve: impl Fn() -> Result<Setup<'a>>, out: 
         Command::Monthly => grouped(Subject::By(By::Period(Period::Month))),
         Command::Blocks { active: false } => grouped(Subject::Blocks),
         Command::Blocks { active: true } => grouped(Subject::OpenBlock),
-        Command::Messages { dearest } => reports::print(&setup()?, |it| report::messages::write(it, dearest, out)),
+        Command::Messages { costliest } => reports::print(&setup()?, |it| report::messages::write(it, costliest, out)),
         Command::Profile { by_server } => reports::profile(&setup()?, by_server, out),
-        Command::Prompts { dearest } => reports::print(&setup()?, |it| report::prompts::write(it, dearest, out)),
+        Command::Prompts { costliest } => reports::print(&setup()?, |it| report::prompts::write(it, costliest, out)),
         Command::Audit => reports::print(&setup()?, |it| report::audit::write(it, out)),
         Command::Reconcile { file, date_order, decimal } => {
             // A bill is in dollars, and is compared as it stands.

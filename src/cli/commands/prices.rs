@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::{Context, Result};
 
 use super::Setup;
-use super::survey::{Survey, tell};
+use super::loaded::{Loaded, tell};
 use crate::cli::settings::Settings;
 use crate::model::calendar::Timestamp;
 use crate::model::text;
@@ -14,11 +14,11 @@ use crate::prices::update;
 use crate::report::{self, Options};
 
 pub fn show(setup: &Setup, name: Option<&str>, out: &mut dyn Write) -> Result<()> {
-    let survey = Survey::take(&setup.settings)?;
-    let name = name.or(survey.filter.model.as_deref());
+    let loaded = Loaded::for_dates(&setup.settings)?;
+    let name = name.or(loaded.filter.model.as_deref());
     let options = Options::default();
-    report::prices::write(survey.report(setup.shaping.format(), &options), &survey.meter.pricer.prices, name, out)?;
-    survey.leave();
+    report::prices::write(loaded.report(setup.shaping.format(), &options), &loaded.meter.pricer.prices, name, out)?;
+    loaded.leave();
     Ok(())
 }
 

@@ -5,22 +5,22 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::Setup;
-use super::survey::{PATIENCE, Survey, tell};
+use super::loaded::{Loaded, PATIENCE, tell};
 use crate::cli::settings::Settings;
+use crate::meter::Scope;
+use crate::meter::digest::Distinctions;
 use crate::model::calendar::{Period, Timestamp, Window, Zone};
 use crate::model::misuse::Misuse;
 use crate::present::standing;
 use crate::report::bill::Bill;
 use crate::report::groups::{self, Subject};
 use crate::report::{self, Format, Report};
-use crate::tally::By;
-use crate::tally::compare::Comparison;
-use crate::tally::digest::Grain;
-use crate::tally::meter::Scope;
+use crate::tally::query::By;
+use crate::tally::query::compare::Comparison;
 
 /// Runs a report on the sessions that the flags' dates can select.
 pub fn print(setup: &Setup, write: impl FnOnce(Report) -> Result<()>) -> Result<()> {
-    print_from(Survey::take(&setup.settings)?, setup, None, write)
+    print_from(Loaded::for_dates(&setup.settings)?, setup, None, write)
 }
 
 pub fn grouped(setup: &Setup, subject: Subject, out: &mut dyn Write) -> Result<()> {
@@ -37,40 +37,42 @@ fn write_groups(setup: &Setup, subject: Subject, out: &mut dyn Write) -> Result<
         window.since = comparison.window.since;
     }
     let scope = match subject {
-        Subject::By(by) => Scope { digest: grain(setup, by, window), ..settings.scope(window) },
+        Subject::By(by) => Scope { digest: distinctions(setup, by, window), ..settings.scope(window) },
         // Where a block starts depends on all that came before it.
         Subject::Blocks | Subject::OpenBlock => Scope::everything(),
     };
-    let mut survey = Survey::of(settings, scope, PATIENCE)?;
+    let mut loaded = Loaded::of(settings, scope, PATIENCE)?;
     if matches!(subject, Subject::By(By::Session) | Subject::Blocks | Subject::OpenBlock) {
-        survey.add_states(&mut settings.presence());
+        loaded.add_states(&mut settings.presence());
     }
-    print_from(survey, setup, comparison, |report| groups::write(report, subject, &settings.subscriptions, out))
+    print_from(loaded, setup, comparison, |report| groups::write(report, subject, &settings.subscriptions, out))
 }
 
 /// What a report tells apart, unless it needs single sessions or messages.
-fn grain(Setup { settings, shaping, .. }: &Setup, by: By, window: Window) -> Option<Grain> {
+fn distinctions(Setup { settings, shaping, .. }: &Setup, by: By, window: Window) -> Option<Distinctions> {
     let filter = settings.filter(Timestamp::now().utc_day());
     if filter.session.is_some() || shaping.compare || shaping.price_as.is_some() {
         return None;
     }
     let needs_days = window != Window::default() || !settings.subscriptions.is_empty();
     let by_name = filter.takes_names();
-    let mut grain =
-        Grain { period: needs_days.then_some(Period::Day), projects: by_name, models: by_name, branches: false };
+    let mut distinctions =
+        Distinctions { period: needs_days.then_some(Period::Day), projects: by_name, models: by_name, branches: false };
     for grouping in [by].into_iter().chain(shaping.split()) {
         match grouping {
             By::Session | By::Skill | By::Subagent => return None,
             // Days are all that weeks and months have in common.
-            By::Period(period) if grain.period.is_some_and(|other| other != period) => grain.period = Some(Period::Day),
-            By::Period(period) => grain.period = Some(period),
-            By::Model => grain.models = true,
-            By::Project => grain.projects = true,
-            By::Branch => (grain.projects, grain.branches) = (true, true),
+            By::Period(period) if distinctions.period.is_some_and(|other| other != period) => {
+                distinctions.period = Some(Period::Day)
+            }
+            By::Period(period) => distinctions.period = Some(period),
+            By::Model => distinctions.models = true,
+            By::Project => distinctions.projects = true,
+            By::Branch => (distinctions.projects, distinctions.branches) = (true, true),
             By::Agent | By::Machine => {}
         }
     }
-    Some(grain)
+    Some(distinctions)
 }
 
 fn comparison(settings: &Settings, subject: Subject, now: Timestamp) -> Result<Comparison> {
@@ -92,17 +94,17 @@ pub fn reconcile(mut setup: Setup, bill: &Bill, out: &mut dyn Write) -> Result<(
 }
 
 fn print_from(
-    mut survey: Survey,
+    mut loaded: Loaded,
     setup: &Setup,
     comparison: Option<Comparison>,
     write: impl FnOnce(Report) -> Result<()>,
 ) -> Result<()> {
-    setup.add_demo_limits(&mut survey.snapshot);
-    let options = setup.shaping.options(&survey.meter.pricer.prices, comparison)?;
-    let report = survey.report(setup.shaping.format(), &options);
+    setup.add_demo_limits(&mut loaded.snapshot);
+    let options = setup.shaping.options(&loaded.meter.pricer.prices, comparison)?;
+    let report = loaded.report(setup.shaping.format(), &options);
     tell_why_short(report, setup);
     write(report)?;
-    survey.leave();
+    loaded.leave();
     Ok(())
 }
 

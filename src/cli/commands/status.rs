@@ -6,11 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::Setup;
-use super::survey::Survey;
+use super::loaded::Loaded;
 use crate::agents::claude;
 use crate::cli::flags::{Colour, StatusFlags};
 use crate::history::session_key;
 use crate::ingest::presence::Presence;
+use crate::meter::Scope;
 use crate::model::batch::Batch;
 use crate::model::calendar::{Timestamp, Window};
 use crate::model::limit::Limit;
@@ -19,7 +20,6 @@ use crate::model::sink::Sink;
 use crate::model::thread::OwnTotal;
 use crate::report::status::{Hook, Markup, Status, Template};
 use crate::system::files;
-use crate::tally::meter::Scope;
 
 /// A status line that comes late is worth little.
 const PATIENCE: Duration = Duration::from_millis(1500);
@@ -56,19 +56,19 @@ impl Request<'_> {
     fn answer(&self, out: &mut impl Write) -> Result<()> {
         let mut presence = self.setup.settings.presence();
         presence.look_at_clients(Timestamp::now());
-        let mut survey = Survey::of(&self.setup.settings, self.scope(&presence), PATIENCE)?;
+        let mut loaded = Loaded::of(&self.setup.settings, self.scope(&presence), PATIENCE)?;
         if let Some(hook) = &self.hook {
-            keep(&mut survey, hook)?;
+            keep(&mut loaded, hook)?;
         }
-        survey.add_states(&mut presence);
-        self.setup.add_demo_limits(&mut survey.snapshot);
-        let status = Status::new(&survey.snapshot, &survey.filter, &self.setup.settings.alerts, self.hook.as_ref());
+        loaded.add_states(&mut presence);
+        self.setup.add_demo_limits(&mut loaded.snapshot);
+        let status = Status::new(&loaded.snapshot, &loaded.filter, &self.setup.settings.alerts, self.hook.as_ref());
         if self.setup.shaping.json {
             status.write_json(out)?;
         } else {
             writeln!(out, "{}", status.line(self.template, self.markup))?;
         }
-        survey.leave();
+        loaded.leave();
         Ok(())
     }
 
@@ -98,21 +98,21 @@ fn read_hook() -> Result<Hook> {
 }
 
 /// Stores what Claude Code gave its status line and no log holds: percentages, and a running session's own total.
-fn keep(survey: &mut Survey, hook: &Hook) -> Result<()> {
-    let (now, agent) = (survey.snapshot.taken_at, claude::AGENT.name);
+fn keep(loaded: &mut Loaded, hook: &Hook) -> Result<()> {
+    let (now, agent) = (loaded.snapshot.taken_at, claude::AGENT.name);
     let mut batch = Batch::default();
     // The status line runs several times a second, mostly with nothing new.
-    let known = survey.snapshot.limits.get(agent).cloned().unwrap_or_default();
+    let known = loaded.snapshot.limits.get(agent).cloned().unwrap_or_default();
     let is_news = |limit: &Limit| {
         let mut after = known.clone();
         limit.update(&mut after);
         after != known
     };
-    batch.limits = hook.limits(&survey.snapshot).into_iter().filter(is_news).collect();
+    batch.limits = hook.limits(&loaded.snapshot).into_iter().filter(is_news).collect();
 
-    if let Some(id) = hook.session(&survey.snapshot).map(|session| &*session.thread.id)
+    if let Some(id) = hook.session(&loaded.snapshot).map(|session| &*session.thread.id)
         && let Some(cost_usd) = hook.0["cost"]["total_cost_usd"].as_f64().filter(|&cost| cost > 0.0)
-        && let Some(store) = survey.meter.store()
+        && let Some(store) = loaded.meter.store()
         && !store
             .notes_on(agent, id)?
             .iter()
@@ -124,8 +124,8 @@ fn keep(survey: &mut Survey, hook: &Hook) -> Result<()> {
         batch.thread(id).add_own_total(total);
     }
     if !batch.limits.is_empty() || !batch.threads.is_empty() {
-        survey.tracker.change(|ledger| ledger.add_report("statusline", agent, batch.clone()))?;
-        survey.look_again()?;
+        loaded.tracker.change(|ledger| ledger.add_report("statusline", agent, batch.clone()))?;
+        loaded.look_again()?;
     }
     Ok(())
 }

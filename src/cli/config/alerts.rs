@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use crate::ingest::Home;
 use crate::model::money::Usd;
-use crate::tally::alerts::Rules;
-use crate::tally::states::Kind;
+use crate::tally::now::alerts::Rules;
+use crate::tally::now::states::Kind;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

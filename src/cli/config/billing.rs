@@ -14,7 +14,7 @@ use crate::model::money::Usd;
 use crate::model::project::{GivenName, GivenNames};
 use crate::model::text::{self, Name};
 use crate::present::currency::Currency;
-use crate::tally::subscriptions::Plan;
+use crate::tally::query::subscriptions::Plan;
 
 /// Dollars a month, alone or in a table with the day of renewal.
 #[derive(Debug)]

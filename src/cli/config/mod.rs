@@ -22,7 +22,7 @@ use crate::prices::Overrides;
 use crate::prices::catalog::{MAX_RATE, RATE_NAMES, Rate};
 use crate::prices::names::Route;
 use crate::system::files;
-use crate::tally::subscriptions::Plans;
+use crate::tally::query::subscriptions::Plans;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

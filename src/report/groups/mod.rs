@@ -13,10 +13,11 @@ use super::Report;
 use crate::model::calendar::{Day, Period};
 use crate::model::money::Usd;
 use crate::present::groups::Group;
-use crate::tally::compare::Earlier;
-use crate::tally::subscriptions::{self, Plans, Worth};
-use crate::tally::sum::Sum;
-use crate::tally::{self, By, GroupKey, Row, blocks, reprice};
+use crate::tally::now::blocks;
+use crate::tally::query::compare::Earlier;
+use crate::tally::query::subscriptions::{self, Plans, Worth};
+use crate::tally::query::{self, By, GroupKey, Row, reprice};
+use crate::tally::snapshot::sum::Sum;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Subject {
@@ -27,12 +28,12 @@ pub enum Subject {
 
 /// The rows of a report, or the parts of one row, with those that they are compared with.
 #[derive(Default)]
-struct Sheet {
+struct Groups {
     rows: Vec<Row>,
     earlier: Earlier,
 }
 
-/// A row of a sheet, and what the options add to it.
+/// One of the groups, and what the options add to it.
 #[derive(Clone, Copy)]
 struct Entry<'a> {
     row: &'a Row,
@@ -76,12 +77,12 @@ struct Grouped<'a> {
 }
 
 pub fn write(report: Report, subject: Subject, plans: &Plans, out: &mut dyn Write) -> Result<()> {
-    let mut sheet = tally_sheet(report, subject);
+    let mut groups = tally_groups(report, subject);
     let shows_plans = subject == Subject::By(By::Period(Period::Month)) && !plans.is_empty();
-    let worths = shows_plans.then(|| subscriptions::by_month(report.snapshot, report.filter, plans, &mut sheet.rows));
+    let worths = shows_plans.then(|| subscriptions::by_month(report.snapshot, report.filter, plans, &mut groups.rows));
     let grouped = Grouped { report, subject, plans, worths };
 
-    let mut entries = grouped.entries(&sheet);
+    let mut entries = grouped.entries(&groups);
     let order = &report.options.order;
     if matches!(subject, Subject::By(By::Session | By::Period(_)) | Subject::Blocks) {
         order.keep_latest(&mut entries, |entry| entry.row.first_day().map_or(entry.row.sum.last_at, Day::utc_start));
@@ -97,34 +98,34 @@ pub fn write(report: Report, subject: Subject, plans: &Plans, out: &mut dyn Writ
     Ok(grouped.write_data(out, &entries, &totals)?)
 }
 
-fn tally_sheet(Report { snapshot, filter, options, .. }: Report, subject: Subject) -> Sheet {
-    let mut sheet = Sheet::default();
+fn tally_groups(Report { snapshot, filter, options, .. }: Report, subject: Subject) -> Groups {
+    let mut groups = Groups::default();
     match subject {
         Subject::By(by) => {
-            sheet.rows = tally::group(snapshot, &filter.select(snapshot), by);
+            groups.rows = query::group(snapshot, &filter.select(snapshot), by);
             if let Some(comparison) = &options.comparison {
-                sheet.earlier = comparison.group(snapshot, &comparison.select(snapshot, filter), by);
+                groups.earlier = comparison.group(snapshot, &comparison.select(snapshot, filter), by);
                 // They would take the places of the rows that were asked for.
                 if options.order.last.is_none() {
-                    sheet.earlier.add_missing(&mut sheet.rows);
+                    groups.earlier.add_missing(&mut groups.rows);
                 }
             }
         }
-        Subject::Blocks => sheet.rows = blocks::rows(snapshot, filter),
+        Subject::Blocks => groups.rows = blocks::rows(snapshot, filter),
         Subject::OpenBlock => {
-            sheet.rows = blocks::rows(snapshot, filter);
-            sheet
+            groups.rows = blocks::rows(snapshot, filter);
+            groups
                 .rows
                 .retain(|row| matches!(row.key, GroupKey::Block(start) if blocks::is_open(start, snapshot.taken_at)));
         }
     }
-    sheet
+    groups
 }
 
 impl Grouped<'_> {
-    fn entries<'s>(&self, sheet: &'s Sheet) -> Vec<Entry<'s>> {
-        let entry = |row: &'s Row| Entry { row, earlier: sheet.earlier.row(&row.key), cost_as: Usd::ZERO };
-        let mut entries: Vec<Entry> = sheet.rows.iter().map(entry).collect();
+    fn entries<'s>(&self, groups: &'s Groups) -> Vec<Entry<'s>> {
+        let entry = |row: &'s Row| Entry { row, earlier: groups.earlier.row(&row.key), cost_as: Usd::ZERO };
+        let mut entries: Vec<Entry> = groups.rows.iter().map(entry).collect();
         if let Some(model) = &self.report.options.price_as {
             let reprice = |entry: &mut Entry| entry.cost_as = reprice::row_as(self.report.snapshot, entry.row, model);
             entries.par_iter_mut().for_each(reprice);
@@ -138,10 +139,10 @@ impl Grouped<'_> {
     }
 
     /// Empty without a second grouping.
-    fn parts(&self, entry: Entry) -> Sheet {
+    fn parts(&self, entry: Entry) -> Groups {
         let Report { snapshot, options, .. } = self.report;
-        let Some(by) = self.split() else { return Sheet::default() };
-        let mut parts = Sheet { rows: entry.row.split(snapshot, by), earlier: Earlier::default() };
+        let Some(by) = self.split() else { return Groups::default() };
+        let mut parts = Groups { rows: entry.row.split(snapshot, by), earlier: Earlier::default() };
         if let Some((comparison, earlier)) = options.comparison.zip(entry.earlier) {
             parts.earlier = comparison.group(snapshot, &earlier.bundles, by);
             parts.earlier.add_missing(&mut parts.rows);

@@ -11,9 +11,10 @@ use crate::present::change;
 use crate::report::Format;
 use crate::report::amounts::{Amounts, Totals, priced};
 use crate::report::data::{Dollars, Shown};
-use crate::tally::states::State;
-use crate::tally::subscriptions::Worth;
-use crate::tally::{By, GroupKey, blocks};
+use crate::tally::now::blocks;
+use crate::tally::now::states::State;
+use crate::tally::query::subscriptions::Worth;
+use crate::tally::query::{By, GroupKey};
 
 #[derive(Serialize)]
 pub(super) struct Row<'a> {

@@ -2,35 +2,36 @@
 
 use std::io::{self, Write};
 
-use super::{Entry, Figures, Grouped, Sheet, Subject};
+use super::{Entry, Figures, Grouped, Groups, Subject};
 use crate::model::calendar::Period;
 use crate::present::groups::GONE;
 use crate::present::{self, Cell, Column, Heading, Tone, change, spell, standing};
 use crate::report::Report;
 use crate::report::table::{COUNT_COLUMNS, Number, totals_cell};
-use crate::tally::compare::Comparison;
-use crate::tally::{self, By, GroupKey, blocks, subscriptions};
+use crate::tally::now::blocks;
+use crate::tally::query::compare::Comparison;
+use crate::tally::query::{self, By, GroupKey, subscriptions};
 
 #[derive(Clone, Copy)]
 enum TableLine<'a> {
-    Whole(Entry<'a>),
+    Group(Entry<'a>),
     Part(Entry<'a>),
     Totals,
 }
 
 impl Grouped<'_> {
     pub(super) fn write_table(&self, out: &mut dyn Write, entries: &[Entry], totals: &Figures) -> io::Result<()> {
-        let parts: Vec<Sheet> = entries.iter().map(|&entry| self.parts(entry)).collect();
+        let parts: Vec<Groups> = entries.iter().map(|&entry| self.parts(entry)).collect();
         let mut lines = Vec::new();
         for (&entry, parts) in entries.iter().zip(&parts) {
-            lines.push(TableLine::Whole(entry));
+            lines.push(TableLine::Group(entry));
             lines.extend(self.entries(parts).into_iter().map(TableLine::Part));
         }
         lines.push(TableLine::Totals);
         self.report.write_heading(out, self.title())?;
         self.report.write_table(out, &self.columns(), lines.len(), |line, column, number| {
             match (lines[line], column) {
-                (TableLine::Whole(entry), _) => self.cell(entry, column, number),
+                (TableLine::Group(entry), _) => self.cell(entry, column, number),
                 (TableLine::Part(part), Column::Name(_)) => {
                     Tone::Plain.of(format!("  {}", self.group(part.row).name()))
                 }
@@ -75,7 +76,7 @@ impl Grouped<'_> {
                 let has_several_agents = snapshot.sessions.windows(2).any(|pair| pair[0].agent != pair[1].agent);
                 columns.push((Column::Id, 4));
                 columns.extend(has_several_agents.then_some((Column::Agent, 5)));
-                columns.extend(tally::has_several_machines(snapshot).then_some((Column::Machine, 2)));
+                columns.extend(query::has_several_machines(snapshot).then_some((Column::Machine, 2)));
                 columns.extend([(Column::Project, 2), (Column::Model, 3), (Column::Last, 3)]);
             }
             Subject::By(By::Project | By::Branch | By::Agent | By::Machine | By::Skill | By::Subagent) => {

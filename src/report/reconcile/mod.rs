@@ -15,8 +15,8 @@ use crate::model::money::Usd;
 use crate::present::spell;
 use crate::present::{self, Cell, Tone};
 use crate::prices::{Model, names, spellings};
-use crate::tally::bundle::Bundle;
-use crate::tally::sum::{Pricing, Sum};
+use crate::tally::snapshot::bundle::Bundle;
+use crate::tally::snapshot::sum::{Pricing, Sum};
 
 const CAVEAT: &str = "Logged dollars are the value at public list prices, which is not a bill. The usual reasons for a \
     gap: usage under a subscription is logged but never billed by the token; other programs, machines or people share \

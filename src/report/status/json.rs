@@ -11,10 +11,10 @@ use crate::present::allowances;
 use crate::present::groups::Group;
 use crate::report::amounts::priced;
 use crate::report::data::{self, Dollars, Shown};
-use crate::tally::limits::{Allowance, Forecast};
-use crate::tally::states::Kind;
-use crate::tally::sum::Sum;
-use crate::tally::{alerts, blocks};
+use crate::tally::now::limits::{Allowance, Forecast};
+use crate::tally::now::states::Kind;
+use crate::tally::now::{alerts, blocks};
+use crate::tally::snapshot::sum::Sum;
 
 #[derive(Serialize)]
 struct Document<'a> {

@@ -13,14 +13,15 @@ use crate::model::calendar::{Period, Timestamp, Window};
 use crate::model::limit::Limit;
 use crate::present::groups::Group;
 use crate::present::{self, Line, Tone, allowances, spell, standing};
-use crate::tally::activity::Rate;
-use crate::tally::alerts::Rules;
-use crate::tally::filter::Filter;
-use crate::tally::limits::{self, Allowance, Forecast};
+use crate::tally::now::activity::Rate;
+use crate::tally::now::alerts::Rules;
+use crate::tally::now::blocks;
+use crate::tally::now::limits::{self, Allowance, Forecast};
+use crate::tally::now::states::{self, Kind};
+use crate::tally::query::filter::Filter;
+use crate::tally::query::{self, Row};
 use crate::tally::snapshot::Snapshot;
-use crate::tally::states::{self, Kind};
-use crate::tally::sum::Sum;
-use crate::tally::{self, Row, blocks};
+use crate::tally::snapshot::sum::Sum;
 
 const FIVE_HOURS: u32 = 300;
 const WEEK: u32 = 10_080;
@@ -53,7 +54,7 @@ impl<'a> Status<'a> {
             filter,
             hook,
             now,
-            spent: tally::sum(snapshot, &filter.over(window).select(snapshot)),
+            spent: query::sum(snapshot, &filter.over(window).select(snapshot)),
             rate: Rate::of(snapshot, &recent, now),
             block: blocks::current(snapshot, filter, now),
             allowances,
@@ -177,7 +178,7 @@ impl<'a> Status<'a> {
 
     fn month(&self) -> Sum {
         let month = Period::Month.window(self.snapshot.zone.day(self.now), 0);
-        tally::sum(self.snapshot, &self.filter.over(month).select(self.snapshot))
+        query::sum(self.snapshot, &self.filter.over(month).select(self.snapshot))
     }
 
     fn session(&self) -> Option<Sum> {

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::tally::states::Kind;
+use crate::tally::now::states::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {

@@ -2,9 +2,9 @@
 
 use crate::model::money::Usd;
 use crate::present::{Cell, Tone, chart_tone, spell};
-use crate::tally::series::{Measure, series};
+use crate::tally::query::series::{Measure, series};
+use crate::tally::snapshot::sum::Sum;
 use crate::tally::snapshot::{BundleId, Snapshot};
-use crate::tally::sum::Sum;
 
 const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 /// Tokens are drawn in dots, so that they never pass for dollars, with or without colour.

@@ -2,7 +2,7 @@
 
 use crate::present::Column::{self, *};
 use crate::present::{Heading, audit};
-use crate::tally::{self, By};
+use crate::tally::query::{self, By};
 use crate::tui::state::App;
 use crate::tui::subject::Subject;
 
@@ -14,7 +14,7 @@ pub fn of(app: &App) -> Vec<(Column, u8)> {
     let mut columns = match page.subject {
         Subject::Groups(by) => [names(app, by), amounts(app)].concat(),
         Subject::Audit => audit::MODEL_COLUMNS.into(),
-        Subject::Messages | Subject::Undercounts | Subject::Dearest => of_messages(app),
+        Subject::Messages | Subject::Undercounts | Subject::Costliest => of_messages(app),
         Subject::Profile { .. } => {
             vec![(Name(Heading::Source), 0), (Added, 4), (Billed, 2), (Cost, 0), (Share, 1), (Bar, 3)]
         }
@@ -28,7 +28,7 @@ pub fn of(app: &App) -> Vec<(Column, u8)> {
             (Cost, 0),
             (Bar, 12),
         ],
-        Subject::Prompts | Subject::DearestPrompts => vec![
+        Subject::Prompts | Subject::CostliestPrompts => vec![
             (Name(Heading::Prompt), 0),
             (Session, 4),
             (Time, 1),
@@ -43,7 +43,7 @@ pub fn of(app: &App) -> Vec<(Column, u8)> {
     let sessions = &app.snapshot.sessions;
     columns.retain(|(column, _)| match column {
         Agent => sessions.iter().any(|session| session.agent != sessions[0].agent),
-        Machine => tally::has_several_machines(&app.snapshot),
+        Machine => query::has_several_machines(&app.snapshot),
         // Usage that costs nothing has no change to show.
         Previous | Change => page.earlier.is_some() && !app.only_zero_cost,
         CostAs => app.only_zero_cost,

@@ -6,7 +6,7 @@ use crate::present::groups::Group;
 use crate::present::layout::{self, pack};
 use crate::present::spell;
 use crate::present::{Column, Line, Tone, kinds, prompts, standing, states};
-use crate::tally::By;
+use crate::tally::query::By;
 use crate::tui::entry::Entry;
 use crate::tui::handover;
 use crate::tui::keymap::{Action, BINDINGS, Binding};
@@ -114,7 +114,7 @@ fn keys(app: &App, room: usize) -> Line {
         let (is_offered, is_on) = match binding.keys[0].1 {
             Action::Open => (page.detail_offset.is_none(), false),
             Action::Messages => (matches!(page.subject, Subject::Groups(_)), false),
-            Action::Dearest => (page.follows_time() || matches!(page.subject, Subject::Groups(By::Period(_))), false),
+            Action::Costliest => (page.follows_time() || matches!(page.subject, Subject::Groups(By::Period(_))), false),
             Action::Profile => (page.subject.leads_to_profile(), false),
             Action::NextProfile => (page.subject.is_profile(), false),
             Action::Prompts => (page.subject.leads_to_prompts(), false),

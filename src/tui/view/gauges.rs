@@ -4,7 +4,7 @@ use crate::model::calendar::MINUTE_MS;
 use crate::present::groups::Group;
 use crate::present::layout::{pack, width};
 use crate::present::{Line, Tone, allowances, standing};
-use crate::tally::limits::{self, Allowance, Forecast};
+use crate::tally::now::limits::{self, Allowance, Forecast};
 use crate::tui::state::{App, Billing};
 
 /// A reading this old says how old it is.

@@ -6,7 +6,7 @@ use super::lines::{axis, rule, spread};
 use crate::model::calendar::{Period, Window};
 use crate::present::layout::{pack, width};
 use crate::present::{Line, Tone, audit, change, spell, standing, states};
-use crate::tally::states::Kind;
+use crate::tally::now::states::Kind;
 use crate::tui::state::{App, VIEWS, scale_width};
 use crate::tui::subject::Subject;
 

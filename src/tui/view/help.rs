@@ -39,7 +39,7 @@ const MARKS: &[Entry] = &[
     (Tone::Quiet, "ADDED", "tokens put in the context"),
     (Tone::Quiet, "BILLED", "those, each time sent"),
     (Tone::Quiet, "CARRIED", "messages that sent it"),
-    (Tone::Warning, "WHY", "why a message was dear"),
+    (Tone::Warning, "WHY", "why it was expensive"),
 ];
 
 const HEADER: &[Entry] = &[

@@ -8,10 +8,10 @@ use crate::model::calendar::Window;
 use crate::present::layout::{self, pack};
 use crate::present::spell;
 use crate::present::{self, Line, Tone, audit, profile, standing};
-use crate::tally::sum::Sum;
+use crate::tally::snapshot::sum::Sum;
+use crate::tui::calculation::Found;
 use crate::tui::drill::STEP;
 use crate::tui::state::App;
-use crate::tui::study::Found;
 use crate::tui::subject::Subject;
 
 pub fn lines(app: &App) -> Vec<Line> {
@@ -91,9 +91,9 @@ fn trail(app: &App, room: usize) -> Line {
     }
     let count = match page.subject {
         Subject::Undercounts => format!("{} undercounted", spell::grouped(page.row_count() as u64)),
-        Subject::Dearest => format!("{} of {}", page.row_count(), spell::grouped(page.totals.messages)),
+        Subject::Costliest => format!("{} of {}", page.row_count(), spell::grouped(page.totals.messages)),
         Subject::Profile { .. } => format!("cache hits {}", profile::cache_hits(&page.totals)),
-        Subject::Additions | Subject::DearestPrompts => format!("{} dearest", page.row_count()),
+        Subject::Additions | Subject::CostliestPrompts => format!("{} costliest", page.row_count()),
         Subject::Prompts => spell::counted(page.row_count() as u64, "prompt"),
         _ => spell::counted(page.totals.messages, "message"),
     };

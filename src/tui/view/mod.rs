@@ -19,9 +19,9 @@ use ratatui::widgets::{Block, BorderType, Clear, Padding};
 
 pub use self::header::tab_at;
 use self::table::Table;
+use super::calculation::Found;
 use super::page::Page;
 use super::state::{App, Mode};
-use super::study::Found;
 use super::theme;
 use crate::present::{Line, Tone, detail, profile, wrap};
 

@@ -11,10 +11,10 @@ use crate::present::kinds::Kind;
 use crate::present::layout::{grid, pack};
 use crate::present::spell;
 use crate::present::{self, Cell, Line, Tone, allowances, currency, kinds, standing, states};
-use crate::tally::activity::{self, Cache, Rate};
-use crate::tally::causes::causes;
-use crate::tally::series::Measure;
-use crate::tally::sum::Sum;
+use crate::tally::now::activity::{self, Cache, Rate};
+use crate::tally::profile::causes::causes;
+use crate::tally::query::series::Measure;
+use crate::tally::snapshot::sum::Sum;
 use crate::tui::state::App;
 
 /// The cells to the left of the charts.
@@ -67,7 +67,7 @@ fn state(app: &App, room: usize) -> Vec<(u8, Line)> {
     let labelled = |label: &str, value: Cell| vec![Tone::Quiet.of(format!("{label} ")), value];
     let mut pieces = Vec::new();
     let session = snapshot.session_of(page.bundles[0]);
-    pieces.extend(crate::tally::states::of(session, app.now).map(|now| (0, states::phrase(&now, app.now))));
+    pieces.extend(crate::tally::now::states::of(session, app.now).map(|now| (0, states::phrase(&now, app.now))));
     let rate = Rate::of(snapshot, &page.bundles, app.now);
     pieces.extend(rate.is_spending().then(|| (1, vec![standing::rate(&rate, spell::dollars)])));
     let budget = app.setup.alerts.session_budget(snapshot, session);
@@ -87,13 +87,9 @@ fn state(app: &App, room: usize) -> Vec<(u8, Line)> {
             },
         ));
     }
-    if let Some(dearest) = page.dearest.and_then(|row| page.item(row)).filter(|item| item.cost() > Usd::ZERO) {
-        pieces.push((
-            4,
-            [vec![Tone::Key.of("d")], labelled("earest", Tone::Strong.of(spell::small_dollars(dearest.cost())))]
-                .concat(),
-        ));
-        pieces.extend(causes(dearest).first().map(|cause| (5, vec![Tone::Warning.of(cause.reason.to_string())])));
+    if let Some(costliest) = page.costliest.and_then(|row| page.item(row)).filter(|item| item.cost() > Usd::ZERO) {
+        pieces.push((4, labelled("costliest", Tone::Strong.of(spell::small_dollars(costliest.cost())))));
+        pieces.extend(causes(costliest).first().map(|cause| (5, vec![Tone::Warning.of(cause.reason.to_string())])));
     }
     pieces
 }
@@ -160,7 +156,7 @@ fn kinds_in_brief(app: &App, room: usize) -> Line {
     pack(cost_by_kind(totals).zip([4, 3, 1, 2, 5]).map(piece).collect(), "  ", room)
 }
 
-/// The main thread and the subagents by name, dearest first.
+/// The main thread and the subagents by name, costliest first.
 fn threads(app: &App, width: usize, height: usize) -> Vec<Line> {
     let snapshot = &app.snapshot;
     let mut by_name = std::collections::BTreeMap::<&str, (u64, Sum)>::new();
@@ -171,7 +167,7 @@ fn threads(app: &App, width: usize, height: usize) -> Vec<Line> {
     {
         let (count, sum) = by_name.entry(snapshot.author(own[0])).or_default();
         *count += 1;
-        sum.add(&crate::tally::sum(snapshot, own));
+        sum.add(&crate::tally::query::sum(snapshot, own));
     }
     let mut all: Vec<(String, u64, Sum)> =
         by_name.into_iter().map(|(name, (count, sum))| (name.into(), count, sum)).collect();

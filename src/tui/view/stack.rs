@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use crate::model::calendar::Timestamp;
 use crate::present::layout;
 use crate::present::{Cell, Line, Tone};
-use crate::tally::filling::Sample;
-use crate::tally::sources::Source;
+use crate::tally::profile::filling::Sample;
+use crate::tally::profile::sources::Source;
 
 /// For the largest sources, from the bottom.
 const TEXTURES: [(&str, Tone); 4] = [("█", Tone::Quiet), ("▒", Tone::Accent), ("⣿", Tone::Warning), ("░", Tone::Cost)];

@@ -11,8 +11,8 @@ use crate::present::groups::{GONE, Group};
 use crate::present::layout::{self, Layout, Shape};
 use crate::present::messages::{self, Style};
 use crate::present::{self, Cell, Column, Line, NAME_WIDTH, Tone, change, kinds, profile, prompts, spell, states};
-use crate::tally::series::Measure;
-use crate::tally::{By, GroupKey, Row, reprice};
+use crate::tally::query::series::Measure;
+use crate::tally::query::{By, GroupKey, Row, reprice};
 use crate::tui::entry::Entry;
 use crate::tui::state::App;
 use crate::tui::steps::Span;
@@ -33,7 +33,7 @@ impl<'a> Table<'a> {
         let page = app.page();
         let mut table = Self { app, columns: Vec::new(), layout: Layout::default(), full_bar: full_bar(app, shown) };
         let first_rows = 0..page.row_count().min(MEASURED_ROWS);
-        let measured: Vec<usize> = first_rows.chain(shown.iter().copied()).chain(page.dearest).collect();
+        let measured: Vec<usize> = first_rows.chain(shown.iter().copied()).chain(page.costliest).collect();
         let shaped = |(column, rank)| Some((column, table.shape(column, rank, &measured)?));
         let (columns, shapes): (Vec<Column>, Vec<Shape>) = columns::of(app).into_iter().filter_map(shaped).unzip();
         let room = app.width.saturating_sub(layout::width(&table.markers(None)) + 1);
@@ -212,15 +212,15 @@ impl<'a> Table<'a> {
     }
 }
 
-/// The cost that fills a bar: that of the dearest row on the screen. Sessions and messages differ a thousandfold, so
-/// the dearest tenth of them may go beyond the scale rather than flatten all the others.
+/// The cost that fills a bar: that of the costliest row on the screen. Sessions and messages differ a thousandfold, so
+/// the costliest tenth of them may go beyond the scale rather than flatten all the others.
 fn full_bar(app: &App, shown: &[usize]) -> Usd {
     let page = app.page();
     let mut costs: Vec<Usd> = shown.iter().filter_map(|&row| page.entry(row).map(Entry::cost)).collect();
     costs.retain(|&cost| cost > Usd::ZERO);
     costs.sort_unstable_by(|one, other| other.cmp(one));
-    let Some(&dearest) = costs.first() else { return Usd::ZERO };
+    let Some(&costliest) = costs.first() else { return Usd::ZERO };
     let has_outliers = matches!(page.subject, Subject::Groups(By::Session) | Subject::Messages);
     let usual = costs[costs.len() / 10];
-    if has_outliers && dearest > usual.scaled(3, 2) { usual.scaled(5, 4) } else { dearest }
+    if has_outliers && costliest > usual.scaled(3, 2) { usual.scaled(5, 4) } else { costliest }
 }

@@ -1,0 +1,212 @@
+//! The rule that splits each message's cost by what filled its context. docs/profile.md explains it.
+
+use std::fmt;
+
+use super::layers::{Layers, Spent, Stretch};
+use super::walk::Step;
+use crate::model::message::{Marks, Message};
+use crate::model::money::Usd;
+use crate::model::sums::Billable;
+use crate::model::text::Name;
+use crate::prices::rates::{Rates, charge};
+use crate::tally::snapshot::item::ItemId;
+
+/// What a stretch of context came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Source<S = Name> {
+    /// The system prompt, tool definitions, memory files and the first prompt.
+    Opening,
+    Compaction,
+    Prompts,
+    Replies,
+    Tool(S),
+    /// All tools of one MCP server.
+    Server(S),
+    Output,
+    Unknown,
+}
+
+impl<S> Source<S> {
+    fn map<'a, T>(&'a self, convert: impl FnOnce(&'a S) -> T) -> Source<T> {
+        match self {
+            Self::Opening => Source::Opening,
+            Self::Compaction => Source::Compaction,
+            Self::Prompts => Source::Prompts,
+            Self::Replies => Source::Replies,
+            Self::Tool(name) => Source::Tool(convert(name)),
+            Self::Server(name) => Source::Server(convert(name)),
+            Self::Output => Source::Output,
+            Self::Unknown => Source::Unknown,
+        }
+    }
+}
+
+impl Source<&str> {
+    /// The server in place of an MCP tool, which is logged as `mcp__<server>__<tool>`.
+    pub fn folded(self) -> Self {
+        let Self::Tool(name) = self else { return self };
+        let server = name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
+        server.map_or(self, |(server, _tool)| Self::Server(server))
+    }
+
+    pub fn owned(self) -> Source {
+        self.map(|&name| name.into())
+    }
+}
+
+impl Source {
+    pub fn borrowed(&self) -> Source<&str> {
+        self.map(|name| &**name)
+    }
+}
+
+/// The `key` of reports.
+impl fmt::Display for Source {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Opening => out.write_str("opening"),
+            Self::Compaction => out.write_str("compaction"),
+            Self::Prompts => out.write_str("prompts"),
+            Self::Replies => out.write_str("replies"),
+            Self::Tool(name) => write!(out, "tool:{name}"),
+            Self::Server(name) => write!(out, "mcp:{name}"),
+            Self::Output => out.write_str("output"),
+            Self::Unknown => out.write_str("unknown"),
+        }
+    }
+}
+
+/// One thing that entered a context, or one message's output, with what it cost the chosen messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Addition {
+    /// The message that wrote it or called for it, or else the first that sent it.
+    pub message: ItemId,
+    /// For a tool's result, which of that message's calls it answers.
+    pub call: u32,
+    pub tokens: u64,
+    /// Whether it entered the context with a chosen message.
+    pub is_new: bool,
+    /// How many messages paid for it.
+    pub messages: u64,
+    pub billed_tokens: u64,
+    pub cost: Usd,
+}
+
+#[derive(Clone, Copy)]
+struct Label<'a> {
+    source: Source<&'a str>,
+    message: ItemId,
+    call: u32,
+    is_new: bool,
+}
+
+/// Follows one thread's context, and hands each addition to a function once its cost is complete.
+pub struct ContextTracker<'a, F> {
+    layers: Layers<Label<'a>>,
+    /// The last message whose context is known.
+    previous: Option<Step<'a>>,
+    has_compacted: bool,
+    take: F,
+}
+
+impl<'a, F: FnMut(Source<&'a str>, Addition)> ContextTracker<'a, F> {
+    pub fn new(take: F) -> Self {
+        Self { layers: Layers::default(), previous: None, has_compacted: false, take }
+    }
+
+    /// The present context, from its start.
+    pub fn context(&self) -> impl Iterator<Item = (Source<&'a str>, u64)> {
+        self.layers.iter().map(|(label, tokens)| (label.source, tokens))
+    }
+
+    /// `rates` are zero for a message without a price, so that its tokens are still split.
+    pub fn follow(&mut self, step: Step<'a>, rates: &Rates) {
+        let message = &step.record.message;
+        if message.has(Marks::COMPACTION) {
+            self.has_compacted = true;
+            return self.charge_once(step, Source::Compaction, message.tokens.total(), rates.cost(message).total());
+        }
+        if !has_detail(message) {
+            return self.charge_once(step, Source::Unknown, message.tokens.total(), rates.cost(message).total());
+        }
+        // A record of output alone says nothing of the context.
+        if message.tokens.prompt() > 0 {
+            self.resize(step);
+            self.previous = Some(step);
+            if step.is_chosen {
+                self.layers.charge(&stretches(message, rates));
+            }
+        }
+        let output = message.tokens.output.into();
+        let cost = charge(output, rates.tokens.output) + charge(message.web_searches.into(), rates.search);
+        self.charge_once(step, Source::Output, output, cost);
+    }
+
+    pub fn finish(mut self) {
+        self.shrink_to(0);
+    }
+
+    fn resize(&mut self, step: Step<'a>) {
+        let context = step.record.message.tokens.prompt();
+        let label = |source, by: Step, call| Label { source, message: by.id, call, is_new: step.is_chosen };
+        let is_after_compaction =
+            std::mem::take(&mut self.has_compacted) || step.record.message.has(Marks::AFTER_COMPACTION);
+        let Some(previous) = self.previous else {
+            return self.layers.push(label(Source::Opening, step, 0), context);
+        };
+        if is_after_compaction {
+            let opening = self.layers.iter().next().map_or(0, |(_, tokens)| tokens);
+            self.shrink_to(opening.min(context));
+            return self.layers.push(label(Source::Compaction, step, 0), context - self.layers.tokens());
+        }
+        self.shrink_to(context);
+        let growth = context - self.layers.tokens();
+        let reply = growth.min(previous.record.message.tokens.output.into());
+        self.layers.push(label(Source::Replies, previous, 0), reply);
+
+        let (rest, tools) = (growth - reply, &previous.record.tools);
+        if tools.is_empty() {
+            return self.layers.push(label(Source::Prompts, step, 0), rest);
+        }
+        let count = tools.count() as u64;
+        for (name, call) in tools.names().zip(0..) {
+            let share = rest / count + u64::from(u64::from(call) < rest % count);
+            self.layers.push(label(Source::Tool(name), previous, call), share);
+        }
+    }
+
+    fn shrink_to(&mut self, tokens: u64) {
+        self.layers.shrink_to(tokens, |Spent { label, tokens, messages, billed_tokens, cost }| {
+            let Label { source, message, call, is_new } = label;
+            if messages > 0 {
+                (self.take)(source, Addition { message, call, tokens, is_new, messages, billed_tokens, cost });
+            }
+        });
+    }
+
+    /// For what no later message pays for again.
+    fn charge_once(&mut self, step: Step, source: Source<&'a str>, tokens: u64, cost: Usd) {
+        if step.is_chosen && (tokens > 0 || cost > Usd::ZERO) {
+            let message = step.id;
+            let addition =
+                Addition { message, call: 0, tokens, is_new: false, messages: 1, billed_tokens: tokens, cost };
+            (self.take)(source, addition);
+        }
+    }
+}
+
+/// Whether the rule can say what a message's context was made of.
+pub fn has_detail(message: &Message) -> bool {
+    message.is_one_call() && !message.has(Marks::TOOLS_UNKNOWN)
+}
+
+/// A cache holds the start of a context, and what is to last an hour must come before what is not.
+fn stretches(message: &Message, rates: &Rates) -> [Stretch; 4] {
+    let Billable { tokens, cache_write_1h, .. } = Billable::of(message.tokens.wide(), message);
+    [
+        Stretch { tokens: tokens.cache_read, rate: rates.tokens.cache_read },
+        Stretch { tokens: cache_write_1h, rate: rates.cache_write_1h },
+        Stretch { tokens: tokens.cache_write, rate: rates.tokens.cache_write },
+        Stretch { tokens: tokens.input, rate: rates.tokens.input },
+    ]
+}

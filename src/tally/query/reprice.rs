@@ -1,0 +1,74 @@
+//! What the same counts would have cost at another model's rates.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::Row;
+use crate::model::calendar::Timestamp;
+use crate::model::message::{Key, Marks, Message};
+use crate::model::money::Usd;
+use crate::model::text;
+use crate::prices::names::{self, Route};
+use crate::prices::{Model, Prices};
+use crate::tally::snapshot::pricer::Pricer;
+use crate::tally::snapshot::{BundleId, Snapshot};
+
+/// Fewer bundles than this are not worth another core.
+const BUNDLES_PER_TASK: usize = 256;
+
+/// The one model that goes by a name in any spelling, if it has a price or is free.
+pub fn model_named(prices: &Prices, name: &str) -> Option<Model> {
+    let spellings = [name, &names::canonical(name)].map(text::name);
+    let mut models = spellings.iter().map(|id| prices.model(&"".into(), id));
+    models.find(|model| model.listed.is_some() || model.route() != Route::Paid)
+}
+
+/// A message keeps its time, its size and its service, such as fast. It is no longer free because its log said so.
+pub fn message_as(message: &Message, model: &Model) -> Usd {
+    model.cost(&Message { marks: message.marks - Marks::FREE, ..*message })
+}
+
+pub fn row_as(snapshot: &Snapshot, row: &Row, model: &Model) -> Usd {
+    let span = row.span();
+    let bundles = row.own_bundles().par_iter().with_min_len(BUNDLES_PER_TASK);
+    bundles.map(|&id| snapshot.bundle(id).cost_as(model, &span)).sum()
+}
+
+/// What the free and local usage among some bundles would have cost where its own models are paid for.
+/// Models without such a price add nothing, and if none has one the result is `None`.
+pub fn if_paid(snapshot: &Snapshot, bundles: &[BundleId]) -> Option<Usd> {
+    let all_time = Timestamp::MIN..Timestamp::MAX.next();
+    let free = bundles.iter().map(|&id| snapshot.bundle(id)).filter(|bundle| bundle.sum().has_zero_cost_usage());
+    let costs = free.filter_map(|bundle| {
+        let paid = bundle.labels.message_store.paid_models.of(&bundle.labels.model)?;
+        Some(bundle.cost_as(&paid, &all_time))
+    });
+    costs.reduce(|sum, cost| sum + cost)
+}
+
+/// Looks each model's paid equivalent up once, when it is first asked for.
+pub struct PaidModels {
+    pricer: Arc<Pricer>,
+    known: Mutex<HashMap<Key, Option<Arc<Model>>>>,
+}
+
+impl PaidModels {
+    pub fn new(pricer: Arc<Pricer>) -> Self {
+        Self { pricer, known: Mutex::default() }
+    }
+
+    fn of(&self, model: &Model) -> Option<Arc<Model>> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let look_up = || self.pricer.prices.paid_equivalent(model).map(Arc::new);
+        known.entry(Key::of(&*model.provider).and(&*model.logged_id)).or_insert_with(look_up).clone()
+    }
+}
+
+impl fmt::Debug for PaidModels {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_struct("PaidModels").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,99 @@
+//! A session's prompts and tool calls in words, as far as they have been recalled. They are kept in memory only.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard};
+
+use foldhash::HashMap;
+
+use crate::model::calendar::Timestamp;
+use crate::model::log::{Cursor, LogId};
+use crate::model::message::Key;
+use crate::model::record::Record;
+use crate::model::text::Name;
+use crate::model::timeline::{Event, Happening, ToolCall};
+
+#[derive(Default)]
+pub struct Words {
+    first_prompt: OnceLock<Name>,
+    found: RwLock<Found>,
+    cursors: Mutex<HashMap<LogId, Cursor>>,
+}
+
+#[derive(Default)]
+struct Found {
+    /// Those of the main thread.
+    prompts: BTreeMap<Timestamp, Name>,
+    /// By message. An ordered map grows in small steps, so a reader never waits long for it.
+    calls: BTreeMap<Key, Vec<ToolCall>>,
+}
+
+/// The user's text stays out of diagnostics too.
+impl fmt::Debug for Words {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_struct("Words").finish_non_exhaustive()
+    }
+}
+
+impl Words {
+    fn found(&self) -> RwLockReadGuard<'_, Found> {
+        self.found.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn first_prompt(&self) -> Option<&str> {
+        self.first_prompt.get().map(|text| &**text)
+    }
+
+    pub fn prompt(&self, at: Timestamp) -> Option<Name> {
+        self.found().prompts.get(&at).cloned()
+    }
+
+    /// What one of a message's tool calls worked on.
+    pub fn subject(&self, record: &Record, call: usize) -> Option<Name> {
+        let name = record.tools.names().nth(call)?;
+        let earlier = record.tools.names().take(call).filter(|other| *other == name).count();
+        let found = self.found();
+        let calls = record.message.keys().find_map(|key| found.calls.get(&key))?;
+        let subject = &calls.iter().filter(|call| &*call.name == name).nth(earlier)?.subject;
+        (!subject.is_empty()).then(|| subject.clone())
+    }
+
+    /// How far each log has been read for them.
+    pub(crate) fn cursors(&self) -> MutexGuard<'_, HashMap<LogId, Cursor>> {
+        self.cursors.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// For when all logs have been read, since they come in any order.
+    pub(crate) fn choose_first_prompt(&self) {
+        if let Some((_, text)) = self.found().prompts.first_key_value() {
+            self.first_prompt.get_or_init(|| text.clone());
+        }
+    }
+
+    /// An event can come twice, when a log is read again.
+    pub(crate) fn take(&self, event: Event, is_of_main_thread: bool) {
+        let mut found = self.found.write().unwrap_or_else(PoisonError::into_inner);
+        match event.happening {
+            Happening::Prompt(text) if is_of_main_thread && !text.is_empty() => {
+                found.prompts.entry(event.at).or_insert(text);
+            }
+            Happening::ToolCall(call @ ToolCall { message: Some(message), .. }) => {
+                let calls = found.calls.entry(message).or_default();
+                if !calls.contains(&call) {
+                    calls.push(call);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// How much of sessions' words to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wanted {
+    /// Only for a session without a title.
+    FirstPrompt = 1,
+    Prompts,
+    /// The subagents' logs too.
+    Everything,
+}
