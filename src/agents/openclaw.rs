@@ -48,7 +48,7 @@ pub static AGENT: Agent = Agent {
         },
         Format {
             name: "store",
-            state_version: 2,
+            state_version: 3,
             medium: Medium::Database,
             is_named: |name, _| name == "openclaw-agent.sqlite",
             signature: &[Sign::Sure("transcript_events"), Sign::SideFile("/openclaw*.sqlite")],
@@ -158,9 +158,7 @@ impl Store {
             self.judged_titles.insert(Key::of(&session), Key::of(&title));
             // A prompt from a chat channel begins with its sender, which the title leaves out.
             let is_quoted = title.contains(' ') && prompt.contains(title.trim_end_matches(['.', '…']));
-            if !is_quoted && !repeats_prompt(&title, &prompt) {
-                sink.thread(&session).set_title(Trust::Usual, &title);
-            }
+            sink.offer_title(&session, Trust::Usual, &title, is_quoted || repeats_prompt(&title, &prompt));
         }
         Ok(())
     }

@@ -7,16 +7,17 @@ use std::io::{BufRead, Read, Write};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::overlap::StoredOverlap;
 use super::totals::{StoredOwnTotal, StoredTokens};
 use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
 use crate::model::log::Reader;
 use crate::model::message::{Key, Marks, Message, Tokens};
 use crate::model::record::Record;
-use crate::model::running_total::Counted;
+use crate::model::running_total::SeenTotal;
 use crate::model::sink::Sink;
 use crate::model::text::{self, Name};
-use crate::model::thread::{Label, OwnTotal, Thread, Trust};
+use crate::model::thread::{OwnTotal, Thread, Trust};
 
 pub const EXPORT_VERSION: u32 = 2;
 /// Stands in for a machine's name where that is empty.
@@ -71,6 +72,8 @@ struct Line<'a> {
     own_totals: Vec<StoredOwnTotal>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     running_total: Option<StoredTokens>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    overlap: Option<StoredOverlap>,
 }
 
 /// A message with what the export says about it.
@@ -95,7 +98,8 @@ pub struct Disclose {
 }
 
 pub fn write(out: &mut impl Write, exported: &Exported, disclose: Disclose) -> Result<()> {
-    let Exported { record: Record { message, origin, tools, reader_version, .. }, session, own_totals, .. } = *exported;
+    let Exported { record, session, own_totals, .. } = *exported;
+    let Record { message, origin, tools, reader_version, overlap, .. } = record;
     let is_subagent = origin.thread != session.id;
     let hex = |key: Key| Cow::Owned(format!("{:016x}", key.0));
     let instant = |at: Timestamp| Cow::Owned(at.to_string());
@@ -134,7 +138,8 @@ pub fn write(out: &mut impl Write, exported: &Exported, disclose: Disclose) -> R
         mcp_server: Cow::Borrowed(&origin.mcp_server),
         totalled_until: session.totalled_until.map(instant),
         own_totals: own_totals[own_totals.len().saturating_sub(MAX_OWN_TOTALS)..].iter().map(Into::into).collect(),
-        running_total: exported.running_total.filter(|_| message.has(Marks::ESTIMATED_SHARE)).map(Into::into),
+        running_total: exported.running_total.filter(|_| record.is_share()).map(Into::into),
+        overlap: overlap.as_deref().map(StoredOverlap::of),
     };
     serde_json::to_writer(&mut *out, &line).map_err(std::io::Error::from)?;
     Ok(out.write_all(b"\n")?)
@@ -181,26 +186,35 @@ impl Import {
         let session_id = text::name(&line.session);
         let thread_id = text::name(line.subagent.as_ref().unwrap_or(&line.session));
 
-        // Labels are chosen by their text alone, so that the order of lines and imports does not matter.
         let session = batch.thread(&session_id);
-        let title = line.title.as_deref().map(|title| Label { trust: Trust::Weak, text: text::name(title) });
-        session.title = title.max(session.title.take());
-        session.folder = line.project.as_deref().map(folder_label).max(session.folder.take());
-        session.set_listed_from(line.listed_from.as_deref().map(time).transpose()?);
-        session.set_totalled_until(line.totalled_until.as_deref().map(time).transpose()?);
+        session.set_title(Trust::Imported, line.title.as_deref().unwrap_or_default());
+        session.set_folder(Trust::Imported, line.project.as_deref().unwrap_or_default());
+        // An export may be a part of its session, so a list or a total reaches no further than the lines that came.
+        session.set_listed_from(line.listed_from.as_deref().map(time).transpose()?.map(|from| from.max(message.at)));
+        let totalled_until = line.totalled_until.as_deref().map(time).transpose()?;
+        session.set_totalled_until(totalled_until.min(message.has(Marks::SUBTOTAL).then_some(message.at)));
 
         let thread = batch.thread(&thread_id);
         thread.parent = (thread_id != session_id).then_some(session_id);
         thread.role = line.subagent_name.as_deref().map(text::name).max(thread.role.take());
         thread.forked_from = line.family.as_deref().map(text::name).max(thread.forked_from.take());
-        line.own_totals.drain(..).for_each(|total| thread.add_own_total(total.into()));
+        for total in line.own_totals.drain(..) {
+            thread.add_own_total(total.into());
+        }
         if let Some(total) = line.running_total.take() {
-            Counted { counter: Counted::IMPORTED, calls: 0, tokens: total.into() }.update(&mut thread.counted);
+            SeenTotal { counter: SeenTotal::IMPORTED, calls: 0, tokens: total.into() }.update(&mut thread.seen_totals);
         }
 
         let Line { model, provider, branch, skill, mcp_server, .. } = &line;
         batch.add_row(Place { thread: &thread_id, model, provider, branch, skill, mcp_server }, message);
         batch.set_tools(message.key, &line.tools.iter().map(|name| &**name).collect::<Vec<_>>());
+        if let Some(overlap) = &line.overlap {
+            let overlap = overlap.read().context("its overlap is not of a known kind")?;
+            for subagent in overlap.subagents() {
+                batch.thread(subagent).set_parent(&line.session);
+            }
+            batch.set_overlap(message.key, overlap);
+        }
         self.messages += u64::from(message.calls);
         Ok(())
     }
@@ -239,14 +253,6 @@ fn parse(bytes: &[u8]) -> Result<Line<'_>> {
     }
     // The parser's own position always says line 1.
     line.map_err(|error| anyhow!("{}", error.to_string().replace(" at line 1 column", " at column")))
-}
-
-/// A path is worth more than a bare name.
-fn folder_label(folder: &str) -> Label {
-    Label {
-        trust: if text::base_name(folder) == folder { Trust::Weak } else { Trust::Usual },
-        text: text::name(folder),
-    }
 }
 
 fn time(text: &str) -> Result<Timestamp> {

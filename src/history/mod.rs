@@ -11,6 +11,7 @@ mod limits;
 mod logs;
 mod losses;
 mod notes;
+mod overlap;
 mod pages;
 mod records;
 mod renewal;

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::store::Store;
 use super::table::{Column, Row, Table};
-use super::totals::{StoredCounted, StoredOwnTotal};
+use super::totals::{StoredOwnTotal, StoredSeenTotal};
 use crate::model::log::LogId;
 use crate::model::text::Name;
 use crate::model::thread::{Label, Thread, Trust};
@@ -36,7 +36,8 @@ pub(super) static THREADS: Table = Table::new(
     ],
 );
 
-const TRUSTS: [(Trust, &str); 3] = [(Trust::Weak, "weak"), (Trust::Usual, "usual"), (Trust::Strong, "strong")];
+const TRUSTS: [(Trust, &str); 4] =
+    [(Trust::Imported, "weak"), (Trust::Weak, "weak"), (Trust::Usual, "usual"), (Trust::Strong, "strong")];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Note {
@@ -56,7 +57,7 @@ impl Store {
         let (title, title_trust) = label_columns(&thread.title).unzip();
         let (folder, folder_trust) = label_columns(&thread.folder).unzip();
         let own_totals = to_json(thread.own_totals.iter().map(StoredOwnTotal::from))?;
-        let running_totals = to_json(thread.counted.iter().map(StoredCounted::from))?;
+        let running_totals = to_json(thread.seen_totals.iter().map(StoredSeenTotal::from))?;
         THREADS.put(
             self,
             &[
@@ -127,8 +128,8 @@ fn from_json<Stored: DeserializeOwned + Into<T>, T>(row: Row, column: &str) -> R
 fn read_label(row: Row, text: &str, trust: &str) -> Result<Option<Label>> {
     let Some(text) = row.get(text)? else { return Ok(None) };
     let word = row.bytes(trust)?;
-    let trust = TRUSTS.iter().find(|(_, name)| name.as_bytes() == word).ok_or(row.damage())?.0;
-    Ok(Some(Label { trust, text }))
+    let trust = TRUSTS.iter().rfind(|(_, name)| name.as_bytes() == word).ok_or(row.damage())?.0;
+    Ok(Some(Label { trust: if row.get("is_imported")? { Trust::Imported } else { trust }, text }))
 }
 
 fn read(row: Row) -> Result<Note> {
@@ -150,7 +151,7 @@ fn read(row: Row) -> Result<Note> {
             totalled_until: row.get("totalled_until")?,
             last_prompt_at: row.get("last_prompt_at")?,
             own_totals: from_json::<StoredOwnTotal, _>(row, "own_totals")?,
-            counted: from_json::<StoredCounted, _>(row, "running_totals")?,
+            seen_totals: from_json::<StoredSeenTotal, _>(row, "running_totals")?,
         },
     })
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use prost::Message as Protobuf;
 
+use super::overlap::StoredOverlap;
 use super::trouble::Damage;
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Key, Marks, Message, Tokens};
@@ -90,6 +91,8 @@ struct StoredRecord {
     every_line_context: Option<Box<StoredContext>>,
     #[prost(bool, tag = "21")]
     has_lost_lines: bool,
+    #[prost(message, optional, boxed, tag = "22")]
+    overlap: Option<Box<StoredOverlap>>,
 }
 
 #[derive(Protobuf)]
@@ -111,7 +114,7 @@ pub(super) fn encode(records: &[Record]) -> Vec<u8> {
     let mut previous: Option<(&Arc<Origin>, u32)> = None;
     for record in records {
         let origin = match previous {
-            Some((origin, index)) if Arc::ptr_eq(origin, &record.origin) => index,
+            Some((origin, index)) if *origin == record.origin => index,
             _ => *origins.entry(&record.origin).or_insert_with(|| {
                 page.origins.push(store_origin(&record.origin));
                 page.origins.len() as u32 - 1
@@ -146,6 +149,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Vec<Record>, Damage> {
             tools: tool_lists.get(stored.tools as usize).ok_or(Damage("pages"))?.clone(),
             reader_version: stored.reader_version,
             has_lost_lines: stored.has_lost_lines,
+            overlap: stored.overlap.as_ref().map(|one| one.read().map(Box::new).ok_or(Damage("pages"))).transpose()?,
         });
     }
     Ok(records)
@@ -206,6 +210,7 @@ fn store_record(record: &Record, origin: u32, tools: u32) -> StoredRecord {
         first_line_context: store_context(message.first_line.wide(), message.tokens.wide()),
         every_line_context: store_context(message.every_line, repeated(message.tokens, message.lines)),
         has_lost_lines: record.has_lost_lines,
+        overlap: record.overlap.as_deref().map(|overlap| StoredOverlap::of(overlap).into()),
     }
 }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Key, Tokens};
-use crate::model::running_total::Counted;
+use crate::model::running_total::SeenTotal;
 use crate::model::text;
 use crate::model::thread::{ModelTotal, OwnTotal};
 
@@ -35,7 +35,7 @@ struct StoredModelTotal {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct StoredCounted {
+pub(super) struct StoredSeenTotal {
     counter: u64,
     calls: u64,
     tokens: StoredTokens,
@@ -92,14 +92,14 @@ impl From<StoredOwnTotal> for OwnTotal {
     }
 }
 
-impl From<&Counted> for StoredCounted {
-    fn from(counted: &Counted) -> Self {
-        Self { counter: counted.counter.0, calls: counted.calls, tokens: counted.tokens.into() }
+impl From<&SeenTotal> for StoredSeenTotal {
+    fn from(seen: &SeenTotal) -> Self {
+        Self { counter: seen.counter.0, calls: seen.calls, tokens: seen.tokens.into() }
     }
 }
 
-impl From<StoredCounted> for Counted {
-    fn from(counted: StoredCounted) -> Self {
-        Self { counter: Key(counted.counter), calls: counted.calls, tokens: counted.tokens.into() }
+impl From<StoredSeenTotal> for SeenTotal {
+    fn from(seen: StoredSeenTotal) -> Self {
+        Self { counter: Key(seen.counter), calls: seen.calls, tokens: seen.tokens.into() }
     }
 }

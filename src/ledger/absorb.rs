@@ -6,20 +6,17 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use foldhash::HashMap;
 
-use super::Ledger;
 use super::pages::Address;
 use super::threads::ThreadName;
+use super::{Ledger, forget};
 use crate::history::export::{Import, Part};
 use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
 use crate::model::log::{Log, LogId, Reader};
-use crate::model::message::{Key, Marks};
+use crate::model::message::Key;
 use crate::model::record::Record;
-use crate::model::sink::Sink;
 use crate::model::sums::PageId;
-use crate::model::text::Name;
 
 /// How much of its log a reading covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,9 +48,14 @@ impl Ledger<'_> {
         }
         let agent = log.reader.agent.clone();
         self.store.add_limits(&agent, &batch.limits)?;
-        self.share_running_totals(&agent, &mut batch)?;
+        if !matches!(coverage, Coverage::Recount { .. }) {
+            batch.void_shares.clear();
+        }
+        self.share_running_totals(&log, &mut batch)?;
         self.date_prompts(&log, &mut batch)?;
-        batch.records.iter_mut().for_each(|record| record.reader_version = log.reader.version);
+        for record in &mut batch.records {
+            record.reader_version = log.reader.version;
+        }
 
         let pages = if is_known { self.store.pages_of(log.id)? } else { Vec::new() };
         let revision = self.revise_records(&log, &pages, &batch, coverage)?;
@@ -105,7 +107,9 @@ impl Ledger<'_> {
         let notes = self.store.notes_in(log.id)?;
         // The path of a log names its project, so it goes once there is neither a file to follow nor anything to keep.
         let is_blank = self.store.pages_of(log.id)?.is_empty() && !notes.iter().any(|note| note.thread.says_much());
-        self.stale_threads.extend(notes.into_iter().map(|note| ThreadName { agent: note.agent, id: note.thread.id }));
+        self.changes
+            .changed_threads
+            .extend(notes.into_iter().map(|note| ThreadName { agent: note.agent, id: note.thread.id }));
         if is_blank && !is_on_disk {
             self.threads.reload();
             self.logs.remove(&log.id);
@@ -114,29 +118,13 @@ impl Ledger<'_> {
         self.put_log(Log { is_on_disk, ..log })
     }
 
-    fn share_running_totals(&mut self, agent: &Name, batch: &mut Batch) -> Result<()> {
-        for total in std::mem::take(&mut batch.running_totals) {
-            let Some(first) = total.calls.first() else { continue };
-            let thread = ThreadName { agent: agent.clone(), id: first.origin.thread.clone() };
-            let stored = self.threads.load(&thread)?.thread.counted.iter();
-            let mut counters = Vec::new();
-            stored.chain(&batch.thread(&thread.id).counted).for_each(|counted| counted.update(&mut counters));
-            let before = counters.into_iter().find(|counted| counted.counter == total.counter);
-            let (records, after) = total.growth(before.unwrap_or_default());
-            if !records.is_empty() {
-                after.update(&mut batch.thread(&thread.id).counted);
-            }
-            records.into_iter().for_each(|record| batch.add(record, Record::merge));
-        }
-        Ok(())
-    }
-
     /// Gives each message the latest prompt before it, from this reading or else from an earlier one of the same log.
     /// Another log may be ahead or behind, so its prompts reach a message only by way of a copy there.
     fn date_prompts(&mut self, log: &Log, batch: &mut Batch) -> Result<()> {
         for alike in batch.records.chunk_by_mut(|one, next| one.origin.thread == next.origin.thread) {
             let thread = ThreadName { agent: log.reader.agent.clone(), id: alike[0].origin.thread.clone() };
-            let note = self.threads.load(&thread)?.notes.iter().find(|note| note.log == log.id);
+            let known = self.threads.load(&thread)?;
+            let note = known.notes.iter().find(|note| note.log == log.id);
             let earlier = note.and_then(|note| note.thread.last_prompt_at);
             let times: &mut [Timestamp] = batch.prompts.get_mut(&thread.id).map_or(&mut [], Vec::as_mut_slice);
             times.sort();
@@ -167,49 +155,41 @@ impl Ledger<'_> {
             let (mut replaced, mut doomed) = (Vec::new(), BTreeSet::new());
             for (slot, old) in page.records.iter().enumerate() {
                 let position = batch.position(old.message.key).filter(|_| is_same_agent);
-                position.into_iter().for_each(|position| revision.is_stored[position] = true);
-                match fate(old, position.map(|position| &batch.records[position]), batch, coverage) {
+                if let Some(position) = position {
+                    revision.is_stored[position] = true;
+                }
+                let found = position.map(|position| &batch.records[position]);
+                // What such a record overlapped with may have been forgotten, and must not come back through it.
+                if self.has_forgotten_any
+                    && log.machine.is_none()
+                    && found.is_some_and(|found| found.overlap.is_some())
+                    && forget::has_lost_messages(self.store, &old.origin.thread)?
+                {
+                    continue;
+                }
+                match fate(old, found, batch, coverage) {
                     Fate::Becomes(new) if new != *old => {
                         revision.lacks_lines |= new.has_lost_lines;
-                        self.released_keys.extend(super::join::keys(old));
-                        self.stale_threads.insert(ThreadName::of(page, old));
+                        self.changes.released_keys.extend(super::join::keys(old));
+                        self.changes.changed_threads.insert(ThreadName::of(page, old));
                         replaced.push((Address { page: id, slot }, new));
                     }
                     Fate::Stays | Fate::Becomes(_) => revision.lacks_lines |= old.has_lost_lines,
                     Fate::Goes => {
-                        self.released_keys.extend(super::join::keys(old));
-                        self.stale_threads.insert(ThreadName::of(page, old));
+                        self.changes.released_keys.extend(super::join::keys(old));
+                        self.changes.changed_threads.insert(ThreadName::of(page, old));
                         doomed.insert(slot);
                     }
                 }
             }
-            replaced.into_iter().for_each(|(address, record)| self.pages.replace(address, record));
+            for (address, record) in replaced {
+                self.pages.replace(address, record)?;
+            }
             if !doomed.is_empty() {
-                self.pages.remove(id, &doomed);
+                self.pages.remove(id, &doomed)?;
             }
         }
         Ok(revision)
-    }
-
-    /// Keeps a log from bringing back what the user removed.
-    fn drop_forgotten(&mut self, log: &Log, batch: &mut Batch) -> Result<()> {
-        let mut is_fork = HashMap::<Name, bool>::default();
-        for thread in &batch.threads {
-            let name = ThreadName { agent: log.reader.agent.clone(), id: thread.id.clone() };
-            let forked_from = thread.forked_from.as_ref().or(self.threads.load(&name)?.thread.forked_from.as_ref());
-            is_fork.insert(name.id.clone(), forked_from.is_some());
-        }
-        let mut kept = Vec::new();
-        for record in std::mem::take(&mut batch.records) {
-            let message = &record.message;
-            let shares_aliases = !message.has(Marks::FAMILY_KEY) || is_fork.get(&record.origin.thread) == Some(&true);
-            let may_be_a_copy = shares_aliases && !message.has(Marks::OWN_REQUEST) && message.alias != Key::NONE;
-            if !(self.store.is_forgotten(message.key)? || may_be_a_copy && self.store.is_forgotten(message.alias)?) {
-                kept.push(record);
-            }
-        }
-        batch.records = kept;
-        Ok(())
     }
 
     /// The first set of its kind that no other file on disk has.
@@ -228,7 +208,7 @@ impl Ledger<'_> {
         for id in self.store.pages_with_close_calls(log)? {
             let page = self.pages.load(id)?;
             let close_calls = page.verdicts.iter().filter(|(_, verdict)| verdict.is_close);
-            self.released_keys.extend(close_calls.map(|(&slot, _)| page.records[slot].message.key));
+            self.changes.released_keys.extend(close_calls.map(|(&slot, _)| page.records[slot].message.key));
         }
         Ok(())
     }
@@ -244,12 +224,15 @@ struct Revision {
 /// `found` is what the reading has under the same key.
 fn fate(old: &Record, found: Option<&Record>, batch: &Batch, coverage: Coverage) -> Fate {
     let key = old.message.key;
-    let has_lost_lines = found.is_none_or(|found| found.message.lines < old.message.lines);
-    // The shares of a running total are made once, and no later reading holds them again.
-    let is_share = old.message.has(Marks::ESTIMATED_SHARE);
+    let has_lost_lines =
+        found.is_none_or(|found| found.message.lines < old.message.lines || found.tools.count() < old.tools.count());
     let mut new = old.clone();
     match (coverage, found) {
-        (Coverage::Recount { is_intact }, _) if !is_share => {
+        _ if old.is_share() && batch.void_shares.contains(&old.origin.thread) => {
+            return found.cloned().map_or(Fate::Goes, Fate::Becomes);
+        }
+        // The shares of a running total are made once, and no later reading holds them again.
+        (Coverage::Recount { is_intact }, _) if !old.is_share() => {
             let is_vouched_for = is_intact && !old.has_lost_lines;
             let was_read_again = || batch.line_traces.as_ref().is_some_and(|traces| traces.contains(&old.trace()));
             match found {
@@ -262,7 +245,9 @@ fn fate(old: &Record, found: Option<&Record>, batch: &Batch, coverage: Coverage)
             new.has_lost_lines = true;
         }
         (Coverage::Whole | Coverage::Recount { .. }, _) => {
-            found.inspect(|found| new.merge(found));
+            if let Some(found) = found {
+                new.merge(found);
+            }
             new.has_lost_lines = has_lost_lines;
         }
         // After lines were lost, these may be the same ones being written again, which must not add up.
@@ -275,7 +260,9 @@ fn fate(old: &Record, found: Option<&Record>, batch: &Batch, coverage: Coverage)
         }
         (Coverage::Appended | Coverage::SomeRows, Some(found)) => new.merge(found),
         (Coverage::Appended | Coverage::SomeRows, None) => match batch.other_tools.get(&key) {
-            Some(tools) if coverage == Coverage::Appended && !batch.whole_tool_lists.contains(&key) => {
+            Some(tools)
+                if coverage == Coverage::Appended && !old.has_lost_lines && !batch.whole_tool_lists.contains(&key) =>
+            {
                 new.tools.extend(tools)
             }
             Some(tools) => new.tools.merge(tools),

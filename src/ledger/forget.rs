@@ -3,17 +3,19 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
+use super::pages::{Address, Located};
 use super::threads::ThreadName;
 use super::{Ledger, WAVE_RECORDS};
 use crate::history::{Note, Store, session_key};
+use crate::model::batch::Batch;
 use crate::model::log::{Cursor, Log};
 use crate::model::message::{Key, Marks};
+use crate::model::overlap::Overlap;
+use crate::model::record::Record;
 use crate::model::text::Name;
 use crate::model::thread::Thread;
-
-use super::pages::Address;
 
 #[derive(Debug, Default)]
 pub struct Forgetting {
@@ -25,6 +27,9 @@ pub struct Forgetting {
 
 impl Ledger<'_> {
     pub fn forget(&mut self, forgetting: &Forgetting) -> Result<()> {
+        let name = |(agent, id): &(Name, Name)| ThreadName { agent: agent.clone(), id: id.clone() };
+        let sessions: HashSet<ThreadName> = forgetting.sessions.iter().map(name).collect();
+        self.fix_overlaps(&sessions)?;
         for some in forgetting.messages.chunks(WAVE_RECORDS) {
             let chosen: HashSet<&(Name, Key)> = some.iter().collect();
             let related = self.related_records(some.iter().map(|(_, key)| *key).collect())?;
@@ -34,13 +39,16 @@ impl Ledger<'_> {
             self.settle()?;
         }
         // Sessions may have grown since the user was asked, so only now is it known which are left empty.
-        for (agent, id) in &forgetting.sessions {
-            let session = ThreadName { agent: agent.clone(), id: id.clone() };
-            match self.store.summary(session_key(agent, id))? {
-                Some(_) => self.forget_own_totals(&session)?,
-                None => self.forget_session(&session)?,
+        let mut emptied = HashSet::default();
+        for session in sessions {
+            let is_empty = self.store.summary(session_key(&session.agent, &session.id))?.is_none();
+            for name in self.threads_of(&session)? {
+                self.store.add_forgotten([if is_empty { thread_key(&name.id) } else { own_totals_key(&name.id) }])?;
+                self.hide_notes(&name)?;
             }
+            emptied.extend(is_empty.then_some(session));
         }
+        self.remove_leftovers(&emptied)?;
         self.forget_gone_logs()?;
         // The index would go on growing with entries for what is no longer there.
         self.count_anew()
@@ -53,7 +61,7 @@ impl Ledger<'_> {
             let session =
                 self.threads.session(&ThreadName { agent: note.agent.clone(), id: note.thread.id.clone() })?;
             if self.store.summary(session_key(&session.agent, &session.id))?.is_none() {
-                unused.push(Note { thread: self.threads.get(&session).thread.clone(), ..note });
+                unused.push(Note { thread: self.threads.load(&session)?.thread.clone(), ..note });
             }
         }
         unused.sort_by_key(|note| (note.agent.clone(), note.thread.id.clone()));
@@ -61,49 +69,104 @@ impl Ledger<'_> {
         Ok(unused)
     }
 
-    fn remove_for_good(&mut self, mut doomed: Vec<Address>) -> Result<()> {
-        doomed.sort_unstable();
-        let mut keys = Vec::new();
-        for alike in doomed.chunk_by(|one, next| one.page == next.page) {
-            let slots: BTreeSet<usize> = alike.iter().map(|address| address.slot).collect();
-            for record in self.pages.remove(alike[0].page, &slots) {
-                keys.extend(record.message.keys());
-                self.stale_threads.insert(ThreadName::of(self.pages.get(alike[0].page), &record));
+    /// Keeps a log from bringing back what the user removed.
+    pub(super) fn drop_forgotten(&mut self, log: &Log, batch: &mut Batch) -> Result<()> {
+        let mut is_fork = HashMap::<Name, bool>::default();
+        for thread in &batch.threads {
+            let name = ThreadName { agent: log.reader.agent.clone(), id: thread.id.clone() };
+            let was_forked = thread.forked_from.is_some() || self.threads.load(&name)?.thread.forked_from.is_some();
+            is_fork.insert(name.id, was_forked);
+        }
+        let mut kept = Vec::new();
+        for record in std::mem::take(&mut batch.records) {
+            let message = &record.message;
+            let shares_aliases = !message.has(Marks::FAMILY_KEY) || is_fork.get(&record.origin.thread) == Some(&true);
+            let may_be_a_copy = shares_aliases && !message.has(Marks::OWN_REQUEST) && message.alias != Key::NONE;
+            let mut is_forgotten =
+                self.store.is_forgotten(message.key)? || may_be_a_copy && self.store.is_forgotten(message.alias)?;
+            // As in the join, a trace tells only between rules: one rule can have two messages with the same trace.
+            for older in 0..record.reader_version {
+                is_forgotten = is_forgotten || self.store.is_forgotten(trace_key(&log.reader.agent, &record, older))?;
+            }
+            if !is_forgotten {
+                kept.push(record);
             }
         }
-        self.store.add_forgotten(keys)
-    }
-
-    /// An agent's own totals go on including the messages that a session has lost.
-    fn forget_own_totals(&mut self, session: &ThreadName) -> Result<()> {
-        for name in self.threads_of(session)? {
-            self.store.add_forgotten([own_totals_key(&name.id)])?;
-            self.hide_notes(&name)?;
-        }
+        batch.records = kept;
         Ok(())
     }
 
-    fn forget_session(&mut self, session: &ThreadName) -> Result<()> {
-        let threads = self.threads_of(session)?;
-        // Records that a finer log superseded were in no tally, so the user cannot have chosen them.
-        let mut doomed = Vec::new();
-        for id in self.store.pages_with(threads.iter().map(ThreadName::index_key))? {
-            let page = self.pages.load(id)?;
-            for (slot, record) in page.records.iter().enumerate() {
-                let is_leftover = record.message.has(Marks::COARSE) && !record.message.has(Marks::COPY)
-                    || self
-                        .rules
-                        .rejects
-                        .get(&*page.agent)
-                        .is_some_and(|rejects| rejects(record.origin.place(), &record.message));
-                if is_leftover && threads.contains(&ThreadName::of(page, record)) {
-                    doomed.push(Address { page: id, slot });
+    /// Makes records what they count as now, where they gave way to others. They would count again once those are gone.
+    fn fix_overlaps(&mut self, sessions: &HashSet<ThreadName>) -> Result<()> {
+        let addresses: Vec<Address> = self.records_of_sessions(sessions)?.into_values().flatten().collect();
+        let mut overlapping = self.pages.locate(&addresses)?;
+        overlapping.retain(|one| matches!(one.record.overlap.as_deref(), Some(Overlap::Call | Overlap::Sum(_))));
+        let keys = overlapping.iter().map(|one| one.record.message.key).collect();
+        let related = self.related_records(keys)?;
+        let copies = self.pages.locate(&related)?;
+        let counted: HashMap<Key, &Record> = copies
+            .iter()
+            .filter_map(|one| one.page.counted_at(one.address.slot))
+            .flat_map(|counted| counted.message.keys().map(move |key| (key, counted)))
+            .collect();
+        let (mut doomed, mut rests) = (Vec::new(), Vec::new());
+        for Located { address, record, .. } in &copies {
+            match record.message.keys().find_map(|key| counted.get(&key)) {
+                None => doomed.push(*address),
+                Some(rest) if rest.is_sum() => {
+                    let mut fixed = Record { overlap: rest.overlap.clone(), ..(*record).clone() };
+                    fixed.message.set_counts(rest.message.tokens);
+                    fixed.message.calls = rest.message.calls;
+                    rests.push((*address, fixed));
                 }
+                Some(_) => {}
             }
         }
+        for (address, rest) in rests {
+            self.pages.replace(address, rest)?;
+        }
         self.remove_for_good(doomed)?;
-        self.store.add_forgotten(threads.iter().map(|name| thread_key(&name.id)))?;
-        threads.iter().try_for_each(|name| self.hide_notes(name))
+        self.settle()
+    }
+
+    /// Removes the records of sessions in which nothing counts any more. They were in no report, so the user cannot
+    /// have chosen them, but they name branches and keep their logs' paths.
+    fn remove_leftovers(&mut self, sessions: &HashSet<ThreadName>) -> Result<()> {
+        let leftovers: Vec<Address> = self.records_of_sessions(sessions)?.into_values().flatten().collect();
+        // A copy's original counts in another session, and must stay readable from its own log.
+        let keys = self.pages.locate(&leftovers)?.iter().map(|one| one.record.message.key).collect();
+        let related = self.related_records(keys)?;
+        let mut originals = self.pages.locate(&related)?;
+        originals.retain(|one| one.page.counted_at(one.address.slot).is_some());
+        let merged = |one: &Located| Some((one.address, one.page.counted_at(one.address.slot)?.clone()));
+        let originals: Vec<(Address, Record)> = originals.iter().filter_map(merged).collect();
+        let counting: HashSet<Key> = originals.iter().flat_map(|(_, record)| record.message.keys()).collect();
+        for (address, merged) in originals {
+            // A copy may have had the final counts.
+            let mut original = self.pages.load(address.page)?.records[address.slot].clone();
+            original.message.tokens = original.message.tokens.zip(merged.message.tokens, u32::max);
+            original.tools.merge(&merged.tools);
+            self.pages.replace(address, original)?;
+        }
+        let mut uncounted = self.pages.locate(&leftovers)?;
+        uncounted.retain(|one| !one.record.message.keys().any(|key| counting.contains(&key)));
+        self.store.add_forgotten(uncounted.iter().flat_map(forgotten_keys))?;
+        self.remove(leftovers)
+    }
+
+    fn remove_for_good(&mut self, doomed: Vec<Address>) -> Result<()> {
+        self.store.add_forgotten(self.pages.locate(&doomed)?.iter().flat_map(forgotten_keys))?;
+        self.remove(doomed)
+    }
+
+    fn remove(&mut self, mut doomed: Vec<Address>) -> Result<()> {
+        doomed.sort_unstable();
+        self.changes.changed_threads.extend(self.pages.locate(&doomed)?.iter().map(Located::thread));
+        for alike in doomed.chunk_by(|one, next| one.page == next.page) {
+            let slots: BTreeSet<usize> = alike.iter().map(|address| address.slot).collect();
+            self.pages.remove(alike[0].page, &slots)?;
+        }
+        Ok(())
     }
 
     fn threads_of(&mut self, session: &ThreadName) -> Result<HashSet<ThreadName>> {
@@ -143,10 +206,26 @@ impl Ledger<'_> {
     }
 }
 
+/// The hashes by which a record is known when a log has it again.
+fn forgotten_keys(one: &Located) -> impl Iterator<Item = Key> + use<> {
+    one.record.message.keys().chain([trace_key(&one.page.agent, one.record, one.record.reader_version)])
+}
+
+fn trace_key(agent: &str, record: &Record, reader_version: u32) -> Key {
+    record.trace().and(agent).and_numbers([reader_version.into()])
+}
+
+/// Whether `forget` has taken any message of the thread's session.
+pub(super) fn has_lost_messages(store: &Store, thread: &str) -> Result<bool> {
+    Ok(store.is_forgotten(own_totals_key(thread))? || store.is_forgotten(thread_key(thread))?)
+}
+
+/// Stands for a thread whose session has no message left.
 fn thread_key(id: &str) -> Key {
     Key::of("thread").and(id)
 }
 
+/// Stands for a thread whose session has lost some messages, which the agent's own totals go on including.
 fn own_totals_key(id: &str) -> Key {
     thread_key(id).and("own totals")
 }

@@ -59,7 +59,9 @@ pub fn messages(candidates: &[Candidate]) -> Vec<Vec<usize>> {
     }
 
     let mut members: Vec<Vec<usize>> = vec![Vec::new(); candidates.len()];
-    ordered().for_each(|(index, _)| members[sets.leader(index)].push(index));
+    for &index in &order {
+        members[sets.leader(index)].push(index);
+    }
     members.retain(|message| !message.is_empty());
     members
 }
@@ -108,5 +110,49 @@ impl Sets {
             has_request: self.traits[one].has_request || self.traits[other].has_request,
             reader_version: self.traits[one].reader_version.max(self.traits[other].reader_version),
         };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ledger::testing::record;
+
+    fn keyed(key: u64, alias: u64, marks: Marks) -> Record {
+        let mut record = record("a", key as i64, 1);
+        (record.message.key, record.message.alias, record.message.marks) = (Key(key), Key(alias), marks);
+        record
+    }
+
+    /// Each record comes with its agent and family.
+    fn joined(records: &[(Record, &str, &str)]) -> Vec<Vec<usize>> {
+        let candidates = records.iter().map(|(record, agent, family)| Candidate { record, agent, family });
+        messages(&candidates.collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn either_key_joins_the_records_of_one_agent() {
+        let plain = |key, alias, agent| (keyed(key, alias, Marks::empty()), agent, "a");
+        let records = [plain(1, 0, "ant"), plain(2, 1, "ant"), plain(2, 0, "ant"), plain(1, 0, "bee")];
+        assert_eq!(joined(&records), [vec![0, 2, 1], vec![3]]);
+    }
+
+    #[test]
+    fn a_second_key_joins_neither_two_requests_nor_two_families() {
+        let request = |key| (keyed(key, 9, Marks::OWN_REQUEST), "ant", "a");
+        assert_eq!(joined(&[request(1), request(2)]), [[0], [1]]);
+        let forked = |key, family| (keyed(key, 9, Marks::FAMILY_KEY), "ant", family);
+        assert_eq!(joined(&[forked(1, "a"), forked(2, "a"), forked(3, "b")]), [vec![0, 1], vec![2]]);
+    }
+
+    #[test]
+    fn a_trace_joins_only_records_of_different_rules() {
+        let traced = |key, reader_version| {
+            let mut record = Record { reader_version, ..record("a", 5, 1) };
+            record.message.key = Key(key);
+            (record, "ant", "a")
+        };
+        assert_eq!(joined(&[traced(1, 1), traced(2, 1)]).len(), 2);
+        assert_eq!(joined(&[traced(1, 1), traced(2, 2)]).len(), 1);
     }
 }

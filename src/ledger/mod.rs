@@ -8,10 +8,15 @@ mod absorb;
 mod forget;
 mod join;
 mod notes;
+mod overlaps;
 mod pages;
+mod settle;
 mod shares;
 mod summary;
+#[cfg(test)]
+mod testing;
 mod threads;
+mod totals;
 mod unlogged;
 mod verdict;
 
@@ -22,12 +27,13 @@ use foldhash::{HashMap, HashSet};
 
 pub use self::absorb::Coverage;
 pub use self::forget::Forgetting;
-use self::pages::{Address, Pages};
+use self::pages::Pages;
+use self::settle::Changes;
 use self::threads::{ThreadName, Threads};
 use crate::history::{Progress, Step, Store};
 use crate::model::log::{Log, LogId};
-use crate::model::message::{Key, Marks, Message, Tokens};
-use crate::model::record::{Place, Record};
+use crate::model::message::{Message, Tokens};
+use crate::model::record::Place;
 use crate::model::sums::Cuts;
 use crate::model::text::Name;
 use crate::model::thread::Thread;
@@ -45,6 +51,12 @@ pub struct Rules {
     pub rejects: HashMap<&'static str, Rejects>,
     pub cuts: Arc<dyn Cuts>,
     pub progress: Progress,
+}
+
+impl Rules {
+    fn rejects_of(&self, agent: &str) -> Rejects {
+        self.rejects.get(agent).copied().unwrap_or(|_, _| false)
+    }
 }
 
 /// What an export says of a thread.
@@ -66,13 +78,9 @@ pub struct Ledger<'a> {
     logs: HashMap<LogId, Option<Log>>,
     next_log: Option<LogId>,
     has_forgotten_any: bool,
-    /// Keys that a record has lost, whose other holders must be judged again.
-    released_keys: HashSet<Key>,
-    /// Threads whose place among the others has changed, and with it perhaps the verdicts on their records.
-    moved_threads: HashSet<ThreadName>,
-    /// Threads whose session's summary is out of date.
-    stale_threads: HashSet<ThreadName>,
-    stale_sessions: HashSet<ThreadName>,
+    changes: Changes,
+    /// The threads that have got shares of a running total which are not in the index yet.
+    unsettled_totals: HashSet<ThreadName>,
 }
 
 impl<'a> Ledger<'a> {
@@ -97,10 +105,8 @@ impl<'a> Ledger<'a> {
             logs: HashMap::default(),
             next_log: None,
             has_forgotten_any: store.has_forgotten_any()?,
-            released_keys: HashSet::default(),
-            moved_threads: HashSet::default(),
-            stale_threads: HashSet::default(),
-            stale_sessions: HashSet::default(),
+            changes: Changes::default(),
+            unsettled_totals: HashSet::default(),
         })
     }
 
@@ -114,26 +120,10 @@ impl<'a> Ledger<'a> {
         let name = ThreadName { agent: agent.clone(), id: thread.clone() };
         let (session, family) = (self.threads.session(&name)?, self.threads.family(&name)?);
         Ok(Lineage {
-            session: self.threads.get(&session).thread.clone(),
-            running_total: self.threads.get(&name).running_total(),
+            session: self.threads.load(&session)?.thread.clone(),
+            running_total: self.threads.load(&name)?.running_total(),
             family: Some(family.id).filter(|id| id != thread),
         })
-    }
-
-    /// Brings verdicts and sums up to date with what was taken in, and lets go of the pages.
-    pub fn settle(&mut self) -> Result<()> {
-        self.reopen_moved_threads()?;
-        let doubtful = self.index_changes()?;
-        let related = self.related_records(doubtful)?;
-        self.judge(&related)?;
-        let contests = self.contests(&related)?;
-        let contested = self.related_records(self.contested_keys(&contests))?;
-        self.judge(&contested)?;
-        contests.iter().for_each(|contest| self.cut_to_total(contest));
-        self.pages.save()?;
-        self.summarise()?;
-        self.pages.clear();
-        Ok(())
     }
 
     /// Throws away all that is derived, and makes it again from the records.
@@ -146,6 +136,7 @@ impl<'a> Ledger<'a> {
         for (&id, done) in ids.iter().zip(0..) {
             (self.rules.progress)(Step::Summing, done, ids.len() as u64);
             self.pages.reopen_all(id)?;
+            self.pages.cut_tool_names(id)?;
             self.settle_if_full()?;
         }
         self.settle()
@@ -166,66 +157,5 @@ impl<'a> Ledger<'a> {
         self.store.put_log(&log)?;
         self.logs.insert(log.id, Some(log));
         Ok(())
-    }
-
-    fn is_rejected(&self, agent: &str, record: &Record) -> bool {
-        self.rules.rejects.get(agent).is_some_and(|rejects| rejects(record.origin.place(), &record.message))
-    }
-
-    fn reopen_moved_threads(&mut self) -> Result<()> {
-        let moved = self.threads.with_descendants(std::mem::take(&mut self.moved_threads))?;
-        for id in self.store.pages_with(moved.iter().map(ThreadName::index_key))? {
-            self.pages.reopen(id, |page, record| moved.contains(&ThreadName::of(page, record)))?;
-        }
-        Ok(())
-    }
-
-    /// Enters the keys of new and changed records in the index. Returns the keys that need a verdict: most records
-    /// share no key with another, and count as they are.
-    fn index_changes(&mut self) -> Result<HashSet<Key>> {
-        let mut doubtful = std::mem::take(&mut self.released_keys);
-        let mut links = Vec::with_capacity(3 * self.pages.unjudged_count());
-        let mut thread_keys = HashSet::default();
-        for (page, slots) in self.pages.unjudged() {
-            let rejects = self.rules.rejects.get(&*page.agent);
-            let mut previous: Option<&Record> = None;
-            for (slot, record) in slots.iter().map(|slot| (slot, &page.records[*slot])) {
-                links.extend(join::keys(record).map(|key| (key, page.id)));
-                let is_rejected = rejects.is_some_and(|rejects| rejects(record.origin.place(), &record.message));
-                let is_in_question = record.message.has(Marks::COARSE)
-                    && (page.verdicts.contains_key(slot)
-                        || self.threads.has_finer_log(&ThreadName::of(page, record))?);
-                if is_rejected || is_in_question {
-                    doubtful.insert(record.message.key);
-                }
-                if previous.replace(record).is_none_or(|previous| !Arc::ptr_eq(&previous.origin, &record.origin)) {
-                    thread_keys.insert((ThreadName::of(page, record).index_key(), page.id));
-                }
-            }
-        }
-        links.extend(&thread_keys);
-        let thread_keys: HashSet<Key> = thread_keys.into_iter().map(|(key, _)| key).collect();
-        doubtful.extend(self.store.index_keys(links)?.into_iter().filter(|key| !thread_keys.contains(key)));
-        Ok(doubtful)
-    }
-
-    /// The records that some keys lead to, directly or by way of their other keys.
-    fn related_records(&mut self, mut wanted: HashSet<Key>) -> Result<Vec<Address>> {
-        let mut found = HashSet::default();
-        let mut seen = wanted.clone();
-        while !wanted.is_empty() {
-            let mut further = HashSet::default();
-            for id in self.store.pages_with(wanted.iter().copied())? {
-                for (slot, record) in self.pages.load(id)?.records.iter().enumerate() {
-                    if join::keys(record).any(|key| wanted.contains(&key)) && found.insert(Address { page: id, slot }) {
-                        further.extend(join::keys(record).filter(|&key| seen.insert(key)));
-                    }
-                }
-            }
-            wanted = further;
-        }
-        let mut found: Vec<Address> = found.into_iter().collect();
-        found.sort_unstable();
-        Ok(found)
     }
 }

@@ -1,7 +1,5 @@
 //! Takes in what a reading says about threads.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
@@ -39,9 +37,7 @@ impl Ledger<'_> {
         }
         let mut stored: HashMap<Name, Note> = stored.into_iter().map(|note| (note.thread.id.clone(), note)).collect();
         let own_records = batch.records.iter().filter(|record| !record.message.has(Marks::COPY));
-        let mut own_threads: Vec<&Name> = own_records.map(|record| &record.origin.thread).collect();
-        own_threads.dedup_by(|one, next| Arc::ptr_eq(one, next));
-        let with_records: HashSet<&Name> = own_threads.into_iter().collect();
+        let with_records: HashSet<&Name> = own_records.map(|record| &record.origin.thread).collect();
         for mut found in std::mem::take(&mut batch.threads) {
             let old = stored.remove(&found.id).filter(|old| old.agent == log.reader.agent);
             let has_records = with_records.contains(&found.id);
@@ -56,7 +52,11 @@ impl Ledger<'_> {
             let found = without_prompt_title(found, batch);
             let thread = match &old {
                 Some(old) if is_replacing => replaced(&old.thread, found),
-                Some(old) => updated(&without_prompt_title(old.thread.clone(), batch), &found, log),
+                Some(old) => {
+                    let mut thread = without_prompt_title(old.thread.clone(), batch);
+                    thread.update(&found);
+                    thread
+                }
                 None => found,
             };
             let note = Note {
@@ -91,10 +91,10 @@ impl Ledger<'_> {
     /// Also notes which verdicts and sums the change can reach.
     pub(super) fn put_note(&mut self, mut note: Note) -> Result<()> {
         let name = ThreadName { agent: note.agent.clone(), id: note.thread.id.clone() };
-        self.stale_sessions.insert(self.threads.session(&name)?);
-        let known = self.threads.get(&name);
+        self.changes.former_sessions.insert(self.threads.session(&name)?);
+        let known = self.threads.load(&name)?;
         let is_first_note = known.notes.is_empty();
-        let before = known.thread.clone();
+        let before = &known.thread;
         // Once known, a session's project stays, though its log moves after its worktree has gone.
         if let Some(folder) = &mut note.thread.folder
             && let Some(settled) = before.folder.as_ref().filter(|settled| settled.trust >= folder.trust)
@@ -112,16 +112,18 @@ impl Ledger<'_> {
             (thread.parent.clone(), thread.forked_from.clone(), thread.listed_from, thread.totalled_until)
         };
         // A thread that no log spoke of has no older records, but it can be the missing link between two that have.
-        let has_moved = ties(after) != ties(&before) || !is_first_note && after.started != before.started;
+        let has_moved = ties(after) != ties(before) || !is_first_note && after.started != before.started;
         // An import can raise a running total and bring no new share of it.
-        if has_moved || is_imported && after.counted != before.counted {
-            self.moved_threads.insert(name.clone());
+        if has_moved || is_imported && after.seen_totals != before.seen_totals {
+            self.changes.moved_threads.insert(name.clone());
         }
         // A fork can inherit its parent's total.
         if after.own_totals != before.own_totals {
-            self.stale_threads.extend(self.store.offspring(&name.agent, &name.id)?.iter().map(|id| name.sibling(id)));
+            self.changes
+                .changed_threads
+                .extend(self.store.offspring(&name.agent, &name.id)?.iter().map(|id| name.sibling(id)));
         }
-        self.stale_threads.insert(name);
+        self.changes.changed_threads.insert(name);
         Ok(())
     }
 }
@@ -134,21 +136,14 @@ fn without_prompt_title(thread: Thread, batch: &Batch) -> Thread {
     if has_prompt_title(&thread, batch) { Thread { title: None, ..thread } } else { thread }
 }
 
-fn updated(old: &Thread, found: &Thread, log: &Log) -> Thread {
-    let mut thread = old.clone();
-    thread.update(found);
-    // Imports choose among labels by their text alone, so that their order does not matter.
-    if log.machine.is_some() {
-        thread.title = old.title.clone().max(found.title.clone());
-        thread.folder = old.folder.clone().max(found.folder.clone());
-    }
-    thread
-}
-
 /// A folder stays, since it may have been traced to its repository through a worktree that is gone now.
 fn replaced(old: &Thread, found: Thread) -> Thread {
-    let mut thread =
-        Thread { id: old.id.clone(), folder: old.folder.clone(), counted: old.counted.clone(), ..Thread::default() };
+    let mut thread = Thread {
+        id: old.id.clone(),
+        folder: old.folder.clone(),
+        seen_totals: old.seen_totals.clone(),
+        ..Thread::default()
+    };
     thread.update(&found);
     Thread { role: thread.role.or(old.role.clone()), ..thread }
 }

@@ -1,128 +1,101 @@
 //! Keeps a running total exact when several histories have shared it out.
 //!
-//! How a total is shared depends on when it was read, so an import can bring other shares of the same total. If one
-//! machine's shares add up to the whole, they count. Otherwise each call gets the largest share that it has anywhere,
-//! and the latest are cut down until all add up to the total.
+//! Histories that saw different totals on the way have different shares of the same total. If one machine's shares add
+//! up to the whole, they count. Otherwise each call gets the largest share that it has anywhere, and the latest are cut
+//! down until all add up to the total.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use anyhow::Result;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
-use super::Ledger;
-use super::pages::Address;
-use super::threads::ThreadName;
-use crate::history::{Page, Verdict};
-use crate::model::message::{Key, Marks, Tokens};
+use super::threads::Known;
+use crate::model::message::{Key, Tokens};
 use crate::model::record::Record;
 use crate::model::running_total;
 use crate::model::text::Name;
 
-/// All shares of a thread that an import speaks of.
-pub(super) struct Contest {
-    thread: ThreadName,
-    shares: Vec<Address>,
-}
-
 /// One machine's share for each call.
 type Sharing = HashMap<Key, Tokens<u32>>;
+
+/// The stored shares of one thread, by machine. This machine is `None`, and so comes first.
+pub type Sharings = BTreeMap<Option<Name>, Sharing>;
 
 fn sum(sharing: &Sharing) -> Tokens {
     sharing.values().fold(Tokens::default(), |sum, share| sum.plus(share.wide()))
 }
 
-fn is_share(record: &Record) -> bool {
-    record.message.has(Marks::ESTIMATED_SHARE)
+/// `shares` has each call's largest share, oldest first.
+pub fn cut_to_total<'a>(shares: impl Iterator<Item = &'a mut Record>, sharings: &Sharings, thread: &Known) {
+    let mut left = highest_total(sharings, thread);
+    // This machine's shares fall short of its own total only by what the user has had it forget.
+    let local = sharings.get(&None).filter(|_| thread.local_running_total() == left);
+    let whole = sharings.values().find(|sharing| sum(sharing) == left).or(local);
+    for Record { message, .. } in shares {
+        let kept = match whole {
+            Some(whole) => whole.get(&message.key).copied().unwrap_or_default(),
+            None => message.tokens.zip(left, |count, left| count.min(left.try_into().unwrap_or(u32::MAX))),
+        };
+        left = left.above(kept.wide());
+        message.set_counts(kept);
+    }
 }
 
-impl Ledger<'_> {
-    /// Those that a new or changed record, or one of these, has a part in.
-    pub(super) fn contests(&mut self, related: &[Address]) -> Result<Vec<Contest>> {
-        let changed = self.pages.unjudged().flat_map(|(page, slots)| slots.iter().map(move |&slot| (page, slot)));
-        let related = related.iter().map(|address| (self.pages.get(address.page), address.slot));
-        let mut shares: Vec<(&Page, &Record)> = changed
-            .chain(related)
-            .map(|(page, slot)| (page, &page.records[slot]))
-            .filter(|(_, record)| is_share(record))
-            .collect();
-        shares.dedup_by(|one, next| Arc::ptr_eq(&one.1.origin, &next.1.origin));
-        let threads: HashSet<ThreadName> =
-            shares.into_iter().map(|(page, record)| ThreadName::of(page, record)).collect();
+/// Old exports do not state the total, and damage can take what was stated. It is then at least what any machine's
+/// shares add up to, and at least the sum of each call's smallest share.
+fn highest_total(sharings: &Sharings, thread: &Known) -> Tokens {
+    let is_stated = |machine: &Option<Name>| {
+        thread.notes.iter().any(|note| note.is_imported == machine.is_some() && !note.thread.seen_totals.is_empty())
+    };
+    thread.running_total().filter(|_| sharings.keys().all(is_stated)).unwrap_or_else(|| {
+        let mut smallest = Sharing::default();
+        for (&key, &tokens) in sharings.values().flatten() {
+            smallest.entry(key).and_modify(|least| *least = least.zip(tokens, u32::min)).or_insert(tokens);
+        }
+        let stated = running_total::reached(&thread.thread.seen_totals);
+        sharings.values().chain([&smallest]).map(sum).fold(stated, |most, sum| most.zip(sum, u64::max))
+    })
+}
 
-        let mut contests = Vec::new();
-        for thread in threads {
-            if self.threads.load(&thread)?.notes.iter().any(|note| note.is_imported) {
-                contests.push(Contest { shares: self.shares_of(&thread)?, thread });
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::history::Note;
+    use crate::ledger::testing::record;
+    use crate::model::log::LogId;
+    use crate::model::running_total::SeenTotal;
+    use crate::model::thread::Thread;
+
+    /// From each call's output here and on another machine, and the totals that each has stated.
+    fn cut(outputs: [&[u32]; 2], stated: [Option<u64>; 2]) -> Vec<u32> {
+        let mut shares = BTreeMap::new();
+        let (mut sharings, mut notes) = (Sharings::new(), Vec::new());
+        for ((outputs, stated), machine) in outputs.into_iter().zip(stated).zip([None, Some(Name::from("box"))]) {
+            for (&output, second) in outputs.iter().zip(0..) {
+                let share = record("a", second, output.into());
+                sharings.entry(machine.clone()).or_default().insert(share.message.key, share.message.tokens);
+                shares.entry(second).or_insert(share.clone()).merge(&share);
             }
+            let Some(output) = stated else { continue };
+            let counter = if machine.is_some() { SeenTotal::IMPORTED } else { Key(1) };
+            let seen_totals = vec![SeenTotal { counter, calls: 0, tokens: Tokens { output, ..Tokens::default() } }];
+            let (thread, is_imported) = (Thread { seen_totals, ..Thread::new("a") }, machine.is_some());
+            let log = LogId::default();
+            notes.push(Note { log, agent: "ant".into(), thread, is_imported, has_records: true, written_ms: 0 });
         }
-        Ok(contests)
+        cut_to_total(shares.values_mut(), &sharings, &Known::of(&"a".into(), notes));
+        shares.values().map(|share| share.message.tokens.output).collect()
     }
 
-    fn shares_of(&mut self, thread: &ThreadName) -> Result<Vec<Address>> {
-        let mut shares = Vec::new();
-        for id in self.store.pages_with([thread.index_key()])? {
-            let page = self.pages.load(id)?;
-            let is_own = |record: &Record| is_share(record) && ThreadName::of(page, record) == *thread;
-            let slots = (0..page.records.len()).filter(|&slot| is_own(&page.records[slot]));
-            shares.extend(slots.map(|slot| Address { page: id, slot }));
+    #[test]
+    fn the_shares_of_a_machine_that_has_the_whole_total_count_with_or_without_stated_totals() {
+        for stated in [[Some(10), Some(12)], [Some(10), None], [None, Some(12)], [None, None]] {
+            assert_eq!(cut([&[1, 9], &[4, 4, 4]], stated), [4, 4, 4]);
         }
-        Ok(shares)
+        assert_eq!(cut([&[1, 9], &[5, 5]], [Some(10), Some(10)]), [1, 9]);
     }
 
-    pub(super) fn contested_keys(&self, contests: &[Contest]) -> HashSet<Key> {
-        let shares = contests.iter().flat_map(|contest| &contest.shares);
-        shares.map(|share| self.pages.get(share.page).records[share.slot].message.key).collect()
-    }
-
-    /// The shares must have been judged anew just before.
-    pub(super) fn cut_to_total(&mut self, contest: &Contest) {
-        let sharings = self.sharings(contest);
-        let mut left = self.highest_total(contest, &sharings);
-        // This machine's shares fall short of its own total only by what the user has had it forget.
-        let has_read_all = self.threads.get(&contest.thread).local_running_total() == left;
-        let local = sharings.get(&None).filter(|_| has_read_all);
-        let whole = sharings.values().find(|sharing| sum(sharing) == left).or(local);
-        let counted =
-            |&address: &Address| Some((address, self.pages.get(address.page).counted_at(address.slot)?.clone()));
-        let mut shares: Vec<(Address, Record)> = contest.shares.iter().filter_map(counted).collect();
-        shares.sort_by_key(|(_, share)| (share.message.at, share.message.key));
-        for (address, mut share) in shares {
-            let kept = match whole {
-                Some(whole) => whole.get(&share.message.key).copied().unwrap_or_default(),
-                None => share.message.tokens.zip(left, |count, left| count.min(left.try_into().unwrap_or(u32::MAX))),
-            };
-            left = left.above(kept.wide());
-            if kept != share.message.tokens {
-                share.message.set_share(kept);
-                let counts_as = (kept.total() > 0 || share.message.calls > 0).then(|| Box::new(share));
-                self.pages.set_verdict(address, Some(Verdict { counts_as, is_close: false }));
-            }
-        }
-    }
-
-    /// By machine, with this one first.
-    fn sharings(&self, contest: &Contest) -> BTreeMap<Option<Name>, Sharing> {
-        let mut sharings = BTreeMap::<Option<Name>, Sharing>::new();
-        for share in &contest.shares {
-            let page = self.pages.get(share.page);
-            let message = &page.records[share.slot].message;
-            sharings.entry(page.machine.clone()).or_default().insert(message.key, message.tokens);
-        }
-        sharings
-    }
-
-    /// Where an export does not state the total, it is at least what any machine's shares add up to, and at least the
-    /// sum of each call's smallest share.
-    fn highest_total(&self, contest: &Contest, sharings: &BTreeMap<Option<Name>, Sharing>) -> Tokens {
-        let known = self.threads.get(&contest.thread);
-        known.running_total().unwrap_or_else(|| {
-            let mut smallest = Sharing::default();
-            for (&key, &tokens) in sharings.values().flatten() {
-                smallest.entry(key).and_modify(|least| *least = least.zip(tokens, u32::min)).or_insert(tokens);
-            }
-            let stated = running_total::reached(&known.thread.counted);
-            sharings.values().chain([&smallest]).map(sum).fold(stated, |most, sum| most.zip(sum, u64::max))
-        })
+    #[test]
+    fn parts_of_several_sharings_never_exceed_the_total() {
+        assert_eq!(cut([&[8], &[4, 4]], [Some(8), Some(11)]), [8, 3]);
     }
 }

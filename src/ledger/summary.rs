@@ -4,17 +4,18 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Ledger;
 use super::threads::ThreadName;
 use crate::history::{Page, session_key};
+use crate::model::calendar::Timestamp;
 use crate::model::message::Marks;
 use crate::model::project;
 use crate::model::record::Origin;
 use crate::model::sums::{Counts, Cuts, Extent, PageId, PageSum, Summary};
 use crate::model::text::Name;
-use crate::system::cores;
+use crate::model::thread::Trust;
 
 /// A `PageSum` that owns its names.
 struct NewSum {
@@ -27,31 +28,32 @@ struct NewSum {
 }
 
 impl Ledger<'_> {
-    pub(super) fn summarise(&mut self) -> Result<()> {
-        let stale_pages = self.pages.stale();
-        let mut sessions = HashMap::<ThreadName, Vec<NewSum>>::default();
-        let pages: Vec<&Page> = stale_pages.iter().map(|&id| self.pages.get(id)).collect();
-        let cuts = &*self.rules.cuts;
-        for (page, page_sums) in pages.iter().zip(cores::map(&pages, 4, |page| sum_page(page, cuts))) {
+    /// For the sessions that have records in the pages or hold the threads, and for `former_sessions`.
+    pub(super) fn summarise(
+        &mut self,
+        stale_pages: &BTreeSet<PageId>,
+        mut threads: HashSet<ThreadName>,
+        former_sessions: HashSet<ThreadName>,
+    ) -> Result<()> {
+        let mut sessions: HashMap<_, Vec<NewSum>> =
+            former_sessions.into_iter().map(|name| (name, Vec::new())).collect();
+        for &id in stale_pages {
+            let page = self.pages.load(id)?;
             // A record that has stopped counting leaves no sum, but its session has changed all the same.
-            let neighbours = page.records.chunk_by(|one, next| Arc::ptr_eq(&one.origin, &next.origin));
-            self.stale_threads.extend(neighbours.map(|alike| ThreadName::of(page, &alike[0])));
-            for sum in page_sums {
+            let neighbours = page.records.chunk_by(|one, next| one.origin == next.origin);
+            threads.extend(neighbours.map(|alike| ThreadName::of(page, &alike[0])));
+            for sum in sum_page(page, &*self.rules.cuts) {
                 let thread = ThreadName { agent: page.agent.clone(), id: sum.origin.thread.clone() };
-                let sums = sessions.entry(self.threads.session(&thread)?).or_insert_with(|| Vec::with_capacity(1));
-                sums.push(sum);
+                sessions.entry(self.threads.session(&thread)?).or_default().push(sum);
             }
         }
-        for session in std::mem::take(&mut self.stale_sessions) {
-            sessions.entry(session).or_default();
-        }
-        for thread in std::mem::take(&mut self.stale_threads) {
+        for thread in threads {
             sessions.entry(self.threads.session(&thread)?).or_default();
         }
         // In the order of their table, which then grows at one place at a time.
         let mut sessions: Vec<_> = sessions.iter().collect();
         sessions.sort_by_cached_key(|(session, _)| session_key(&session.agent, &session.id).0.cast_signed());
-        sessions.into_iter().try_for_each(|(session, new_sums)| self.summarise_session(session, new_sums, &stale_pages))
+        sessions.into_iter().try_for_each(|(session, new_sums)| self.summarise_session(session, new_sums, stale_pages))
     }
 
     fn summarise_session(
@@ -87,18 +89,18 @@ impl Ledger<'_> {
         let is_gone = self.is_gone(&threads)?;
         let unlogged = self.unlogged(session, &threads, &sums)?;
 
-        let thread = |name: &ThreadName| &self.threads.get(name).thread;
-        let first_subagents_folder = || {
-            let folders =
-                subagents.iter().filter_map(|(name, sum)| Some((sum.counts.first_at, thread(name).folder.as_ref()?)));
-            folders.min().map(|(_, folder)| folder)
-        };
-        let folder = thread(session).folder.as_ref().or_else(first_subagents_folder);
+        let known = threads.iter().map(|&name| Ok((name, self.threads.load(name)?)));
+        let known = known.collect::<Result<HashMap<_, _>>>()?;
+        let thread = |name: &ThreadName| &known[name].thread;
+        // Where a session's own log names no folder, its first subagent's does. Either knows better than an import.
+        let starts = subagents.iter().map(|(name, sum)| (sum.counts.first_at, name)).chain([(Timestamp::MIN, session)]);
+        let folders = starts.filter_map(|(start, name)| Some((start, thread(name).folder.as_ref()?)));
+        let folder = folders.min_by_key(|&(start, folder)| (folder.trust == Trust::Imported, start, folder));
         self.store.put_summary(&Summary {
             agent: &session.agent,
             id: &session.id,
             title: thread(session).title.as_ref().map(|title| &*title.text),
-            folder: folder.map(|folder| project::repository(&folder.text)),
+            folder: folder.map(|(_, folder)| project::repository(&folder.text)),
             is_gone,
             subagents: subagents.iter().map(|(name, _)| (&*name.id, thread(name).role.as_deref())).collect(),
             sums: sums.clone(),
@@ -106,12 +108,12 @@ impl Ledger<'_> {
         })
     }
 
-    /// Whether the threads had logs of their own on this machine, and none is left. It also loads the threads.
+    /// Whether the threads had logs of their own on this machine, and none is left.
     fn is_gone(&mut self, threads: &[&ThreadName]) -> Result<bool> {
         let mut own_logs = Vec::new();
         for name in threads {
-            let notes = self.threads.load(name)?.notes.iter();
-            own_logs.extend(notes.filter(|note| note.has_records && !note.is_imported).map(|note| note.log));
+            let notes = &self.threads.load(name)?.notes;
+            own_logs.extend(notes.iter().filter(|note| note.has_records && !note.is_imported).map(|note| note.log));
         }
         for &id in &own_logs {
             if self.log(id)?.is_some_and(|log| log.is_on_disk) {
@@ -130,7 +132,7 @@ fn sum_page(page: &Page, cuts: &dyn Cuts) -> Vec<NewSum> {
     let mut places = HashMap::default();
     let mut steps = HashMap::<&Origin, Vec<u64>>::default();
     let counted: Vec<_> = page.counted().collect();
-    for alike in counted.chunk_by(|one, next| Arc::ptr_eq(&one.origin, &next.origin)) {
+    for alike in counted.chunk_by(|one, next| one.origin == next.origin) {
         let origin = &alike[0].origin;
         let steps = steps.entry(origin).or_insert_with(|| cuts.context_steps(origin, alike[0].message.at));
         let mut previous = None;

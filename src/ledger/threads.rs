@@ -1,6 +1,6 @@
 //! Every thread once, from what all logs say of it.
 
-use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
@@ -47,22 +47,20 @@ pub struct Known {
 
 impl Known {
     /// The last word goes to the log on this machine that was written last.
-    fn of(id: &Name, mut notes: Vec<Note>) -> Self {
+    pub fn of(id: &Name, mut notes: Vec<Note>) -> Self {
         notes.sort_by_key(|note| (!note.is_imported, note.written_ms, note.log));
         let mut thread = Thread { id: id.clone(), ..Thread::default() };
-        notes.iter().for_each(|note| thread.update(&note.thread));
-        // Where a session ran on this machine, an import cannot know its folder better.
-        let local_folders =
-            notes.iter().filter(|note| !note.is_imported).filter_map(|note| note.thread.folder.as_ref());
-        if let Some(folder) = local_folders.rev().max_by_key(|folder| folder.trust) {
-            thread.folder = Some(folder.clone());
+        for note in &notes {
+            thread.update(&note.thread);
         }
         // An import's totals are a copy of those that the session's own machine has.
         let has_local_totals = notes.iter().any(|note| !note.is_imported && !note.thread.own_totals.is_empty());
         if has_local_totals && notes.iter().any(|note| note.is_imported) {
             thread.own_totals.clear();
             let local_totals = notes.iter().filter(|note| !note.is_imported).flat_map(|note| &note.thread.own_totals);
-            local_totals.for_each(|total| thread.add_own_total(total.clone()));
+            for total in local_totals {
+                thread.add_own_total(total.clone());
+            }
         }
         Self { thread, notes, has_local_totals }
     }
@@ -70,21 +68,22 @@ impl Known {
     /// How far its running totals have come in this machine's logs.
     pub fn local_running_total(&self) -> Tokens {
         let mut counters = Vec::new();
-        let local = self.notes.iter().filter(|note| !note.is_imported).flat_map(|note| &note.thread.counted);
-        local.for_each(|counted| counted.update(&mut counters));
+        for seen in self.notes.iter().filter(|note| !note.is_imported).flat_map(|note| &note.thread.seen_totals) {
+            seen.update(&mut counters);
+        }
         running_total::reached(&counters)
     }
 
     /// How far its running totals have come together. `None` if an import has shares and does not say.
     pub fn running_total(&self) -> Option<Tokens> {
-        let is_silent = |note: &Note| note.is_imported && note.has_records && note.thread.counted.is_empty();
-        (!self.notes.iter().any(is_silent)).then(|| running_total::reached(&self.thread.counted))
+        let is_silent = |note: &Note| note.is_imported && note.has_records && note.thread.seen_totals.is_empty();
+        (!self.notes.iter().any(is_silent)).then(|| running_total::reached(&self.thread.seen_totals))
     }
 }
 
 pub struct Threads<'a> {
     store: &'a Store,
-    known: HashMap<ThreadName, Box<Known>>,
+    known: HashMap<ThreadName, Arc<Known>>,
     /// The store had no notes to begin with, so it need not be asked for any.
     knows_all: bool,
 }
@@ -94,35 +93,28 @@ impl<'a> Threads<'a> {
         Ok(Self { store, known: HashMap::default(), knows_all: !store.has_notes()? })
     }
 
-    pub fn load(&mut self, name: &ThreadName) -> Result<&Known> {
-        Ok(self.load_mut(name)?)
+    pub fn load(&mut self, name: &ThreadName) -> Result<Arc<Known>> {
+        if let Some(known) = self.known.get(name) {
+            return Ok(known.clone());
+        }
+        let notes = if self.knows_all { Vec::new() } else { self.store.notes_on(&name.agent, &name.id)? };
+        Ok(self.remember(name.clone(), notes))
     }
 
-    fn load_mut(&mut self, name: &ThreadName) -> Result<&mut Known> {
-        Ok(match self.known.entry(name.clone()) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) if self.knows_all => new.insert(Known::of(&name.id, Vec::new()).into()),
-            Entry::Vacant(new) => new.insert(Known::of(&name.id, self.store.notes_on(&name.agent, &name.id)?).into()),
-        })
+    pub fn put(&mut self, note: Note) -> Result<Arc<Known>> {
+        let (name, log) = (ThreadName { agent: note.agent.clone(), id: note.thread.id.clone() }, note.log);
+        let known = self.load(&name)?;
+        self.store.put_note(&note)?;
+        let notes = known.notes.iter().filter(|other| other.log != log).cloned().chain([note]).collect();
+        Ok(self.remember(name, notes))
     }
 
-    /// The thread must be loaded.
-    pub fn get(&self, name: &ThreadName) -> &Known {
-        &self.known[name]
-    }
-
-    pub fn put(&mut self, note: Note) -> Result<&Known> {
-        let name = ThreadName { agent: note.agent.clone(), id: note.thread.id.clone() };
-        let store = self.store;
-        let known = self.load_mut(&name)?;
-        store.put_note(&note)?;
-        let mut notes = std::mem::take(&mut known.notes);
-        notes.retain(|other| other.log != note.log);
+    fn remember(&mut self, name: ThreadName, mut notes: Vec<Note>) -> Arc<Known> {
         // Most threads have one note, and notes are large.
-        notes.reserve_exact(1);
-        notes.push(note);
-        *known = Known::of(&name.id, notes);
-        Ok(known)
+        notes.shrink_to_fit();
+        let known = Arc::new(Known::of(&name.id, notes));
+        self.known.insert(name, known.clone());
+        known
     }
 
     /// After notes were deleted from the store.
@@ -136,10 +128,10 @@ impl<'a> Threads<'a> {
         self.top(name, |thread| thread.parent.as_ref())
     }
 
-    /// Whether a list or a total of its session's calls may supersede a thread's coarse records.
+    /// Whether a list or a total of its session's calls may take the place of other records.
     pub fn has_finer_log(&mut self, name: &ThreadName) -> Result<bool> {
         let session = self.session(name)?;
-        let session = &self.get(&session).thread;
+        let session = &self.load(&session)?.thread;
         Ok(session.listed_from.is_some() || session.totalled_until.is_some())
     }
 

@@ -51,7 +51,7 @@ impl Ledger<'_> {
     ) -> Result<Vec<Excess>> {
         let mut found = Vec::new();
         for &name in threads {
-            if self.threads.get(name).thread.own_totals.is_empty() {
+            if self.threads.load(name)?.thread.own_totals.is_empty() {
                 continue;
             }
             let own_sums: Vec<PageSum> = sums.iter().copied().filter(|sum| sum.place.thread == &*name.id).collect();
@@ -117,7 +117,9 @@ impl Ledger<'_> {
             }
             let within =
                 self.records_of(sum)?.map(|record| &record.message).filter(|message| span.contains(&message.at));
-            within.for_each(|message| counts.add(Billable::of(message.tokens.wide(), message)));
+            for message in within {
+                counts.add(Billable::of(message.tokens.wide(), message));
+            }
         }
         Ok(logged)
     }

@@ -1,12 +1,14 @@
 //! Decides, for the records of one message, in which log it counts and as what.
 
+use std::collections::hash_map::Entry;
+
 use anyhow::Result;
 use foldhash::HashMap;
 
 use super::Ledger;
 use super::join::{self, Candidate};
-use super::pages::Address;
-use super::threads::ThreadName;
+use super::pages::{Address, Located};
+use super::threads::{ThreadName, Threads};
 use crate::history::{Page, Verdict};
 use crate::model::calendar::Timestamp;
 use crate::model::log::Log;
@@ -18,6 +20,7 @@ use crate::model::text::Name;
 const LISTING_DELAY_MS: i64 = 500;
 
 /// What a verdict needs to know of a record's thread.
+#[derive(Default)]
 struct Setting {
     started: Option<Timestamp>,
     is_subagent: bool,
@@ -40,12 +43,11 @@ struct Witness<'a> {
 impl Ledger<'_> {
     /// `addresses` must hold all records of each of their messages.
     pub(super) fn judge(&mut self, addresses: &[Address]) -> Result<()> {
-        let settings = self.settings(addresses)?;
-        let (messages, rejected) = self.messages(addresses, &settings);
-        let mut verdicts: Vec<_> = rejected.into_iter().map(|address| (address, Some(uncounted(false)))).collect();
-        messages.iter().for_each(|copies| decide(copies, &mut verdicts));
-        verdicts.into_iter().for_each(|(address, verdict)| self.pages.set_verdict(address, verdict));
-        Ok(())
+        let verdicts = self.with_messages(addresses, |messages, rejected| {
+            let rejected = rejected.iter().map(|one| (one.address, Some(uncounted(false))));
+            rejected.chain(messages.iter().flat_map(|copies| decide(copies))).collect::<Vec<_>>()
+        })?;
+        verdicts.into_iter().try_for_each(|(address, verdict)| self.pages.set_verdict(address, verdict))
     }
 
     /// Those of the addresses that are records of a message of which one record is chosen.
@@ -54,60 +56,57 @@ impl Ledger<'_> {
         addresses: &[Address],
         is_chosen: impl Fn(&Page, &Record) -> bool,
     ) -> Result<Vec<Address>> {
-        let settings = self.settings(addresses)?;
-        let (mut messages, _) = self.messages(addresses, &settings);
-        messages.retain(|copies| copies.iter().any(|copy| is_chosen(copy.page, copy.record)));
-        Ok(messages.iter().flatten().map(|copy| copy.address).collect())
+        self.with_messages(addresses, |messages, _| {
+            let chosen = messages.iter().filter(|copies| copies.iter().any(|copy| is_chosen(copy.page, copy.record)));
+            chosen.flatten().map(|copy| copy.address).collect()
+        })
     }
 
-    /// Also loads the records' logs.
-    fn settings(&mut self, addresses: &[Address]) -> Result<HashMap<ThreadName, Setting>> {
-        let mut settings = HashMap::default();
-        for address in addresses {
-            let page = self.pages.get(address.page);
-            let name = ThreadName::of(page, &page.records[address.slot]);
-            self.log(page.log)?;
-            if settings.contains_key(&name) {
-                continue;
-            }
-            let (session, family) = (self.threads.session(&name)?, self.threads.family(&name)?);
-            let (own, session) = (&self.threads.get(&name).thread, &self.threads.get(&session).thread);
-            let setting = Setting {
-                started: own.started,
-                is_subagent: own.parent.is_some(),
-                family: family.id,
-                listed_from: session.listed_from,
-                totalled_until: session.totalled_until,
-            };
-            settings.insert(name, setting);
-        }
-        Ok(settings)
-    }
-
-    /// The records of each message, and the records that are of none.
-    fn messages<'s>(
-        &'s self,
+    /// Shows `look` the records of each message, and the records that are of none.
+    fn with_messages<T>(
+        &mut self,
         addresses: &[Address],
-        settings: &'s HashMap<ThreadName, Setting>,
-    ) -> (Vec<Vec<Witness<'s>>>, Vec<Address>) {
-        let witness = |&address: &Address| {
-            let page = self.pages.get(address.page);
-            let record = &page.records[address.slot];
-            Witness {
-                address,
-                record,
-                page,
-                log: self.logs[&page.log].as_ref(),
-                setting: &settings[&ThreadName::of(page, record)],
+        look: impl FnOnce(&[Vec<Witness>], &[Witness]) -> T,
+    ) -> Result<T> {
+        let records = self.pages.locate(addresses)?;
+        let mut settings = HashMap::default();
+        for record in &records {
+            if let Entry::Vacant(new) = self.logs.entry(record.page.log) {
+                new.insert(self.store.log(record.page.log)?);
             }
-        };
-        let (rejected, witnesses): (Vec<Witness>, Vec<Witness>) =
-            addresses.iter().map(witness).partition(|one| self.is_rejected(&one.page.agent, one.record));
-        let candidate =
-            |one: &Witness<'s>| Candidate { record: one.record, agent: &one.page.agent, family: &one.setting.family };
-        let messages = join::messages(&witnesses.iter().map(candidate).collect::<Vec<_>>());
+            if let Entry::Vacant(new) = settings.entry(record.thread()) {
+                let setting = Setting::of(new.key(), &mut self.threads)?;
+                new.insert(setting);
+            }
+        }
+        let witnesses = records.iter().map(|one| {
+            let Located { address, page, record } = *one;
+            Witness { address, record, page, log: self.logs[&page.log].as_ref(), setting: &settings[&one.thread()] }
+        });
+        let (rejected, witnesses): (Vec<Witness>, Vec<Witness>) = witnesses
+            .partition(|one| self.rules.rejects_of(&one.page.agent)(one.record.origin.place(), &one.record.message));
+        let candidates = witnesses.iter().map(|one| Candidate {
+            record: one.record,
+            agent: &one.page.agent,
+            family: &one.setting.family,
+        });
         let copies = |indexes: Vec<usize>| indexes.into_iter().map(|index| witnesses[index]).collect();
-        (messages.into_iter().map(copies).collect(), rejected.iter().map(|one| one.address).collect())
+        let messages: Vec<_> = join::messages(&candidates.collect::<Vec<_>>()).into_iter().map(copies).collect();
+        Ok(look(&messages, &rejected))
+    }
+}
+
+impl Setting {
+    fn of(name: &ThreadName, threads: &mut Threads) -> Result<Self> {
+        let session = threads.session(name)?;
+        let (own, session) = (&threads.load(name)?.thread, &threads.load(&session)?.thread);
+        Ok(Self {
+            started: own.started,
+            is_subagent: own.parent.is_some(),
+            family: threads.family(name)?.id,
+            listed_from: session.listed_from,
+            totalled_until: session.totalled_until,
+        })
     }
 }
 
@@ -115,35 +114,33 @@ fn uncounted(is_close: bool) -> Verdict {
     Verdict { counts_as: None, is_close }
 }
 
-fn decide(copies: &[Witness], verdicts: &mut Vec<(Address, Option<Verdict>)>) {
+/// The verdict on each record of one message.
+fn decide(copies: &[Witness]) -> Vec<(Address, Option<Verdict>)> {
     if let [only] = copies {
-        return verdicts
-            .push((only.address, is_superseded(&only.record.message, only.setting).then(|| uncounted(false))));
+        return vec![(only.address, is_superseded(only.record, only.setting).then(|| uncounted(false)))];
     }
     let rank = Rank::of(copies);
     // An outranked record still tells whose message it is, unless the newer rule has read the same thread.
     let witnesses: Vec<Witness> = copies.iter().copied().filter(|copy| !rank.replaces(copy.record)).collect();
-    let Some(best) = witnesses.iter().map(claim).min() else { return };
+    let Some(best) = witnesses.iter().map(claim).min() else { return Vec::new() };
     let rivals: Vec<&Witness> = witnesses.iter().filter(|witness| claim(witness) == best).collect();
-    let Some(original) = rivals.iter().min_by_key(|rival| ending(rival)) else { return };
+    let Some(original) = rivals.iter().min_by_key(|rival| ending(rival)) else { return Vec::new() };
     let is_close = rivals.iter().any(|rival| {
         rival.page.log != original.page.log && rival.record.origin.thread != original.record.origin.thread
     });
 
     let mut merged = merge(original.record, &witnesses, &rank);
-    if !merged.message.has(Marks::ESTIMATED_SHARE) {
+    if !merged.is_share() {
         let first_lines = rivals.iter().map(|rival| rival.record.message.first_line);
         merged.message.first_line = first_lines.min_by_key(|first| (first.output, *first)).unwrap_or_default();
         (merged.message.lines, merged.message.every_line) = lines_of(&witnesses);
     }
-    let mut counts_as = Some(Box::new(merged)).filter(|merged| !is_superseded(&merged.message, original.setting));
-    for copy in copies {
-        let verdict = match counts_as.take_if(|_| copy.address == original.address) {
-            Some(merged) if *merged == *copy.record && !is_close => None,
-            counts_as => Some(Verdict { counts_as, is_close }),
-        };
-        verdicts.push((copy.address, verdict));
-    }
+    let mut counts_as = Some(Box::new(merged)).filter(|merged| !is_superseded(merged, original.setting));
+    let verdict = |copy: &Witness| match counts_as.take_if(|_| copy.address == original.address) {
+        Some(merged) if *merged == *copy.record && !is_close => None,
+        counts_as => Some(Verdict { counts_as, is_close }),
+    };
+    copies.iter().map(|copy| copy.address).zip(copies.iter().map(verdict)).collect()
 }
 
 /// The lowest is the original. A thread that started after a message can only have copied it.
@@ -186,9 +183,9 @@ impl<'a> Rank<'a> {
 fn merge(original: &Record, witnesses: &[Witness], rank: &Rank) -> Record {
     let mut merged = original.clone();
     // Another history may have shared the same total out differently. See `shares.rs`.
-    if merged.message.has(Marks::ESTIMATED_SHARE) {
+    if merged.is_share() {
         let shares = witnesses.iter().map(|witness| witness.record.message.tokens);
-        merged.message.set_share(shares.fold(Tokens::default(), |most, share| most.zip(share, u32::max)));
+        merged.message.set_counts(shares.fold(Tokens::default(), |most, share| most.zip(share, u32::max)));
         return merged;
     }
     if rank.outranks(original) {
@@ -198,18 +195,20 @@ fn merge(original: &Record, witnesses: &[Witness], rank: &Rank) -> Record {
     for witness in witnesses.iter().filter(|witness| !rank.outranks(witness.record)) {
         merged.message.merge(&witness.record.message);
         merged.tools.merge(&witness.record.tools);
+        merged.overlap = merged.overlap.or_else(|| witness.record.overlap.clone());
     }
     // A fork stamps its copies with its own settings.
     merged.message.marks = (merged.message.marks - Marks::SERVICES) | (original.message.marks & Marks::SERVICES);
     merged
 }
 
-/// Whether a finer log, or a total, covers the same call.
-fn is_superseded(message: &Message, setting: &Setting) -> bool {
+/// Whether a finer log, or a total, is taken to cover the same call. That is for records which do not say how they
+/// overlap with others. See `overlaps.rs` for the rest.
+fn is_superseded(Record { message, overlap, .. }: &Record, setting: &Setting) -> bool {
     let delay_ms = if message.has(Marks::SUBTOTAL) { 0 } else { LISTING_DELAY_MS };
     let is_listed = setting.listed_from.is_some_and(|from| message.at.plus(delay_ms) >= from);
     let is_totalled = setting.totalled_until.is_some_and(|until| message.at <= until);
-    message.has(Marks::COARSE) && is_listed || message.has(Marks::OUTPUT_ONLY) && is_totalled
+    overlap.is_none() && (message.has(Marks::COARSE) && is_listed || message.has(Marks::OUTPUT_ONLY) && is_totalled)
 }
 
 /// What adding up every line gives. Copies add up. A moved log, lines that their file has lost, and what another
@@ -230,4 +229,44 @@ fn lines_of(copies: &[Witness]) -> (u32, Tokens) {
     };
     let here = local.chunk_by(|one, next| line_set(one) == line_set(next)).map(of_set).fold(Lines::default(), add);
     copies.iter().map(lines).fold(here, most)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ledger::testing::{at, record};
+
+    /// The thread and output that each record counts as. Each comes with the start of its thread.
+    fn counted(records: &[(Record, i64)]) -> Vec<Option<(String, u32)>> {
+        let page = Page::default();
+        let setting = |(_, start): &(Record, i64)| Setting { started: Some(at(*start)), ..Setting::default() };
+        let settings: Vec<Setting> = records.iter().map(setting).collect();
+        let witness = |slot: usize| {
+            let address = Address { page: page.id, slot };
+            Witness { address, record: &records[slot].0, page: &page, log: None, setting: &settings[slot] }
+        };
+        let outcome = |(address, verdict): (Address, Option<Verdict>)| {
+            let record =
+                verdict.map_or(Some(records[address.slot].0.clone()), |one| one.counts_as.map(|boxed| *boxed))?;
+            Some((record.origin.thread.to_string(), record.message.tokens.output))
+        };
+        decide(&(0..records.len()).map(witness).collect::<Vec<_>>()).into_iter().map(outcome).collect()
+    }
+
+    #[test]
+    fn a_message_counts_in_the_thread_that_had_begun_with_the_highest_counts_of_any_copy() {
+        let (original, fork) = ((record("b", 5, 3), 0), (record("a", 5, 912), 9));
+        assert_eq!(counted(&[original.clone(), fork.clone()]), [Some(("b".into(), 912)), None]);
+        assert_eq!(counted(&[fork, original]), [None, Some(("b".into(), 912))]);
+    }
+
+    #[test]
+    fn a_newer_rule_lowers_a_count_only_if_it_saw_as_many_lines() {
+        let (mut old, new) = (record("a", 5, 100), Record { reader_version: 1, ..record("a", 5, 50) });
+        let output =
+            |old: &Record| counted(&[(old.clone(), 0), (new.clone(), 0)]).into_iter().flatten().next().unwrap().1;
+        assert_eq!(output(&old), 50);
+        old.message.lines = 2;
+        assert_eq!(output(&old), 100);
+    }
 }

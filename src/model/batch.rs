@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::calendar::Timestamp;
 use super::limit::Limit;
 use super::message::{Damaged, Key, Message, Tokens};
+use super::overlap::Overlap;
 pub use super::record::Place;
 use super::record::{Origin, Record, Tools};
 use super::running_total::{CoveredCall, RunningTotal};
@@ -29,6 +30,8 @@ pub struct Batch {
     /// The messages whose tools this reading has in full, so that they do not add to those stored.
     pub whole_tool_lists: HashSet<Key>,
     pub running_totals: Vec<RunningTotal>,
+    /// The threads whose running totals an older rule shared out wrongly. A recount replaces their shares.
+    pub void_shares: HashSet<Name>,
     /// Whether every line comes after those read before. Otherwise some may have been seen already.
     pub appended: bool,
     /// The trace of every line, collected only when a log is read again under a corrected rule.
@@ -118,6 +121,12 @@ impl Sink for Batch {
         Ok(())
     }
 
+    fn set_overlap(&mut self, message: Key, overlap: Overlap) {
+        if let Some(index) = self.position(message) {
+            self.records[index].overlap = Some(overlap.into());
+        }
+    }
+
     fn add_limit(&mut self, limit: Limit) {
         limit.update(&mut self.limits);
     }
@@ -145,6 +154,7 @@ impl Batch {
             self.prompts.entry(thread.clone()).or_default().extend(times);
         }
         self.running_totals.extend(later.running_totals);
+        self.void_shares.extend(later.void_shares);
         self.prompt_titles.extend(later.prompt_titles);
         if let (Some(traces), Some(more)) = (&mut self.line_traces, &later.line_traces) {
             traces.extend(more);

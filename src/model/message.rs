@@ -104,9 +104,9 @@ bitflags! {
         const OWN_REQUEST = 1 << 8;
         /// The second key joins only threads that were forked from the same ancestor.
         const FAMILY_KEY = 1 << 9;
-        /// Counts only if it precedes the list of its thread's calls (`Thread::listed_from`).
+        /// A finer record may take its place. See `Record::overlap` and `Thread::listed_from`.
         const STAND_IN = 1 << 10;
-        /// A total of several calls. It counts only if it precedes that list.
+        /// A total of several calls, whose own records may take its place in the same way.
         const SUBTOTAL = 1 << 11;
         /// No final count was logged, so the output is a lower bound.
         const UNFINISHED = 1 << 12;
@@ -246,8 +246,8 @@ impl Message {
         (self.has(Marks::INFERRED_MODEL), self.has(Marks::COPY), self.has(Marks::APPROXIMATE_TIME), self.at)
     }
 
-    /// Changes the counts of a share of a running total, which is always one line.
-    pub fn set_share(&mut self, tokens: Tokens<u32>) {
+    /// Changes the counts of a share or a sum, each of which is one line.
+    pub fn set_counts(&mut self, tokens: Tokens<u32>) {
         (self.tokens, self.first_line, self.every_line) = (tokens, tokens, tokens.wide());
     }
 

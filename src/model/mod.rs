@@ -3,11 +3,13 @@
 pub mod batch;
 pub mod calendar;
 pub mod client;
+pub mod label;
 pub mod limit;
 pub mod log;
 pub mod message;
 pub mod misuse;
 pub mod money;
+pub mod overlap;
 pub mod project;
 pub mod record;
 pub mod running_total;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::message::{Key, Marks, Message};
-use super::text::{self, Name};
+use super::overlap::Overlap;
+use super::text::Name;
 
 /// What neighbouring messages share. All but the thread and the model are empty where the log has none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -84,13 +85,13 @@ impl Tools {
         Self((!names.is_empty()).then(|| names.into()))
     }
 
-    /// From names as a log has them.
+    /// From names as a log has them. Some models put a call's arguments into its name, and those must not be kept.
     pub fn from_names(names: &[&str]) -> Self {
         let mut joined = String::new();
         for name in names.iter().filter(|name| !name.is_empty()) {
             if joined.len() < Self::MAX_BYTES {
                 joined += if joined.is_empty() { "" } else { Self::SEPARATOR };
-                joined += &text::short_and_clean(name);
+                joined += tool_name(name);
             }
         }
         Self::from_joined(&joined)
@@ -136,6 +137,23 @@ impl Tools {
     }
 }
 
+/// The start of a text, as far as it can be a tool's name.
+pub fn tool_name(text: &str) -> &str {
+    /// Providers allow 64 or 128.
+    const MAX_BYTES: usize = 128;
+    let is_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-');
+    let text = text.trim_start();
+    let text = &text[..text.floor_char_boundary(MAX_BYTES)];
+    // Clients put these between a server's name and its tool's. Anywhere else they begin a path or an address.
+    let joins_words =
+        |at: usize, c: char| matches!(c, '.' | ':' | '/') && at > 0 && text[at + 1..].starts_with(is_word);
+    let end = text.char_indices().find(|&(at, c)| !is_word(c) && !joins_words(at, c));
+    match &text[..end.map_or(text.len(), |(at, _)| at)] {
+        "" => "unknown",
+        name => name,
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     pub message: Message,
@@ -145,11 +163,20 @@ pub struct Record {
     pub reader_version: u32,
     /// Whether the log may no longer hold all of its lines. Only history can then vouch for its counts.
     pub has_lost_lines: bool,
+    pub overlap: Option<Box<Overlap>>,
 }
 
 impl Record {
     pub fn new(message: Message, origin: Arc<Origin>) -> Self {
-        Self { message, origin, tools: Tools::default(), reader_version: 0, has_lost_lines: false }
+        Self { message, origin, tools: Tools::default(), reader_version: 0, has_lost_lines: false, overlap: None }
+    }
+
+    pub fn is_share(&self) -> bool {
+        self.message.has(Marks::ESTIMATED_SHARE)
+    }
+
+    pub fn is_sum(&self) -> bool {
+        matches!(self.overlap.as_deref(), Some(Overlap::Sum(_)))
     }
 
     /// What no corrected rule changes about a call. It finds a message again after a rule has changed its keys.
@@ -175,6 +202,7 @@ impl Record {
         }
         self.message.merge(&again.message);
         self.tools.merge(&again.tools);
+        self.overlap = self.overlap.take().or_else(|| again.overlap.clone());
     }
 }
 
@@ -184,4 +212,26 @@ pub fn trace(thread: Key, message: &Message) -> Key {
     bytes[..8].copy_from_slice(&message.at.millis().to_le_bytes());
     bytes[8..].copy_from_slice(&message.tokens.prompt().to_le_bytes());
     thread.and(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tool_is_named_only_as_far_as_it_has_a_name() {
+        for name in ["Bash", "mcp__db__run-query", "github/list_issues", "functions.exec:1", "読む"] {
+            assert_eq!(tool_name(name), name);
+        }
+        for (text, name) in [
+            ("Bash<arg_key>command</arg_key>", "Bash"),
+            (" psql postgres://app:pw@db", "psql"),
+            ("https://app:pw@db", "https"),
+            ("read({\"path\": 1})", "read"),
+            ("run\n\x1b[2J", "run"),
+            ("/home/dev/secret.sh", "unknown"),
+        ] {
+            assert_eq!(tool_name(text), name);
+        }
+    }
 }

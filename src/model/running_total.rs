@@ -1,9 +1,11 @@
 //! Turns a counter that an agent updates in place into messages.
 //!
-//! The total stays exact. Each growth that is seen is shared evenly among the calls made since the last one, so
-//! messages that are already stored never change.
+//! A reading compares the total that it sees with the shares that history holds, and shares what is missing evenly among
+//! the calls that have none. So stored shares never change, and those that damage took come back.
 
 use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 
 use super::calendar::Timestamp;
 use super::message::{Key, Marks, Message, Tokens};
@@ -25,24 +27,32 @@ pub struct CoveredCall {
     pub tools: Tools,
 }
 
-/// How much of a running total has been turned into messages.
+/// The furthest that a counter was seen to come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Counted {
+pub struct SeenTotal {
     pub counter: Key,
     pub calls: u64,
     pub tokens: Tokens,
 }
 
+/// The part of a running total that has been shared out already.
+#[derive(Clone, Debug, Default)]
+pub struct Shared {
+    tokens: Tokens,
+    /// The numbers of the calls that have a share.
+    calls: HashSet<u64>,
+}
+
 /// How far a thread's counters have come together, here or in any export.
-pub fn reached(all: &[Counted]) -> Tokens {
+pub fn reached(all: &[SeenTotal]) -> Tokens {
     let sum = |is_imported: bool| {
-        let chosen = all.iter().filter(|counted| (counted.counter == Counted::IMPORTED) == is_imported);
-        chosen.fold(Tokens::default(), |sum, counted| sum.plus(counted.tokens))
+        let chosen = all.iter().filter(|seen| (seen.counter == SeenTotal::IMPORTED) == is_imported);
+        chosen.fold(Tokens::default(), |sum, seen| sum.plus(seen.tokens))
     };
     sum(false).zip(sum(true), u64::max)
 }
 
-impl Counted {
+impl SeenTotal {
     /// Stands for all counters of a thread, as an export gives them.
     pub const IMPORTED: Key = Key::NONE;
 
@@ -58,34 +68,125 @@ impl Counted {
     }
 }
 
-impl RunningTotal {
-    /// The records for what was added since `before`, and how far that takes the counter.
-    pub fn growth(&self, before: Counted) -> (Vec<Record>, Counted) {
-        let growth = self.tokens.above(before.tokens);
-        let (Some(last), 1..) = (self.calls.last(), growth.total()) else { return (Vec::new(), before) };
-        let after = Counted {
-            counter: self.counter,
-            calls: before.calls.max(self.calls.len() as u64),
-            tokens: before.tokens.plus(growth),
-        };
-        let new_calls = self.calls.get(before.calls as usize..).unwrap_or_default();
-        let records = if new_calls.is_empty() {
-            let call = CoveredCall { at: self.updated_at.max(last.at), tools: Tools::default(), ..last.clone() };
-            share(growth, &[call], |_| self.counter.and_numbers(after.tokens.kinds()))
-        } else {
-            share(growth, new_calls, |index| self.counter.and_numbers([before.calls + index]))
-        };
-        let calls = u32::from(!new_calls.is_empty());
-        (records.map(|record| Record { message: Message { calls, ..record.message }, ..record }).collect(), after)
+impl Shared {
+    /// What the stored shares of a thread, in the order of their making, hold of each of its totals.
+    pub fn of(totals: &[RunningTotal], shares: &[Record]) -> Vec<Self> {
+        let mut calls = HashMap::default();
+        for (owner, total) in totals.iter().enumerate() {
+            // A log that was cut short lists fewer calls than were stored.
+            let count = total.calls.len().max(shares.len()) as u64;
+            calls.extend((0..count).map(|number| (call_key(total.counter, number), (owner, number))));
+        }
+        let mut all = vec![Self::default(); totals.len()];
+        for Record { message, origin, .. } in shares {
+            let tokens = message.tokens.wide();
+            let owner = match calls.get(&message.key) {
+                Some(&(owner, number)) => all[owner].calls.insert(number).then_some(owner),
+                // Its key names its counter only as long as no earlier share is missing.
+                None if message.calls == 0 => (0..totals.len())
+                    .find(|&owner| message.key == growth_key(totals[owner].counter, all[owner].tokens.plus(tokens)))
+                    .or_else(|| totals.iter().position(|total| total.has_route(origin))),
+                None => None,
+            };
+            if let Some(owner) = owner {
+                all[owner].tokens = all[owner].tokens.plus(tokens);
+            }
+        }
+        all
+    }
+
+    /// Takes all that was seen of a counter for shared out. That keeps forgotten shares from being made again.
+    pub fn include(&mut self, seen: SeenTotal) {
+        self.tokens = self.tokens.zip(seen.tokens, u64::max);
+        self.calls.extend(0..seen.calls);
     }
 }
 
-fn share(tokens: Tokens, calls: &[CoveredCall], key: impl Fn(u64) -> Key) -> std::vec::IntoIter<Record> {
-    let count = calls.len() as u64;
-    let record = |(call, index): (&CoveredCall, u64)| {
-        let own = tokens.map(|all| all / count + u64::from(index < all % count));
-        let message = Message { marks: Marks::ESTIMATED_SHARE, ..Message::new(key(index), call.at, own).ok()? };
-        Some(Record { tools: call.tools.clone(), ..Record::new(message, call.origin.clone()) })
-    };
-    calls.iter().zip(0..).filter_map(record).collect::<Vec<_>>().into_iter()
+impl RunningTotal {
+    /// That of all its calls.
+    pub fn thread(&self) -> &Arc<str> {
+        &self.calls[0].origin.thread
+    }
+
+    pub fn seen(&self) -> SeenTotal {
+        SeenTotal { counter: self.counter, calls: self.calls.len() as u64, tokens: self.tokens }
+    }
+
+    /// The records for all that the total holds beyond `shared`.
+    pub fn missing_shares(&self, shared: &Shared) -> Vec<Record> {
+        let missing = self.tokens.above(shared.tokens);
+        let (Some(last), 1..) = (self.calls.last(), missing.total()) else { return Vec::new() };
+        let calls: Vec<_> = (0..).zip(&self.calls).filter(|(number, _)| !shared.calls.contains(number)).collect();
+        if calls.is_empty() {
+            let call = CoveredCall { at: self.updated_at.max(last.at), tools: Tools::default(), ..last.clone() };
+            return Vec::from_iter(call.share(growth_key(self.counter, shared.tokens.plus(missing)), missing, 0));
+        }
+        let count = calls.len() as u64;
+        let share = |((number, call), place): ((u64, &CoveredCall), u64)| {
+            let tokens = missing.map(|all| all / count + u64::from(place < all % count));
+            call.share(call_key(self.counter, number), tokens, 1)
+        };
+        calls.into_iter().zip(0..).filter_map(share).collect()
+    }
+
+    fn has_route(&self, origin: &Origin) -> bool {
+        self.calls.iter().any(|call| call.origin.model == origin.model && call.origin.provider == origin.provider)
+    }
+}
+
+impl CoveredCall {
+    fn share(&self, key: Key, tokens: Tokens, calls: u32) -> Option<Record> {
+        let message = Message { calls, marks: Marks::ESTIMATED_SHARE, ..Message::new(key, self.at, tokens).ok()? };
+        Some(Record { tools: self.tools.clone(), ..Record::new(message, self.origin.clone()) })
+    }
+}
+
+fn call_key(counter: Key, number: u64) -> Key {
+    counter.and_numbers([number])
+}
+
+/// For growth that came without a new call, and took the counter so far.
+fn growth_key(counter: Key, reached: Tokens) -> Key {
+    counter.and_numbers(reached.kinds())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::record::Place;
+
+    fn total(counter: u64, calls: usize, output: u64) -> RunningTotal {
+        let origin = Arc::new(Place { thread: "a", model: "m", ..Place::default() }.to_origin());
+        let call = CoveredCall { origin, at: Timestamp::default(), tools: Tools::default() };
+        let tokens = Tokens { output, ..Tokens::default() };
+        RunningTotal { counter: Key(counter), tokens, calls: vec![call; calls], updated_at: Timestamp::default() }
+    }
+
+    /// Stores what a reading adds, and returns the output of each new share.
+    fn read(totals: &[RunningTotal], stored: &mut Vec<Record>) -> Vec<u32> {
+        let shared = Shared::of(totals, stored);
+        let new: Vec<Record> = totals.iter().zip(&shared).flat_map(|(one, held)| one.missing_shares(held)).collect();
+        stored.extend(new.clone());
+        new.iter().map(|share| share.message.tokens.output).collect()
+    }
+
+    #[test]
+    fn lost_shares_come_back_and_the_others_stay() {
+        let mut stored = Vec::new();
+        assert_eq!(read(&[total(1, 2, 101)], &mut stored), [51, 50]);
+        assert_eq!(read(&[total(1, 2, 110)], &mut stored), [9]);
+        assert_eq!(read(&[total(1, 3, 1000)], &mut stored), [890]);
+        stored.drain(..2);
+        assert_eq!(read(&[total(1, 3, 1000)], &mut stored), [51, 50]);
+        assert!(read(&[total(1, 3, 1000)], &mut stored).is_empty());
+        assert!(read(&[total(1, 1, 1000)], &mut stored).is_empty(), "a transcript that was cut short");
+    }
+
+    #[test]
+    fn two_counters_of_one_model_keep_their_growth_apart() {
+        let mut stored = Vec::new();
+        assert_eq!(read(&[total(1, 1, 10), total(2, 1, 20)], &mut stored), [10, 20]);
+        assert_eq!(read(&[total(1, 1, 10), total(2, 1, 25)], &mut stored), [5]);
+        assert_eq!(read(&[total(1, 1, 13), total(2, 1, 25)], &mut stored), [3]);
+    }
 }

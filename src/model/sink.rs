@@ -7,6 +7,7 @@ use super::batch::Batch;
 use super::calendar::Timestamp;
 use super::limit::Limit;
 use super::message::{Damaged, Key, Message, Tokens};
+use super::overlap::Overlap;
 pub use super::record::Place;
 use super::text;
 use super::thread::{Thread, Trust};
@@ -41,6 +42,9 @@ pub trait Sink {
         calls: &[Call],
         updated_at: Timestamp,
     ) -> Result<(), Damaged>;
+
+    /// Says of a message that was just added how it overlaps with records that have other keys.
+    fn set_overlap(&mut self, _message: Key, _overlap: Overlap) {}
 
     fn add_limit(&mut self, _limit: Limit) {}
 

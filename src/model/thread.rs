@@ -3,8 +3,10 @@
 //! A thread is one context window. A session is a thread without a parent, together with its subagents' threads.
 
 use crate::model::calendar::{MINUTE_MS, Timestamp};
+use crate::model::label::Kind;
+pub use crate::model::label::{Label, Trust};
 use crate::model::message::{Key, Tokens};
-use crate::model::running_total::Counted;
+use crate::model::running_total::SeenTotal;
 use crate::model::text::{self, Name};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,30 +21,17 @@ pub struct Thread {
     pub title: Option<Label>,
     pub folder: Option<Label>,
     pub started: Option<Timestamp>,
-    /// From this moment a log lists every call of the thread, so coarser records of them do not count.
+    /// From this moment a log lists the session's calls one by one. A coarse record that does not say how it overlaps
+    /// with others, as none did before 0.4.0, does not count from then on.
     pub listed_from: Option<Timestamp>,
-    /// Up to this moment a log has totals of the thread's calls, so records of their output alone do not count.
+    /// Up to this moment a log has totals of the session's calls. The same goes for records of a call's output alone.
     pub totalled_until: Option<Timestamp>,
     /// Oldest first.
     pub own_totals: Vec<OwnTotal>,
     /// The prompt that the next message belongs to.
     pub last_prompt_at: Option<Timestamp>,
-    /// How much of each running total has been turned into messages.
-    pub counted: Vec<Counted>,
-}
-
-/// A title or folder, and how far to trust it over another.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Label {
-    pub trust: Trust,
-    pub text: Name,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Trust {
-    Weak,
-    Usual,
-    Strong,
+    /// How far each running total has come.
+    pub seen_totals: Vec<SeenTotal>,
 }
 
 /// What an agent itself says that a session has used so far.
@@ -103,12 +92,8 @@ impl Thread {
         set_name(&mut self.role, role);
     }
 
-    /// The latest title wins among those trusted alike.
     pub fn set_title(&mut self, trust: Trust, title: &str) {
-        let title = title.trim();
-        if !title.is_empty() && self.title.as_ref().is_none_or(|old| old.trust <= trust) {
-            self.title = Some(Label { trust, text: text::name(title) });
-        }
+        Kind::Title.offer(&mut self.title, trust, title.trim());
     }
 
     /// Names one of its titles without holding the words. Another thread can have the same words for another reason.
@@ -116,11 +101,8 @@ impl Thread {
         Key::of(&*self.id).and(text::short_and_clean(title.trim()).trim())
     }
 
-    /// The first folder wins among those trusted alike, because agents change folder as they work.
     pub fn set_folder(&mut self, trust: Trust, folder: &str) {
-        if !folder.is_empty() && self.folder.as_ref().is_none_or(|old| old.trust < trust) {
-            self.folder = Some(Label { trust, text: text::name(folder) });
-        }
+        Kind::Folder.offer(&mut self.folder, trust, folder);
     }
 
     pub fn set_started(&mut self, at: Option<Timestamp>) {
@@ -149,19 +131,22 @@ impl Thread {
         self.parent = newer.parent.clone().or(self.parent.take());
         self.forked_from = newer.forked_from.clone().or(self.forked_from.take());
         self.role = newer.role.clone().or(self.role.take());
-        let trust = |label: &Option<Label>| label.as_ref().map(|label| label.trust);
-        if trust(&newer.title) >= trust(&self.title) {
-            self.title.clone_from(&newer.title);
+        if let Some(title) = &newer.title {
+            self.set_title(title.trust, &title.text);
         }
-        if trust(&newer.folder) > trust(&self.folder) {
-            self.folder.clone_from(&newer.folder);
+        if let Some(folder) = &newer.folder {
+            self.set_folder(folder.trust, &folder.text);
         }
         self.last_prompt_at = self.last_prompt_at.max(newer.last_prompt_at);
-        newer.counted.iter().for_each(|counted| counted.update(&mut self.counted));
+        for seen in &newer.seen_totals {
+            seen.update(&mut self.seen_totals);
+        }
         self.set_started(newer.started);
         self.set_listed_from(newer.listed_from);
         self.set_totalled_until(newer.totalled_until);
-        newer.own_totals.iter().for_each(|total| self.add_own_total(total.clone()));
+        for total in &newer.own_totals {
+            self.add_own_total(total.clone());
+        }
     }
 
     /// Whether it holds anything that reports show.

@@ -2,7 +2,6 @@
 //! Kilo Code are forks that keep task folders too.
 
 mod conversation;
-mod restores;
 mod session;
 mod task;
 
@@ -38,7 +37,7 @@ pub static AGENT: Agent = Agent {
         },
         Format {
             name: "task",
-            state_version: 3,
+            state_version: 4,
             medium: Medium::Document,
             is_named: |name, _| name == "ui_messages.json",
             signature: &[],

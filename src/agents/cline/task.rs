@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use super::CLAUDE_CODE_PROVIDER;
 use super::conversation::{Conversation, Model};
-use super::restores::Seen;
 use crate::agents::shared::content::parse_array;
 use crate::agents::shared::turns::{failure, report_reply, report_results, subagent_thread};
 use crate::ingest::json::{self, Count, Raw, records};
@@ -15,6 +14,7 @@ use crate::ingest::{folder_name, read_note};
 use crate::model::calendar::{SECOND_MS, Timestamp};
 use crate::model::log::Cursor;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::overlap::{Overlap, Parts};
 use crate::model::sink::{Place, Sink};
 use crate::model::thread::Trust;
 use crate::model::timeline::Happening;
@@ -62,20 +62,20 @@ pub(super) fn read(path: &Path, cursor: &mut Cursor, sink: &mut dyn Sink) -> Res
         let history = files::as_text(&history);
         let metadata = read_note(&path.with_file_name("task_metadata.json")).unwrap_or_default();
         let conversation = Conversation::new(&history, &metadata);
-        let mut task = Task { id: folder_name(path, 1), conversation, running_tools: 0, has_begun: false };
+        let mut task = Task {
+            id: folder_name(path, 1),
+            conversation,
+            running_tools: 0,
+            has_begun: false,
+            last_counted_at: Timestamp::MIN,
+        };
         cursor.lineage = Key::of(task.id);
         for (index, event) in events.iter().enumerate() {
             cursor.skipped.damaged += u64::from(task.take(event, &events[index + 1..], sink).is_err());
         }
 
-        if let Some(batch) = sink.counts() {
-            let seen = Seen::after(postcard::from_bytes(&cursor.state).ok(), batch);
-            cursor.state = postcard::to_stdvec(&seen).unwrap_or_default();
-        }
-
         let thread = sink.thread(task.id);
         thread.set_folder(Trust::Weak, &task.conversation.folder().unwrap_or_default());
-        // The sum that a restored checkpoint leaves counts whole only if it was there at the first reading.
         let last_at = events.iter().filter_map(|event| event.time.time()).max();
         thread.set_listed_from(last_at.map(|at| at.plus(SECOND_MS)));
         Ok(())
@@ -88,6 +88,7 @@ struct Task<'a> {
     /// No event reports a tool's result, but the next request sends it.
     running_tools: usize,
     has_begun: bool,
+    last_counted_at: Timestamp,
 }
 
 impl Task<'_> {
@@ -124,7 +125,7 @@ impl Task<'_> {
 
     /// Adds the call or sum that an event holds, if it has counts yet. `span` lasts until the next request.
     fn count(
-        &self,
+        &mut self,
         event: &Event,
         thread: &str,
         span: std::ops::Range<Timestamp>,
@@ -141,8 +142,16 @@ impl Task<'_> {
             return Ok(None);
         }
         let key = Key::of(self.id).and_numbers([span.start.millis() as u64]);
-        let message = Message { marks, ..Message::new(key, span.start, tokens)? };
+        let is_restore = marks.contains(Marks::STAND_IN);
+        // Older histories and exports hold a part of such a sum under this key.
+        let alias = if is_restore { key.and("unseen") } else { Key::NONE };
+        let message = Message { marks, alias, ..Message::new(key, span.start, tokens)? };
         sink.add_row(Place { thread, model: &model, provider: &provider, ..Place::default() }, message);
+        // Restoring a checkpoint replaces all calls after the last one that stays by their sum. History may have them.
+        if is_restore {
+            sink.set_overlap(key, Overlap::sum(&message, Parts::Session, self.last_counted_at.plus(1)));
+        }
+        self.last_counted_at = message.at;
         Ok(Some(key))
     }
 }

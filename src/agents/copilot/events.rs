@@ -15,6 +15,7 @@ use crate::ingest::lines::{self, LineRule, finder};
 use crate::ingest::tools::tool_call;
 use crate::model::calendar::{SECOND_MS, Timestamp};
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::overlap::{Overlap, Parts};
 use crate::model::sink::{Place, Sink};
 use crate::model::text;
 use crate::model::thread::Trust;
@@ -95,6 +96,9 @@ pub(super) struct Events {
     replies_since_resume: u64,
     /// Calls and tokens by model.
     last_shutdown: BTreeMap<String, (u64, Tokens)>,
+    last_shutdown_at: Option<Timestamp>,
+    /// Whether a fork has copied replies since then. Their records are another session's.
+    has_copied_replies: bool,
     /// For each thread, the usage record whose reply is yet to come.
     open_records: BTreeMap<Key, Key>,
     /// The store's calls of this session, once this reading has needed them.
@@ -178,6 +182,7 @@ impl Events {
         self.replies_since_resume += 1;
         let Some(at) = event.timestamp.time() else { return Ok(()) };
         let thread = thread_id(sink, &self.session, &event.agent_id.text());
+        self.has_copied_replies |= Some(at) < self.started;
         let record = self.open_records.remove(&Key::of(&*event.agent_id.text()));
         let output_only = self.take_output(event, reply, &thread, at, sink)?;
         if reply.tool_requests.is_empty() {
@@ -211,6 +216,7 @@ impl Events {
         let marks = Marks::OUTPUT_ONLY | Marks::COPY.when(Some(at) < self.started);
         let message = Message { marks, ..Message::new(key, at, Tokens { output, ..Tokens::default() })? };
         sink.add_line(Place { thread, model: &model, branch: &self.branch, ..Place::default() }, message);
+        sink.set_overlap(key, Overlap::Call);
         Ok(Some(key))
     }
 
@@ -257,6 +263,7 @@ impl Events {
             ..Place::default()
         };
         sink.add_line(place, Message { marks: marks | Marks::STAND_IN | Marks::COPY.when(is_copy), ..message });
+        sink.set_overlap(message.key, Overlap::Call);
         if !marks.contains(Marks::COMPACTION) {
             self.open_records.insert(Key::of(&*event.agent_id.text()), message.key);
         }
@@ -269,6 +276,8 @@ impl Events {
         sink.thread(&self.session).set_totalled_until((!metrics.is_empty()).then_some(at));
         let totals = metrics.iter().map(|(model, one)| (model.clone(), (one.requests.count.0, one.usage.tokens())));
         let before = std::mem::replace(&mut self.last_shutdown, totals.collect());
+        let from = self.last_shutdown_at.replace(at).map_or(Timestamp::MIN, |last| last.plus(1));
+        let has_parts_elsewhere = std::mem::take(&mut self.has_copied_replies) && Some(at) >= self.started;
         // Old clients total one process and new ones the whole session, and nothing but the numbers says which.
         let calls = |totals: &BTreeMap<_, (u64, _)>| totals.values().fold(0, |sum, total| total.0.saturating_add(sum));
         let is_cumulative = calls(&self.last_shutdown) >= calls(&before).saturating_add(self.replies_since_resume);
@@ -284,6 +293,9 @@ impl Events {
                     Place { thread: &self.session, model, provider: "", branch: &self.branch, ..Place::default() },
                     message,
                 );
+                if !has_parts_elsewhere {
+                    sink.set_overlap(message.key, Overlap::sum(&message, Parts::Model, from));
+                }
             }
         }
         Ok(())

@@ -19,7 +19,7 @@ pub static AGENT: Agent = Agent {
     formats: &[
         Format {
             name: "events",
-            state_version: 2,
+            state_version: 3,
             medium: Medium::Lines,
             is_named: |name, _| name == "events.jsonl",
             signature: &[

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use serde::{Deserialize, Serialize};
 
 use crate::agents::shared::content::is_reminder;
 use crate::agents::shared::lines::has_value;
@@ -47,13 +46,13 @@ records! {
         "usage" => usage: Usage,
         "child_session_id" => child: Raw<'a>,
         "subagent_type" => role: Raw<'a>,
-        "turns" => turns: Raw<'a>,
     }
     Chunk<'a> {
         "text" => text: Raw<'a>,
     }
     Notes<'a> {
         "x.ai/tool" => tool: Tool<'a>,
+        "modelId" => model: Raw<'a>,
         "promptIndex" => prompt_index: Raw<'a>,
         "hostTurn" => host_turn: Raw<'a>,
     }
@@ -77,13 +76,10 @@ records! {
     }
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Spent {
     pub calls: u64,
     pub tokens: Tokens,
 }
-
-pub(super) type SpentByModel = BTreeMap<String, Spent>;
 
 impl<'a> Params<'a> {
     /// The session in which this happened. A fork puts its own id on its copies, but leaves their event ids.
@@ -105,7 +101,7 @@ impl Update<'_> {
 }
 
 impl Usage {
-    pub fn by_model(&self) -> SpentByModel {
+    pub fn by_model(&self) -> BTreeMap<String, Spent> {
         let spent = |usage: &ModelUsage| Spent {
             calls: usage.calls.0,
             tokens: Tokens::from_whole_prompt(usage.input.0, usage.cache_read.0, usage.cache_write.0, usage.output.0),

@@ -19,7 +19,7 @@ pub static AGENT: Agent = Agent {
     formats: &[
         Format {
             name: "updates",
-            state_version: 1,
+            state_version: 2,
             medium: Medium::Lines,
             is_named: |name, _| name == LOG_NAME,
             signature: &[

@@ -12,6 +12,8 @@ use crate::ingest::folder_name;
 use crate::ingest::lines::LineRule;
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message};
+use crate::model::overlap::Overlap;
+use crate::model::record::tool_name;
 use crate::model::sink::{Place, Sink};
 use crate::model::text;
 use crate::model::thread::Trust;
@@ -21,6 +23,7 @@ use crate::model::timeline::Happening;
 pub(super) struct Updates {
     /// The prompt of the turn under way. One with attachments comes in several chunks.
     prompt_index: Option<u64>,
+    model: String,
     tools: Vec<String>,
     subagents: Subagents,
 }
@@ -47,7 +50,7 @@ impl LineRule for Updates {
             "agent_thought_chunk" | "agent_message_chunk" => sink.notice(session, at, || Happening::Working),
             "tool_call" => {
                 let name = update.notes.tool.name.get().unwrap_or_else(|| "tool".into());
-                self.tools.push(text::short_and_clean(&name).into());
+                self.tools.push(tool_name(&name).into());
                 ToolUse { name, arguments: update.arguments }.notice(sink, session, at);
             }
             "tool_call_update" if update.status.is("completed") || update.status.is("failed") => {
@@ -68,6 +71,7 @@ impl Updates {
             return;
         }
         self.prompt_index = index;
+        self.model = text::short_and_clean(&chunk.notes.model.text()).into();
         // A turn in which the client was killed never ends.
         self.tools.clear();
         if chunk.is_users_own() {
@@ -89,7 +93,7 @@ impl Updates {
         let tools = std::mem::take(&mut self.tools);
         let prompt = Key::of(&*end.prompt_id.text());
         let mut models = end.usage.by_model();
-        self.subagents.take_out(prompt, &mut models, log, sink);
+        let subagents = self.subagents.end_turn(prompt);
         models.retain(|_, spent| spent.tokens.total() > 0);
 
         let key_of = |model: &str| prompt.and_numbers([at.millis() as u64]).and(model);
@@ -99,8 +103,12 @@ impl Updates {
             let marks = if calls > 1 { Marks::SUBTOTAL } else { Marks::STAND_IN };
             let message = Message { calls, marks, ..Message::new(key_of(model), at, spent.tokens)? };
             sink.add_line(Place { thread: session, model, ..Place::default() }, message);
+            if let Some((parts, from)) = subagents.clone() {
+                sink.set_overlap(message.key, Overlap::sum(&message, parts, from));
+            }
         }
-        if let Some((main_model, _)) = models.iter().max_by_key(|(_, spent)| spent.calls) {
+        // Any other model may be a subagent's alone.
+        if let Some((main_model, _)) = models.iter().max_by_key(|(model, spent)| (**model == self.model, spent.calls)) {
             sink.set_tools(key_of(main_model), &tools.iter().map(String::as_str).collect::<Vec<_>>());
         }
         // For a session whose summary is gone. The name of the folder above is the working folder, encoded.

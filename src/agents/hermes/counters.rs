@@ -4,12 +4,13 @@ use anyhow::Result;
 use foldhash::HashMap;
 use rusqlite::{Connection, Row};
 
-use super::steps::{Role, Step, ran_in_codex};
+use super::steps::{Role, Step, first_codex_reply};
 use super::{Session, text, time};
 use crate::agents::shared::sessions::select;
 use crate::agents::shared::turns::{call_key, subagent_thread};
 use crate::model::calendar::{SECOND_MS, Timestamp};
-use crate::model::message::{Key, Tokens};
+use crate::model::message::{Key, Marks, Message, Tokens};
+use crate::model::overlap::Overlap;
 use crate::model::sink::{Call, Place, Sink};
 
 /// More calls than this in one counter are damage, and would take all memory.
@@ -52,6 +53,14 @@ pub(super) fn by_session(connection: &Connection) -> Result<HashMap<String, Vec<
         counters.sort_by_key(|counter| counter.last_seen.map(|last| last.millis_since(counter.first_seen)));
     }
     Ok(counters)
+}
+
+/// Leaves a counter to Codex from this time on, also where an older release or an import has counted it already.
+fn hand_over(counter: Key, place: Place, at: Timestamp, sink: &mut dyn Sink) {
+    if let Ok(empty) = Message::new(counter.and("handed over"), at, Tokens::default()) {
+        sink.add_row(place, Message { marks: Marks::SUBTOTAL, calls: 0, ..empty });
+        sink.set_overlap(empty.key, Overlap::HandedOver);
+    }
 }
 
 impl Counter {
@@ -102,14 +111,21 @@ impl Counter {
     pub fn count(&self, session: &Session, steps: &mut [Step], sink: &mut dyn Sink) {
         let is_own = self.task.is_empty();
         let last_seen = self.last_seen.or(steps.iter().map(|step| step.at).max()).unwrap_or(self.first_seen);
+        let key = self.key(session);
+        let place = Place {
+            thread: &session.id,
+            model: &self.model,
+            provider: self.provider(),
+            branch: &session.branch,
+            ..Place::default()
+        };
         // Codex's log has every call of the turns that ran through its app server.
         if is_own
             && self.provider.starts_with("openai")
-            && ran_in_codex(steps, self.first_seen..=last_seen, self.last_move(session))
+            && let Some(at) = first_codex_reply(steps, self.first_seen..=last_seen, self.last_move(session))
         {
-            return;
+            return hand_over(key, place, at, sink);
         }
-        let key = self.key(session);
         let replies = if is_own { self.replies(last_seen, session, steps) } else { vec![None; self.calls] };
         for (call, reply) in replies.iter().enumerate() {
             if let Some(index) = *reply {
@@ -120,13 +136,7 @@ impl Counter {
             return;
         }
         let thread = if is_own { &session.id } else { &subagent_thread(sink, &session.id, &self.task, &self.task) };
-        let place = Place {
-            thread,
-            model: &self.model,
-            provider: self.provider(),
-            branch: &session.branch,
-            ..Place::default()
-        };
+        let place = Place { thread, ..place };
         let call = |(call, reply): (usize, &Option<usize>)| {
             let reply = reply.map(|index| &steps[index]);
             let tools = reply.filter(|step| step.message == Some(call_key(key, call))).map(Step::tool_names);

@@ -30,7 +30,7 @@ pub static AGENT: Agent = Agent {
     roots,
     formats: &[Format {
         name: "database",
-        state_version: 2,
+        state_version: 3,
         medium: Medium::Database,
         is_named: |name, _| name == "state.db",
         // A backup's totals are stale, and would be shared among the calls in another way.

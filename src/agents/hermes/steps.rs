@@ -135,17 +135,23 @@ fn without_copies(mut steps: Vec<Step>) -> Vec<Step> {
     steps
 }
 
-/// Whether a counter that moved within a span of time is of turns that ran through Codex's app server.
+/// The time of the first reply that ran through Codex's app server, for a counter that moved within a span of time.
 ///
 /// Such a turn's replies are stored just before its counter moves. An own call moves the counter before its reply is
 /// stored, so the step before that is never a reply without an ending. `last_move` is known only for recent clients.
-pub(super) fn ran_in_codex(steps: &[Step], moves: RangeInclusive<Timestamp>, last_move: Option<Timestamp>) -> bool {
+pub(super) fn first_codex_reply(
+    steps: &[Step],
+    moves: RangeInclusive<Timestamp>,
+    last_move: Option<Timestamp>,
+) -> Option<Timestamp> {
     let span = moves.start().plus(-STORING_MS)..=moves.end().plus(SECOND_MS);
     let follows_codex = |moved_at: Timestamp| {
         let before = steps.iter().rfind(|step| step.at <= moved_at);
         before.is_some_and(|step| step.lacks_ending && moved_at.millis_since(step.at) < STORING_MS)
     };
-    last_move.is_some_and(follows_codex) || steps.iter().any(|step| step.has_codex_tool && span.contains(&step.at))
+    let within = || steps.iter().filter(|step| span.contains(&step.at));
+    let ran_in_codex = last_move.is_some_and(follows_codex) || within().any(|step| step.has_codex_tool);
+    within().find(|step| step.has_codex_tool || step.lacks_ending).filter(|_| ran_in_codex).map(|step| step.at)
 }
 
 pub(super) fn first_prompt(steps: &[Step]) -> &str {
