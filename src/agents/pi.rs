@@ -20,7 +20,7 @@ pub static AGENT: Agent = Agent {
     roots,
     formats: &[Format {
         name: "session",
-        state_version: 1,
+        state_version: 2,
         medium: Medium::Lines,
         is_named: |name, _| name.ends_with(".jsonl") || name.ends_with(".jsonl.gz"),
         // OpenClaw writes the same entries, so most files are told apart by their names.

@@ -20,7 +20,7 @@ const MIGRATIONS: &[&str] = &[
 pub const STORE_VERSION: i64 = 1 + MIGRATIONS.len() as i64;
 
 /// Raise this when the derived tables change shape, or when the same records would give other sums.
-const SUMS_VERSION: i64 = 3;
+const SUMS_VERSION: i64 = 4;
 const DERIVED_TRIGGERS: i64 = 4;
 
 /// Differs after each change to history, also when an older copy is put in its place.

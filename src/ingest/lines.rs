@@ -21,6 +21,7 @@ use crate::model::log::{Cursor, Stamp};
 use crate::model::message::{Damaged, Key};
 use crate::model::sink::Sink;
 use crate::model::timeline::{Happening, Reach, Timeline};
+use crate::model::title;
 use crate::system::files;
 
 /// Small enough to stay in the processor's cache between the read and the search.
@@ -128,9 +129,10 @@ fn read_end<R: LineRule>(path: &Path, stamp: Stamp, timeline: &mut Timeline) -> 
     Ok(())
 }
 
-/// Whether a search for the first prompt is over.
+/// Whether a search for the first prompt that can serve as a title is over.
 fn has_read_enough(cursor: &Cursor, timeline: &Timeline) -> bool {
-    let has_prompt = || timeline.events.iter().any(|event| matches!(event.happening, Happening::Prompt(_)));
+    let gives_title = |happening: &Happening| matches!(happening, Happening::Prompt(text) if title::of(text).is_some());
+    let has_prompt = || timeline.events.iter().any(|event| gives_title(&event.happening));
     timeline.reach == Reach::Start && (cursor.offset_bytes > START_BYTES || has_prompt())
 }
 

@@ -10,7 +10,7 @@ use crate::model::record::Record;
 
 /// All by which a record can meet another.
 pub fn keys(record: &Record) -> impl Iterator<Item = Key> + use<> {
-    record.message.keys().chain([record.trace()])
+    record.message.keys().chain([record.trace()]).chain(super::relays::key(&record.message))
 }
 
 pub struct Candidate<'a> {

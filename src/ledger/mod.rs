@@ -10,6 +10,7 @@ mod join;
 mod notes;
 mod overlaps;
 mod pages;
+mod relays;
 mod settle;
 mod shares;
 mod summary;

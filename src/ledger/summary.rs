@@ -101,6 +101,7 @@ impl Ledger<'_> {
             id: &session.id,
             title: thread(session).title.as_ref().map(|title| &*title.text),
             folder: folder.map(|(_, folder)| project::repository(&folder.text)),
+            role: thread(session).role.as_deref(),
             is_gone,
             subagents: subagents.iter().map(|(name, _)| (&*name.id, thread(name).role.as_deref())).collect(),
             sums: sums.clone(),

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use super::Ledger;
 use super::join::{self, Candidate};
 use super::pages::{Address, Located};
+use super::relays;
 use super::threads::{ThreadName, Threads};
 use crate::history::{Page, Verdict};
 use crate::model::calendar::Timestamp;
@@ -44,8 +45,11 @@ impl Ledger<'_> {
     /// `addresses` must hold all records of each of their messages.
     pub(super) fn judge(&mut self, addresses: &[Address]) -> Result<()> {
         let verdicts = self.with_messages(addresses, |messages, rejected| {
-            let rejected = rejected.iter().map(|one| (one.address, Some(uncounted(false))));
-            rejected.chain(messages.iter().flat_map(|copies| decide(copies))).collect::<Vec<_>>()
+            let repeats = relays::repeats(&messages.iter().map(|copies| &copies[0].record.message).collect::<Vec<_>>());
+            let void = rejected.iter().chain(repeats.iter().flat_map(|&index| &messages[index]));
+            let others = messages.iter().enumerate().filter(|(index, _)| !repeats.contains(index));
+            let void = void.map(|one| (one.address, Some(uncounted(false))));
+            void.chain(others.flat_map(|(_, copies)| decide(copies))).collect::<Vec<_>>()
         })?;
         verdicts.into_iter().try_for_each(|(address, verdict)| self.pages.set_verdict(address, verdict))
     }

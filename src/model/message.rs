@@ -137,6 +137,12 @@ bitflags! {
         const TOOLS_UNKNOWN = 1 << 25;
         /// Its log does not tell parallel subagents apart, so the message before it may be another's.
         const INTERLEAVED = 1 << 26;
+        /// A total of calls that nobody counted, so it says nothing of the size of any prompt.
+        const UNKNOWN_CALLS = 1 << 27;
+        /// The agent ran inside another program, which may have logged the call too.
+        const EMBEDDED = 1 << 28;
+        /// Another agent made the call. It counts here only if that agent's logs lack it.
+        const RELAYED = 1 << 29;
     }
 }
 
@@ -231,9 +237,15 @@ impl Message {
         self.calls == 1 && !self.has(Marks::SUBTOTAL | Marks::ESTIMATED_SHARE)
     }
 
-    /// For a subtotal, the mean.
+    /// For a subtotal, the mean. Zero where the number of calls is unknown, so that no rate for long prompts applies.
     pub fn prompt_per_call(&self) -> u64 {
-        if self.calls > 1 { self.tokens.prompt() / u64::from(self.calls) } else { self.tokens.prompt() }
+        match self.calls {
+            // Such as a running total that grew without a new call.
+            0 => 0,
+            _ if self.has(Marks::UNKNOWN_CALLS) => 0,
+            1 => self.tokens.prompt(),
+            calls => self.tokens.prompt() / u64::from(calls),
+        }
     }
 
     /// The output that a reader of first lines misses.

@@ -185,6 +185,8 @@ pub struct Summary<'a> {
     pub id: &'a str,
     pub title: Option<&'a str>,
     pub folder: Option<&'a str>,
+    /// Its place in a team, if it is in one.
+    pub role: Option<&'a str>,
     /// Its logs were on this machine, and only history has it now.
     pub is_gone: bool,
     /// The id and name of each subagent, sorted by id.

@@ -16,7 +16,7 @@ pub struct Thread {
     pub parent: Option<Name>,
     /// The thread whose messages this one began with.
     pub forked_from: Option<Name>,
-    /// A subagent's name.
+    /// A subagent's name, or a session's place in a team (`team::role`).
     pub role: Option<Name>,
     pub title: Option<Label>,
     pub folder: Option<Label>,

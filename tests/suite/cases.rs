@@ -21,6 +21,14 @@ fn check(name: &str, truth: &Value, report: &Value) {
     }
 }
 
+/// One field of some rows of another report. A row is named by its time if it has one, and else by its key.
+fn check_field(name: &str, expect: &Value, report: &Value) {
+    for (key, want) in expect["rows"].as_object().unwrap().iter().filter(|(_, want)| !want.is_object()) {
+        let row = rows(report).iter().find(|row| row.get("time").unwrap_or(&row["key"]) == key);
+        assert_eq!(row.map(|row| &row[expect["field"].as_str().unwrap()]), Some(want), "{name}: {key}");
+    }
+}
+
 #[test]
 fn every_case_gives_its_true_totals_and_keeps_them_without_its_logs() {
     assert!(cases().len() >= 51);
@@ -43,6 +51,13 @@ fn every_case_gives_its_true_totals_and_keeps_them_without_its_logs() {
                 &home.json(&["models", "-s", since, "-u", until, "-z", zone])["totals"],
                 &window["totals"],
                 &name,
+            );
+        }
+        if let Some(command) = truth["expect"]["command"].as_str() {
+            check_field(
+                &name,
+                &truth["expect"],
+                &home.json(&Vec::from_iter(command.split(' ').skip(1).filter(|word| *word != "--json"))),
             );
         }
         assert!(logs() == before, "{name}: the logs were changed");

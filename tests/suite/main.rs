@@ -31,6 +31,7 @@ mod stored;
 mod support;
 #[cfg(unix)]
 mod terminal;
+mod titles;
 #[cfg(unix)]
 mod tmux;
 mod transfer;

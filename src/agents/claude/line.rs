@@ -10,6 +10,9 @@ records! {
     Line<'a> {
         "parentUuid" => _parent: Raw<'a>,
         "isSidechain" => is_sidechain: Raw<'a>,
+        "teamName" => team_name: Raw<'a>,
+        /// A teammate's name. The team's lead has none.
+        "agentName" => agent_name: Raw<'a>,
         "agentId" => agent_id: Raw<'a>,
         "message" => message: Option<Reply<'a>>,
         "apiBlockIndex" => _block_index: Raw<'a>,
@@ -23,7 +26,7 @@ records! {
         "uuid" => uuid: Raw<'a>,
         "timestamp" => timestamp: Raw<'a>,
         "userType" => _user_type: Raw<'a>,
-        "entrypoint" => _entry_point: Raw<'a>,
+        "entrypoint" => entry_point: Raw<'a>,
         "cwd" => cwd: Raw<'a>,
         "sessionId" => session_id: Raw<'a>,
         "version" => version: Raw<'a>,

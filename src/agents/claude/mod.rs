@@ -14,7 +14,7 @@ use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, lines};
 
 pub static AGENT: Agent = Agent {
     name: "claude",
-    reader_version: 2,
+    reader_version: 3,
     // The first rule took an empty `usage` for a message.
     rejects: |_, message| message.tokens.total() == 0,
     keeps_logs: "for 30 days by default",
@@ -22,7 +22,7 @@ pub static AGENT: Agent = Agent {
     roots,
     formats: &[Format {
         name: "transcript",
-        state_version: 3,
+        state_version: 4,
         medium: Medium::Lines,
         is_named: |name, _| {
             let name = name.trim_end_matches(".zst");

@@ -19,9 +19,9 @@ use crate::ingest::{file_id, read_note};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message};
 use crate::model::sink::{Place, Sink};
-use crate::model::text;
 use crate::model::thread::Trust;
 use crate::model::timeline::Happening;
+use crate::model::{team, text};
 
 /// A reply's usage follows its content, and so lies this near the end of its line.
 const AFTER_CONTENT_BYTES: usize = 2048;
@@ -78,6 +78,9 @@ impl LineRule for Transcript {
         if !std::mem::replace(&mut self.has_begun, true) && !line.is_sidechain.is_true() {
             sink.thread(&session).set_started(line.timestamp.time());
             sink.thread(&session).set_folder(Trust::Usual, &line.cwd.text());
+        }
+        if let Some(team) = line.team_name.get().filter(|_| !line.is_sidechain.is_true()) {
+            sink.thread(&session).set_role(&team::role(&team, line.agent_name.get().as_deref()));
         }
         match (&*line.kind.text(), &line.message, &line.attachment) {
             ("assistant", Some(reply), _) => self.take_reply(line, reply, &session, sink)?,
@@ -168,6 +171,7 @@ impl Transcript {
             | Marks::COPY.when(maker.is_some())
             | Marks::INTERLEAVED.when(line.is_of_unnamed_subagent())
             | Marks::OWN_REQUEST.when(line.request_ref.is_set())
+            | Marks::EMBEDDED.when(line.entry_point.is("sdk-ts"))
             | Marks::REGIONAL.when(line.is_regional(&model));
         let marks = request_marks
             | marks_while_open(line, reply, usage)

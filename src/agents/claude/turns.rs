@@ -12,27 +12,39 @@ use serde::{Deserialize, Serialize};
 use super::line::{Block, Content, Line, Reply};
 use crate::agents::shared::lines::first_lines;
 use crate::agents::shared::titles::{before_ending, repeats_prompt};
-use crate::ingest::json;
+use crate::ingest::json::{self, Raw, records};
 use crate::ingest::lines::finder;
 use crate::ingest::tools::tool_call;
 use crate::model::calendar::Timestamp;
 use crate::model::message::Key;
 use crate::model::sink::Sink;
+use crate::model::team;
 use crate::model::timeline::Happening;
 
-const REMEMBERED_TASKS: usize = 64;
+const REMEMBERED_TASKS: usize = 128;
 /// Tags around what the client puts before the user's own words.
 const PREFACES: [&str; 4] = ["system-reminder", "ide_opened_file", "ide_selection", "local-command-caveat"];
+/// What recent clients write before a message from a teammate or from another session.
+const FROM_ANOTHER_SESSION: &str = "Another Claude session sent a message:";
 
-/// Remembers which prompt started each background task, because the turn that its notification sets off is that
+records! {
+    /// The arguments of a call that starts an agent. Only a teammate has a name.
+    NewAgent<'a> {
+        "name" => name: Raw<'a>,
+    }
+}
+
+/// Remembers which prompt started each background task or teammate, because the turn that its message sets off is that
 /// prompt's cost. Only the session's own thread is followed so.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Turns {
     latest_prompt: Option<Timestamp>,
-    /// The prompt that the present turn follows from, where that is not the latest.
+    /// The prompt that the present turn follows from, where no prompt of its own began it.
     earlier_prompt: Option<Timestamp>,
-    /// The hashed id of each call that may report back later, with its prompt.
+    /// The hashed id of each call that may report back later, or the name of a teammate, with its prompt.
     tasks: Vec<(Key, Timestamp)>,
+    /// Whether any thread of the log has had a prompt.
+    has_prompt: bool,
 }
 
 /// What the text of a user line is.
@@ -41,6 +53,11 @@ enum Said<'a> {
     /// A slash command that goes to the model, such as a skill.
     Command,
     Notification,
+    /// From a teammate or another session, with the sender's name if it has one.
+    AgentMessage {
+        sender: Option<&'a str>,
+        words: &'a str,
+    },
     Interruption,
     Exit,
     /// A command that the client runs by itself, or its output.
@@ -71,6 +88,20 @@ impl Turns {
                 }
                 sink.notice(thread, at, || Happening::Working);
             }
+            // A teammate's log opens with its task. A lead's can open with a message too, after `/clear`.
+            Said::AgentMessage { sender, words }
+                if !self.has_prompt
+                    && (line.agent_name.is_set() || line.is_sidechain.is_true() || sender == Some(team::LEAD)) =>
+            {
+                self.start(line, thread, at, sink, || words.into());
+            }
+            Said::AgentMessage { sender, .. } => {
+                if !line.is_sidechain.is_true() {
+                    self.resume_task(sender);
+                    self.earlier_prompt = self.earlier_prompt.or(self.latest_prompt);
+                }
+                sink.notice(thread, at, || Happening::Working);
+            }
             Said::Exit => sink.notice(thread, at, || Happening::Exit),
             Said::Local => {}
         }
@@ -81,6 +112,7 @@ impl Turns {
             self.latest_prompt = Some(at);
             self.earlier_prompt = None;
         }
+        self.has_prompt = true;
         sink.add_prompt(thread, at, text);
     }
 
@@ -107,6 +139,8 @@ impl Turns {
             }
             if let Some(prompt) = self.earlier_prompt.or(self.latest_prompt).filter(|_| may_report_later(&name, call)) {
                 self.tasks.push((Key::of(&*call.id.text()), prompt));
+                let teammate = call.input.record::<NewAgent>().ok().and_then(|agent| agent.name.get());
+                self.tasks.extend(teammate.map(|name| (Key::of(&*name), prompt)));
                 self.tasks.drain(..self.tasks.len().saturating_sub(REMEMBERED_TASKS));
             }
         }
@@ -175,8 +209,19 @@ fn classify(text: &str) -> Said<'_> {
         Some("command-name" | "bash-input" | "bash-stdout" | "bash-stderr" | "user-memory-input") => Said::Local,
         Some(tag) if tag.starts_with("local-command-") => Said::Local,
         _ if text.starts_with("[Request interrupted by user") => Said::Interruption,
-        _ => Said::Prompt(text),
+        _ => agent_message(text).unwrap_or(Said::Prompt(text)),
     }
+}
+
+/// Such as `<teammate-message teammate_id="tests" color="blue">Done.</teammate-message>`.
+fn agent_message(text: &str) -> Option<Said<'_>> {
+    let announced = text.strip_prefix(FROM_ANOTHER_SESSION).map(str::trim_start);
+    let text = announced.or(text.starts_with("<teammate-message").then_some(text))?;
+    let tag = opening_tag(text).unwrap_or_default();
+    let sender = ["teammate_id=\"", "from=\""].iter().find_map(|name| tag.split_once(name)?.1.split('"').next());
+    let body = if tag.is_empty() { text } else { &text[tag.len() + 2..] };
+    let words = body.split("</teammate-message>").next().unwrap_or(body);
+    Some(Said::AgentMessage { sender, words })
 }
 
 /// A slash command as it was typed.

@@ -20,7 +20,7 @@ pub static AGENT: Agent = Agent {
     formats: &[
         Format {
             name: "rollout",
-            state_version: 2,
+            state_version: 3,
             medium: Medium::Lines,
             is_named: |name, _| name.starts_with("rollout-") && name.trim_end_matches(".zst").ends_with(".jsonl"),
             signature: &[

@@ -204,8 +204,8 @@ impl Rollout {
             (_, Some((reply, known))) if known == alias => self.add(reply, Raw::default(), message, sink),
             _ => {
                 let is_copy = self.replay.is_under_way();
-                // Siblings start from one history, so the first calls of their own can have equal counts.
-                let may_have_twin = self.is_subagent && self.may_replay && !is_copy;
+                // Forks and subagents of one thread start from one history, so their own calls can have equal counts.
+                let may_have_twin = self.may_replay && !is_copy;
                 let marks = Marks::COPY.when(is_copy) | Marks::OWN_REQUEST.when(may_have_twin);
                 let reply = self.new_reply(message.key, at, marks);
                 self.last_count = Some((reply, alias));

@@ -20,6 +20,9 @@ use crate::model::text;
 use crate::model::thread::Trust;
 use crate::model::timeline::Happening;
 
+/// The provider of an extension that has Claude Code make Pi's calls.
+const CLAUDE_BRIDGE: &str = "claude-bridge";
+
 records! {
     Fields<'a> {
         "type" => kind: Raw<'a>,
@@ -222,7 +225,10 @@ impl Session {
             let message = said.message(entry.id, at, reading.client)?;
             if let Some(message) = message {
                 let place = Place { thread, model: &said.model(), provider: &said.provider.text(), ..Place::default() };
-                let marks = marks | self.copy_mark(at) | Marks::UNFINISHED.when(said.stop_reason.is("aborted"));
+                let marks = marks
+                    | self.copy_mark(at)
+                    | Marks::UNFINISHED.when(said.stop_reason.is("aborted"))
+                    | Marks::RELAYED.when(place.provider == CLAUDE_BRIDGE);
                 (reading.add)(reading.sink, place, Message { marks, ..message });
             }
             // A reply is dated by its request, and its entry is written once it is whole.
@@ -253,7 +259,8 @@ impl Session {
         let model = entry.model.get().unwrap_or(self.model.as_str().into());
         let provider = entry.provider.get().unwrap_or(self.provider.as_str().into());
         let place = Place { thread: &thread, model: &model, provider: &provider, ..Place::default() };
-        (reading.add)(reading.sink, place, message);
+        let marks = marks | Marks::RELAYED.when(provider == CLAUDE_BRIDGE);
+        (reading.add)(reading.sink, place, Message { marks, ..message });
         Ok(())
     }
 

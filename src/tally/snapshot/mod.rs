@@ -19,6 +19,7 @@ use crate::history::Fault;
 use crate::model::calendar::{Day, Timestamp, Zone};
 use crate::model::limit::Limit;
 use crate::model::project::Project;
+use crate::model::team;
 use crate::model::text::Name;
 use crate::model::turn::Evidence;
 
@@ -153,6 +154,14 @@ impl Snapshot {
 
     pub fn session_count(&self, bundles: &[BundleId]) -> u64 {
         self.by_session(bundles).map(|own| self.session_of(own[0]).stands_for).sum()
+    }
+
+    /// The sessions of each team of agents, as indexes into `sessions`, with the lead first. Most sessions are in none.
+    pub fn teams(&self) -> Vec<Vec<usize>> {
+        if self.sessions.iter().all(|session| session.thread.role.is_none()) {
+            return Vec::new();
+        }
+        team::find(&self.sessions.iter().map(|session| session.as_member()).collect::<Vec<_>>())
     }
 
     pub fn bundle_ids(&self) -> Range<BundleId> {

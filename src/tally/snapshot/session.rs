@@ -18,13 +18,14 @@ use crate::model::message::{Key, Marks};
 use crate::model::money::Usd;
 use crate::model::record::Place;
 use crate::model::sums::{PageSum, Summary, Unlogged, UnloggedAmount};
+use crate::model::team;
 use crate::model::text::Name;
 use crate::prices::Price;
 
 #[derive(Clone, Debug)]
 pub struct NamedThread {
     pub id: Name,
-    /// A subagent's name.
+    /// A subagent's name, or a session's place in a team.
     pub role: Option<Name>,
 }
 
@@ -120,6 +121,11 @@ impl PricedSession {
         self.own_bundles.first().map(|bundle| bundle.labels.message_store.store())
     }
 
+    pub(super) fn as_member(&self) -> team::Member<'_> {
+        let SessionTotal { first_at, last_at, .. } = self.total;
+        team::Member { id: &self.thread.id, role: self.thread.role.as_deref(), first_at, last_at }
+    }
+
     pub fn short_id(&self) -> &str {
         let id = &self.thread.id;
         // Only a version 4 UUID is random from its start. Others begin with a time or a prefix.
@@ -167,7 +173,7 @@ impl<'a> SessionPricer<'a> {
         Ok(PricedSession {
             subagents: summary.subagents.iter().map(subagent).collect(),
             agent: self.name(summary.agent),
-            thread: NamedThread { id: summary.id.into(), role: None },
+            thread: NamedThread { id: summary.id.into(), role: summary.role.map(Into::into) },
             title: summary.title.map(Into::into),
             folder: summary.folder.map(|folder| self.name(folder)),
             is_gone: summary.is_gone,

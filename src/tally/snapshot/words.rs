@@ -12,9 +12,11 @@ use crate::model::message::Key;
 use crate::model::record::Record;
 use crate::model::text::Name;
 use crate::model::timeline::{Event, Happening, ToolCall};
+use crate::model::title;
 
 #[derive(Default)]
 pub struct Words {
+    /// The first with words of its own, as a title.
     first_prompt: OnceLock<Name>,
     found: RwLock<Found>,
     cursors: Mutex<HashMap<LogId, Cursor>>,
@@ -65,8 +67,8 @@ impl Words {
 
     /// For when all logs have been read, since they come in any order.
     pub(crate) fn choose_first_prompt(&self) {
-        if let Some((_, text)) = self.found().prompts.first_key_value() {
-            self.first_prompt.get_or_init(|| text.clone());
+        if let Some(title) = self.found().prompts.values().find_map(|prompt| title::of(prompt)) {
+            self.first_prompt.get_or_init(|| title.into());
         }
     }
 
