@@ -2,8 +2,7 @@
 // Runs the tallytop binary from the npm package for this platform.
 "use strict";
 
-const { spawn } = require("node:child_process");
-const { constants } = require("node:os");
+const { spawnSync } = require("node:child_process");
 
 const isWindows = process.platform === "win32";
 
@@ -13,7 +12,8 @@ function fail(message) {
 }
 
 function findBinary() {
-  const platform = `${process.platform}-${process.arch}`;
+  // Windows on Arm runs the x64 binary.
+  const platform = isWindows ? "windows-x64" : `${process.platform}-${process.arch}`;
   const name = `tallytop-${platform}`;
   if (!(name in require("./package.json").optionalDependencies)) {
     fail(`there is no binary for ${platform}; build tallytop from its source with cargo`);
@@ -28,11 +28,15 @@ function findBinary() {
 const binary = findBinary();
 const args = process.argv.slice(2);
 
-const child = spawn(binary, args, { stdio: "inherit" });
-child.on("error", (error) => fail(`cannot run ${binary}: ${error.message}`));
-child.on("exit", (code, signal) => process.exit(code ?? 128 + constants.signals[signal]));
-// The binary has to restore the terminal and save its history, so it decides when to end. On Windows the console tells
-// it directly, and passing a signal on would kill it at once.
-for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
-  process.on(signal, () => isWindows || child.kill(signal));
+if (!isWindows) {
+  // The binary takes this process's place, so it gets every signal and no Node.js stays in memory.
+  process.execve(binary, [binary, ...args], process.env);
 }
+
+// Windows cannot do that. Its console sends Ctrl-C to both, and the binary has to restore the terminal before it ends.
+process.on("SIGINT", () => {});
+const { error, status } = spawnSync(binary, args, { stdio: "inherit" });
+if (error) {
+  fail(`cannot run ${binary}: ${error.message}`);
+}
+process.exit(status ?? 1);

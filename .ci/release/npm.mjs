@@ -17,8 +17,10 @@ const crate = JSON.parse(fs.readFileSync(0, "utf8"));
 function writePackage(fields, files) {
   const folder = path.join(out, fields.name);
   fs.mkdirSync(folder, { recursive: true });
-  const { version, description, license, repository } = crate;
-  const manifest = { version, description, license, repository: repository ?? undefined, ...fields };
+  const { version, description, license } = crate;
+  const url = process.env.REPOSITORY_URL ?? crate.repository;
+  const repository = url ? { type: "git", url: `git+${url}.git` } : undefined;
+  const manifest = { version, description, license, repository, ...fields };
   fs.writeFileSync(path.join(folder, "package.json"), JSON.stringify(manifest, null, 2) + "\n");
   for (const file of ["LICENSE", ...files]) {
     fs.copyFileSync(file, path.join(folder, path.basename(file)));
@@ -34,11 +36,14 @@ for (const target of fs.readdirSync(binaries)) {
   if (!os || !cpu) {
     throw new Error(`npm has no name for the target ${target}`);
   }
-  const name = `tallytop-${os}-${cpu}`;
+  // npm takes some names with "win32" in them for spam.
+  const name = `tallytop-${system}-${cpu}`;
   const program = os === "win32" ? "tallytop.exe" : "tallytop";
   const files = [path.join(binaries, target, program), "assets/prices/LICENSE-genai-prices", "assets/prices/LICENSE-litellm"];
+  // Windows on Arm runs the x64 binary.
+  const cpus = os === "win32" ? [cpu, "arm64"] : [cpu];
   // Yarn would otherwise keep the package zipped, where the binary cannot run.
-  const folder = writePackage({ name, os: [os], cpu: [cpu], preferUnplugged: true }, files);
+  const folder = writePackage({ name, os: [os], cpu: cpus, preferUnplugged: true }, files);
   fs.chmodSync(path.join(folder, program), 0o755);
   optionalDependencies[name] = crate.version;
 }

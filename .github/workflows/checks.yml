@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -19,8 +20,10 @@ jobs:
     steps:
       # Some fixtures have paths longer than Windows allows by default.
       - run: git config --global core.longpaths true
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: rustup toolchain install 1.100.1 --profile minimal --component clippy,rustfmt
+      - if: runner.os == 'macOS'
+        run: brew install tmux
       - run: bash .ci/run
         env:
           RUSTUP_TOOLCHAIN: 1.100.1

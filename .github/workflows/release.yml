@@ -17,6 +17,9 @@ defaults:
     shell: bash
 
 jobs:
+  checks:
+    uses: ./.github/workflows/checks.yml
+
   build:
     strategy:
       fail-fast: false
@@ -31,27 +34,26 @@ jobs:
     timeout-minutes: 45
     env:
       TARGET: ${{ matrix.target }}
-      CARGO_PROFILE_RELEASE_STRIP: symbols
       # Without this the program needs Visual C++'s runtime to be installed.
       CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
     steps:
       # Some fixtures have paths longer than Windows allows by default.
       - run: git config --global core.longpaths true
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
       - name: Install a C compiler for musl
         if: matrix.command == 'zigbuild'
         run: |
           python3 -m venv "$RUNNER_TEMP/zig"
-          "$RUNNER_TEMP/zig/bin/pip" install ziglang==0.17.1 cargo-zigbuild==0.24.1
+          "$RUNNER_TEMP/zig/bin/pip" install ziglang==0.17.1 cargo-zigbuild==0.25.1
           echo "$RUNNER_TEMP/zig/bin" >>"$GITHUB_PATH"
-      - run: cargo ${{ matrix.command }} --locked --release --target "$TARGET"
-      - uses: actions/upload-artifact@v4
+      - run: cargo ${{ matrix.command }} --locked --profile dist --target "$TARGET"
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
           path: |
-            target/${{ matrix.target }}/release/tallytop
-            target/${{ matrix.target }}/release/tallytop.exe
+            target/${{ matrix.target }}/dist/tallytop
+            target/${{ matrix.target }}/dist/tallytop.exe
           if-no-files-found: error
 
   package:
@@ -59,20 +61,23 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - uses: actions/setup-node@v6
+      - uses: actions/setup-node@v7
         with:
           node-version: 26
       - name: Check that the tag is the version
         if: github.ref_type == 'tag'
         run: test "$GITHUB_REF_NAME" = "v$(cargo metadata --no-deps --format-version 1 | jq -r '.packages[0].version')"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: "*-*-*"
           path: ${{ runner.temp }}/binaries
       - run: .ci/release/package "$RUNNER_TEMP/binaries" "$RUNNER_TEMP/packages"
-      - uses: actions/upload-artifact@v4
+        env:
+          # npm publishes without a token only what names the repository that it comes from.
+          REPOSITORY_URL: ${{ github.server_url }}/${{ github.repository }}
+      - uses: actions/upload-artifact@v7
         with:
           name: packages
           path: ${{ runner.temp }}/packages
@@ -86,44 +91,41 @@ jobs:
           - { platform: linux-x64, os: ubuntu-24.04 }
           - { platform: linux-arm64, os: ubuntu-24.04-arm }
           - { platform: darwin-arm64, os: macos-latest }
-          - { platform: win32-x64, os: windows-latest }
+          - { platform: darwin-x64, os: macos-15-intel }
+          - { platform: windows-x64, os: windows-latest }
+          - { platform: windows-x64, os: windows-11-arm }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 15
     steps:
-      - uses: actions/setup-node@v6
+      - uses: actions/setup-node@v7
         with:
           node-version: 26
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: packages
       - run: npm install --offline --prefix . ./tallytop-[0-9]*.tgz ./tallytop-${{ matrix.platform }}-*.tgz
       - run: npx --offline tallytop --demo daily --timezone Europe/Berlin
 
   publish:
-    needs: try
+    needs: [checks, try]
     if: github.ref_type == 'tag'
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:
       contents: write
-    env:
-      HAS_NPM_TOKEN: ${{ secrets.NPM_TOKEN != '' }}
+      # npm trusts this workflow by its identity, so there is no token to keep.
+      id-token: write
     steps:
-      - uses: actions/setup-node@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
         with:
           node-version: 26
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: packages
-      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes ./*
+          path: ${{ runner.temp }}/packages
+      - run: .ci/release/publish "$RUNNER_TEMP/packages" "$GITHUB_REF_NAME"
         env:
           GH_TOKEN: ${{ github.token }}
-      - name: Publish to npm, the launcher last so that its dependencies exist
-        if: env.HAS_NPM_TOKEN == 'true'
-        run: |
-          npm config set "$(npm config get registry | sed 's/^https://'):_authToken" "$NPM_TOKEN"
-          for package in ./tallytop-[a-z]*.tgz ./tallytop-[0-9]*.tgz; do
-            npm publish "$package"
-          done
-        env:
-          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
+          GH_REPO: ${{ github.repository }}
+          PUBLISH_TO_NPM: ${{ vars.PUBLISH_TO_NPM }}
