@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use clap::builder::PossibleValuesParser;
 use clap::{Args, FromArgMatches, Parser, Subcommand};
 
+use super::setup::SetupFlags;
 use super::shaping::{Kind, Shaping};
 use crate::agents;
 
 const EXAMPLES: &str = "\
 Examples:
   tallytop                                        the live view; press ? for its keys
+  tallytop setup                                  connect the status lines, limits and alerts
   tallytop --demo                                 the same on simulated logs
   tallytop daily --since 7d --breakdown           the last seven days, split by model
   tallytop models -s 2026-10 -u 2026-10 --csv     October by model
@@ -113,7 +115,15 @@ pub enum Command {
     /// One line for tmux's status bar
     Status(StatusFlags),
     /// One line for Claude Code's status line, from the JSON on stdin
-    Statusline(StatusFlags),
+    Statusline {
+        #[command(flatten)]
+        style: StatusFlags,
+        /// Your own status line: take the limits from the JSON, and print what this command prints for it
+        #[arg(last = true, conflicts_with_all = ["format", "color"])]
+        command: Vec<OsString>,
+    },
+    /// Connect Claude Code's status line and tmux's status bar, and write a first config
+    Setup(SetupFlags),
     /// Write counts to stdout as JSON Lines, for `import` on another machine
     Export {
         /// Include session titles
@@ -166,8 +176,10 @@ impl Command {
             Self::Messages { .. } | Self::Prompts { .. } => Kind::List,
             Self::Audit | Self::Profile { .. } => Kind::Sortable,
             Self::Reconcile { .. } | Self::Prices { .. } => Kind::Table,
-            Self::Export { .. } | Self::Status(_) | Self::Statusline(_) => Kind::Json,
-            Self::Import { .. } | Self::Forget { .. } | Self::Doctor | Self::Completions { .. } => Kind::NoReport,
+            Self::Export { .. } | Self::Status(_) | Self::Statusline { .. } => Kind::Json,
+            Self::Setup(_) | Self::Import { .. } | Self::Forget { .. } | Self::Doctor | Self::Completions { .. } => {
+                Kind::NoReport
+            }
         }
     }
 }

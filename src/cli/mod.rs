@@ -8,4 +8,5 @@ mod doctor;
 pub mod flags;
 mod progress;
 pub mod settings;
+mod setup;
 pub mod shaping;

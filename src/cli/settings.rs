@@ -68,14 +68,7 @@ pub enum Keeping {
 impl Settings {
     /// `demo_home` holds the simulated logs when `--demo` is given.
     pub fn resolve(flags: &Flags, home: &Home, demo_home: Option<&Path>, now: Timestamp) -> Result<Self> {
-        let own_folder = |variable, default: &str| {
-            home.variable(variable)
-                .filter(|path| path.is_absolute())
-                .unwrap_or_else(|| home.path.join(default))
-                .join("tallytop")
-        };
-        let (config_path, data) =
-            (own_folder("XDG_CONFIG_HOME", ".config").join("config.toml"), own_folder("XDG_DATA_HOME", ".local/share"));
+        let (config_path, data) = (config_path(home), own_folder(home, "XDG_DATA_HOME", ".local/share"));
         let config = if demo_home.is_some() { Config::default() } else { Config::load(&config_path)? };
         let misuse = |error: anyhow::Error| Misuse(error.to_string());
         let zone = match (&flags.timezone, &config.timezone, home.variable("TZ")) {
@@ -199,6 +192,15 @@ impl Settings {
         places.dedup();
         places
     }
+}
+
+pub fn config_path(home: &Home) -> PathBuf {
+    own_folder(home, "XDG_CONFIG_HOME", ".config").join("config.toml")
+}
+
+fn own_folder(home: &Home, variable: &str, default: &str) -> PathBuf {
+    let named = home.variable(variable).filter(|path| path.is_absolute());
+    named.unwrap_or_else(|| home.path.join(default)).join("tallytop")
 }
 
 /// An export that names no machine could not be told from others.

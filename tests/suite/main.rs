@@ -24,6 +24,8 @@ mod recount;
 mod reports;
 mod running_totals;
 mod safekeeping;
+#[cfg(unix)]
+mod setup;
 mod shaping;
 mod states;
 mod steps;

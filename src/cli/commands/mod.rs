@@ -9,20 +9,22 @@ mod loaded;
 mod prices;
 mod reports;
 mod status;
+mod wrapped_line;
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::CommandFactory;
 
 pub use self::loaded::tell;
 use crate::cli::flags::{Cli, Command, Flags, PricesAction};
-use crate::cli::settings::Settings;
+use crate::cli::settings::{Settings, config_path};
 use crate::cli::shaping::Shaping;
 use crate::demo::Demo;
 use crate::history::export::Disclose;
 use crate::ingest::Home;
 use crate::model::calendar::{Period, Timestamp};
+use crate::model::misuse::Misuse;
 use crate::present::currency::Currency;
 use crate::report;
 use crate::report::bill::Bill;
@@ -35,16 +37,24 @@ pub fn run(Cli { command, flags }: Cli, home: &Home) -> Result<()> {
         return live::run(Setup::resolve(&flags, home)?.in_own_currency(), home);
     }
     let command = command.unwrap_or(Command::Sessions);
+    if matches!(command, Command::Setup(_)) && (flags.demo || !flags.home.is_empty() || !flags.dir.is_empty()) {
+        bail!(Misuse("setup changes your own settings, so it takes no --demo, --home or --dir".into()));
+    }
     flags.shaping.check(command.kind(&flags.shaping))?;
     // A report's own thread would only wait for the pool, so it joins it. Failing that, the default pool serves.
     let _ = rayon::ThreadPoolBuilder::new().use_current_thread().build_global();
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout());
-    dispatch(command, || Setup::resolve(&flags, home), &mut out)?;
+    dispatch(command, || Setup::resolve(&flags, home), home, &mut out)?;
     Ok(out.flush()?)
 }
 
 /// `resolve` is left to each command, so that a mistake in the config stops only those that read it.
-fn dispatch<'a>(command: Command, resolve: impl Fn() -> Result<Setup<'a>>, out: &mut impl Write) -> Result<()> {
+fn dispatch<'a>(
+    command: Command,
+    resolve: impl Fn() -> Result<Setup<'a>>,
+    home: &Home,
+    out: &mut impl Write,
+) -> Result<()> {
     let setup = || resolve().map(Setup::in_own_currency);
     let mut grouped = |subject| reports::grouped(&setup()?, subject, out);
     match command {
@@ -68,7 +78,11 @@ fn dispatch<'a>(command: Command, resolve: impl Fn() -> Result<Setup<'a>>, out: 
             reports::reconcile(resolve()?, &Bill::read(&file, date_order, decimal)?, out)
         }
         Command::Status(style) => status::status(&setup()?, &style, out),
-        Command::Statusline(style) => status::statusline(&setup()?, &style, out),
+        Command::Statusline { style, command } => match command.split_first() {
+            Some((program, arguments)) => wrapped_line::run(program, arguments),
+            None => status::statusline(&setup()?, &style, out),
+        },
+        Command::Setup(flags) => crate::cli::setup::run(flags, home, &config_path(home), out),
         Command::Export { titles, paths } => export::run(&setup()?.settings, Disclose { titles, paths }, out),
         Command::Import { file } => import::run(&setup()?.settings, &file),
         Command::Forget { yes } => forget::run(&setup()?.settings, yes),
@@ -76,7 +90,7 @@ fn dispatch<'a>(command: Command, resolve: impl Fn() -> Result<Setup<'a>>, out: 
         Command::Prices { action: Some(PricesAction::Update { from }), .. } => {
             prices::update(&setup()?.settings, from.as_deref())
         }
-        Command::Doctor => doctor::run(&setup()?.settings, out),
+        Command::Doctor => doctor::run(&setup()?.settings, home, out),
         Command::Completions { shell } => completions(shell, out),
     }
 }
