@@ -12,8 +12,6 @@ use tallytop::system::memory;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    // SAFETY: there is no other thread yet.
-    unsafe { memory::stop_sqlites_accounting() };
     let cli = match Cli::from_words(&std::env::args_os().collect::<Vec<_>>()) {
         Ok(cli) => cli,
         Err(mistake) => {

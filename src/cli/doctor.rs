@@ -133,10 +133,12 @@ impl Doctor<'_> {
             (Keeping::On, None, Err(_)) => String::from("nothing to keep yet"),
         };
         writeln!(out, "history   {} ({state})", self.path(file))?;
-        for loss in self.tracker.history.losses() {
+        let losses = self.tracker.history.losses();
+        for loss in &losses {
             writeln!(out, "          lost to damage: {} (the bytes are in {})", text::clean(&loss.what), loss.kept_in)?;
         }
-        for copy in self.tracker.history.old_copies() {
+        let holds_a_loss = |copy: &Path| losses.iter().any(|loss| copy.ends_with(&loss.kept_in));
+        for copy in self.tracker.history.old_copies().into_iter().filter(|copy| !holds_a_loss(copy)) {
             writeln!(out, "          an older copy is kept in {}; tallytop no longer needs it", self.path(&copy))?;
         }
         Ok(())

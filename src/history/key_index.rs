@@ -1,7 +1,10 @@
 //! Finds the pages that may hold a key, so that a new message meets its copies without history being loaded.
 //!
-//! The keys are spread over shards by their first bits. A shard is a sorted list of entries, each the next 32 bits of a
+//! The keys are spread over shards by their first bits. A shard is a list of entries, each the next 32 bits of a
 //! key and a page. An entry can be out of date or belong to another key, which only loads a page in vain.
+//!
+//! A stored shard is sorted but for its last few entries, and ends in zeros. A new entry takes the place of a zero, so
+//! that only the end of the shard is written.
 
 use anyhow::Result;
 
@@ -9,12 +12,10 @@ use super::store::Store;
 use super::table::{Column, Table};
 use crate::model::message::Key;
 use crate::model::sums::PageId;
-use crate::system::cores;
 
 pub(super) static KEY_INDEX: Table = Table::new("key_index", &["shard", "entries"]);
 
-/// Three years of heavy use make a shard 60 kB, and each new message rewrites three. More shards would slow down the
-/// first reading, which writes them all.
+/// Three years of heavy use make a shard 60 kB. More shards would slow down the first reading, which writes them all.
 const SHARD_BITS: u32 = 10;
 
 fn shard_of(key: Key) -> u32 {
@@ -31,7 +32,27 @@ fn pages_in(entries: &[u64], key: Key) -> impl Iterator<Item = PageId> {
     own.map(|&known| PageId(known as u32))
 }
 
+fn sorted(stored: &[u64]) -> Vec<u64> {
+    let mut entries: Vec<u64> = stored.iter().copied().filter(|&entry| entry != 0).collect();
+    // This sort merges the runs that are in order already.
+    entries.sort();
+    entries
+}
+
+/// Makes room for some more if these do not fit.
+fn add_entries(stored: &mut Vec<u64>, new: &[u64]) {
+    let used = stored.iter().rposition(|&entry| entry != 0).map_or(0, |last| last + 1);
+    match stored.get_mut(used..used + new.len()) {
+        Some(room) => room.copy_from_slice(new),
+        None => {
+            *stored = sorted(&[stored, new].concat());
+            stored.resize(stored.len() + (stored.len() / 8).min(64), 0);
+        }
+    }
+}
+
 impl Store {
+    /// As it is stored.
     fn shard(&self, shard: u32) -> Result<Vec<u64>> {
         let mut found = KEY_INDEX.select(self, "shard = ?", [shard], |row| {
             Ok(row.bytes("entries")?.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect())
@@ -46,7 +67,7 @@ impl Store {
         keys.dedup();
         let mut pages = Vec::new();
         for alike in keys.chunk_by(|&one, &next| shard_of(one) == shard_of(next)) {
-            let entries = self.shard(shard_of(alike[0]))?;
+            let entries = sorted(&self.shard(shard_of(alike[0]))?);
             pages.extend(alike.iter().flat_map(|&key| pages_in(&entries, key)));
         }
         pages.sort_unstable();
@@ -56,26 +77,25 @@ impl Store {
 
     /// Adds keys with their pages, and returns the keys that came more than once or may have been there before.
     pub fn index_keys(&self, mut links: Vec<(Key, PageId)>) -> Result<Vec<Key>> {
-        cores::sort_by_key(&mut links, |link| link.0);
+        links.sort_unstable();
         let mut shared = Vec::new();
-        let is_empty = self.list::<i64>("SELECT 1 FROM key_index LIMIT 1", [])?.is_empty();
         for alike in links.chunk_by(|one, next| shard_of(one.0) == shard_of(next.0)) {
             let shard = shard_of(alike[0].0);
-            let mut entries = if is_empty { Vec::new() } else { self.shard(shard)? };
-            let count_before = entries.len();
+            let mut stored = self.shard(shard)?;
+            let (known, mut new) = (sorted(&stored), Vec::new());
             for same in alike.chunk_by(|one, next| one.0 == next.0) {
                 let key = same[0].0;
-                if same.len() > 1 || pages_in(&entries[..count_before], key).next().is_some() {
+                if same.len() > 1 || pages_in(&known, key).next().is_some() {
                     shared.push(key);
                 }
-                entries.extend(same.iter().map(|&(key, page)| entry(key, page)));
+                new.extend(same.iter().map(|&(key, page)| entry(key, page)));
             }
-            // This sort merges the two runs that are in order already.
-            entries.sort();
-            entries.dedup();
-            if entries.len() > count_before {
-                let bytes: Vec<[u8; 8]> = entries.into_iter().map(u64::to_le_bytes).collect();
-                KEY_INDEX.put(self, &[shard.value(), bytes.as_flattened().value()])?;
+            new.dedup();
+            new.retain(|entry| known.binary_search(entry).is_err());
+            if !new.is_empty() {
+                add_entries(&mut stored, &new);
+                let bytes: Vec<[u8; 8]> = stored.into_iter().map(u64::to_le_bytes).collect();
+                KEY_INDEX.update(self, &[shard.value(), bytes.as_flattened().value()])?;
             }
         }
         Ok(shared)

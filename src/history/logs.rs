@@ -34,6 +34,7 @@ pub(super) static LOGS: Table = Table::new(
         "damaged_lines",
         "too_long_lines",
         "state",
+        "failure",
     ],
 );
 
@@ -54,7 +55,7 @@ impl LastRead {
 impl Store {
     pub fn put_log(&self, log: &Log) -> Result<()> {
         let Log { reader, cursor, .. } = log;
-        LOGS.put(
+        LOGS.update(
             self,
             &[
                 log.id.value(),
@@ -79,6 +80,7 @@ impl Store {
                 cursor.skipped.damaged.value(),
                 cursor.skipped.too_long.value(),
                 cursor.state.value(),
+                cursor.failure.value(),
             ],
         )
     }
@@ -97,6 +99,10 @@ impl Store {
 
     pub fn logs(&self) -> Result<Vec<Log>> {
         LOGS.select(self, "true", [], read)
+    }
+
+    pub fn failed_logs(&self) -> Result<Vec<Log>> {
+        LOGS.select(self, "failure IS NOT NULL", [], read)
     }
 
     /// No row of any table refers to it, not even one whose log was lost to damage.
@@ -151,6 +157,7 @@ fn read(row: Row) -> Result<Log> {
             lineage: row.get("lineage")?,
             skipped: Skipped { damaged: row.count("damaged_lines")?, too_long: row.count("too_long_lines")? },
             state: row.bytes("state")?.into(),
+            failure: row.get("failure")?,
         },
         is_on_disk: row.get("is_on_disk")?,
         line_set: row.get("line_set")?,

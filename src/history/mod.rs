@@ -4,10 +4,12 @@
 //! from it, so a running view cannot drift from a fresh start. A process that may not or cannot write to the file works
 //! on a private copy in the same way.
 
+mod connection;
 pub mod export;
 mod forgotten;
 mod key_index;
 mod limits;
+mod locks;
 mod logs;
 mod losses;
 mod notes;
@@ -23,13 +25,15 @@ mod table;
 mod totals;
 mod trouble;
 mod version1;
+mod wal;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
+pub use self::locks::{FileStamps, Patience};
 pub use self::logs::LastRead;
 pub use self::losses::Loss;
 pub use self::notes::Note;
@@ -43,9 +47,6 @@ use crate::system::files;
 
 /// Is told of long work: what it is, how much is done, and how much there is.
 pub type Progress = Arc<dyn Fn(Step, u64, u64) + Send + Sync>;
-
-/// The sizes and times of the file and its write-ahead log.
-pub type FileStamps = [Option<(u64, std::time::SystemTime)>; 2];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -68,8 +69,7 @@ pub struct Fault {
 #[derive(Clone, Copy)]
 enum Access {
     Read,
-    /// With the time to wait for another writer.
-    Write(Duration),
+    Write(Patience),
 }
 
 #[derive(PartialEq)]
@@ -88,8 +88,8 @@ pub struct History {
     /// `None` until it is first needed.
     store: Option<Store>,
     standing: Standing,
-    /// Of the file that the store was last connected to.
-    file_identity: u64,
+    /// Of the file and the write-ahead log that the store was last connected to.
+    identities: (u64, Option<u64>),
     /// How long to wait for another process that upgrades or repairs the file.
     patience: Duration,
     progress: Progress,
@@ -97,7 +97,7 @@ pub struct History {
 
 impl History {
     pub fn new(path: Option<PathBuf>, patience: Duration, progress: Progress) -> Self {
-        Self { path, store: None, standing: Standing::Unfiled, file_identity: 0, patience, progress }
+        Self { path, store: None, standing: Standing::Unfiled, identities: (0, None), patience, progress }
     }
 
     /// Runs `work` on history as it is now. The store goes on showing that moment until `rest` or `write`.
@@ -107,21 +107,21 @@ impl History {
 
     /// Runs `work` in a transaction. If the file lets it down, `work` runs again on a repaired file or a private copy.
     pub fn write<T>(&mut self, patience: Duration, work: impl FnMut(&Store) -> Result<T>) -> Result<T> {
-        self.persevere(Access::Write(patience), work)
+        self.persevere(Access::Write(patience.into()), work)
     }
 
-    /// The same for work that stores only what logs hold, which lets the first such write be faster.
-    pub fn write_readings<T>(&mut self, patience: Duration, mut work: impl FnMut(&Store) -> Result<T>) -> Result<T> {
-        let is_first = |path: &PathBuf| self.standing == Standing::Unfiled && renewal::is_absent(path);
-        if let Some(path) = self.path.clone().filter(is_first) {
+    /// The same for a reading of logs, which can be long. If there is no history yet, it is made in a faster way.
+    pub fn write_readings<T>(&mut self, patience: Patience, mut work: impl FnMut(&Store) -> Result<T>) -> Result<T> {
+        if let Some(path) = self.path.clone().filter(|path| self.standing == Standing::Unfiled && !path.exists()) {
             let empty = self.store.clone().map_or_else(Store::in_memory, Ok)?;
+            empty.roll_back();
             match renewal::create(&path, &empty, patience, &mut work) {
                 Ok(Some(result)) => return Ok(result),
                 Ok(None) => {}
-                Err(error) => self.withdraw(&path, &error)?,
+                Err(error) => self.withdraw(&path, error)?,
             }
         }
-        self.write(patience, work)
+        self.persevere(Access::Write(patience), work)
     }
 
     fn persevere<T>(&mut self, access: Access, mut work: impl FnMut(&Store) -> Result<T>) -> Result<T> {
@@ -131,27 +131,24 @@ impl History {
                 Ok(result) => return Ok(result),
                 Err(error) => error,
             };
-            self.store.iter().for_each(Store::close);
+            if let Some(store) = &self.store {
+                store.close();
+            }
             let Some(path) = self.path.clone().filter(|_| !self.is_missing()) else { return Err(error) };
-            if self.standing == Standing::Shared && trouble::of(&error) == Trouble::Damaged && may_renew {
-                may_renew = false;
+            if self.is_shared() && trouble::may_be_damage(&error) && std::mem::take(&mut may_renew) {
                 self.renew(&path)?;
             } else {
-                self.withdraw(&path, &error)?;
+                self.withdraw(&path, error)?;
             }
         }
     }
 
     fn attempt<T>(&mut self, access: Access, work: &mut impl FnMut(&Store) -> Result<T>) -> Result<T> {
         let store = self.connect(access)?;
-        let Access::Write(patience) = access else {
-            store.begin_reading()?;
-            return work(&store);
-        };
-        store.begin_writing(patience)?;
-        let result = work(&store)?;
-        store.commit()?;
-        Ok(result)
+        match access {
+            Access::Read => store.begin_reading().and_then(|()| work(&store)),
+            Access::Write(patience) => store.transact(patience, work),
+        }
     }
 
     /// Looks at the file anew each time, since it can be removed, replaced or upgraded at any moment.
@@ -166,95 +163,107 @@ impl History {
     }
 
     fn connect_to_file(&mut self, path: &Path, access: Access) -> Result<()> {
-        let was_shared = self.standing == Standing::Shared;
-        if !path.metadata().is_ok_and(|file| file.len() > 0) {
-            if was_shared {
-                renewal::wait_until_still(path);
+        let is_filled = || path.metadata().is_ok_and(|file| file.len() > 0);
+        if !is_filled() {
+            if self.is_shared() {
+                locks::wait_until_still(path);
                 self.store.take().iter().for_each(Store::close);
                 self.standing = Standing::Unfiled;
             }
             match access {
-                Access::Read if !path.metadata().is_ok_and(|file| file.len() > 0) => return Ok(()),
+                Access::Read if !is_filled() => return Ok(()),
                 // Closing a second handle on the file would drop SQLite's locks, so an existing one is not opened.
                 _ if path.exists() => {}
                 _ => files::create_private(path)?,
             }
         }
-        let store = match self.store.clone().filter(|_| self.standing == Standing::Shared) {
+        let store = match self.store.clone().filter(|_| self.is_shared()) {
             Some(store) => store,
             None => self.store.insert(Store::file(path)).clone(),
         };
         self.standing = Standing::Shared;
-        store.roll_back();
-        let identity = files::identity(&path.metadata()?);
-        if std::mem::replace(&mut self.file_identity, identity) != identity {
-            store.close();
-        }
-        if store.has_met_damage() {
-            bail!(Damage("pages"));
-        }
+        self.close_if_replaced(&store, path)?;
+        ensure!(!store.has_met_damage(), Damage("pages"));
         let version = store.version().or_else(|error| match trouble::of(&error) {
-            // Converting version 1 shuts readers out.
-            Trouble::Locked => renewal::lock(path, self.patience).and_then(|_| store.version()),
+            // Converting an older history shuts readers out.
+            Some(Trouble::Locked) => locks::turn_to_renew(path, self.patience.into()).and_then(|_| store.version()),
             _ => Err(error),
         });
         match version? {
             STORE_VERSION => Ok(()),
+            newer @ STORE_VERSION.. => bail!(Newer(format!("store version {newer}, this one reads {STORE_VERSION}"))),
             1 => {
                 store.close();
                 self.renew(path)
             }
-            newer @ STORE_VERSION.. => bail!(Newer(format!("store version {newer}, this one reads {STORE_VERSION}"))),
-            _ => self.create_or_migrate(&store, path),
+            // Another process may just have made the tables, so the version is asked for again.
+            ..1 if store.has_any_table()? && store.version()? < 2 => bail!(Damage("the schema")),
+            _ => renewal::migrate(&store, path, self.patience),
         }
     }
 
-    fn create_or_migrate(&self, store: &Store, path: &Path) -> Result<()> {
-        let is_foreign = || anyhow::Ok(store.has_any_table()? && store.version()? < 2);
-        ensure!(!is_foreign()?, Damage("the schema"));
-        store.begin_writing(self.patience)?;
-        let version = store.version()?;
-        if store.has_any_table()? { store.migrate() } else { store.create_tables() }?;
-        if version < renewal::RECOVERED_SINCE_VERSION {
-            renewal::recover_version_1(store, path)?;
+    /// An open connection would go on with the old file, or with what it remembers of it.
+    fn close_if_replaced(&mut self, store: &Store, path: &Path) -> Result<()> {
+        store.roll_back();
+        let file = path.metadata()?;
+        if wal::is_in_doubt(path, &file) {
+            store.close();
+            wal::remove_if_stray(path, self.patience)?;
         }
-        store.commit()
+        let identities = (files::identity(&file), wal::side_file(path, "-wal").as_ref().map(files::identity));
+        let (file_before, wal_before) = std::mem::replace(&mut self.identities, identities);
+        if file_before != identities.0 || wal_before.is_some() && wal_before != identities.1 {
+            store.close();
+        }
+        Ok(())
     }
 
     fn renew(&mut self, path: &Path) -> Result<()> {
         self.store = Some(Store::file(path));
         let Err(error) = renewal::renew(path, self.patience, &self.progress) else { return Ok(()) };
-        let stand_in = match trouble::of(&error) {
-            Trouble::Other => renewal::renew_in_private(path, &self.progress).ok(),
-            Trouble::Locked | Trouble::Damaged | Trouble::Newer => None,
+        let (trouble, stand_in) = match trouble::of(&error) {
+            Some(Trouble::Refused) => (Trouble::Refused, renewal::renew_in_memory(path, &self.progress).ok()),
+            Some(trouble) => (trouble, None),
+            None => return Err(error),
         };
-        self.stand_in(path, &error, stand_in)
+        self.stand_in(path, (trouble, &error), stand_in)
     }
 
-    /// Leaves the file alone, and goes on with a copy of it or, failing that, with nothing.
-    fn withdraw(&mut self, path: &Path, error: &anyhow::Error) -> Result<()> {
+    /// Leaves the file alone, and goes on with a copy of it or, failing that, with nothing. A bug is passed on instead.
+    fn withdraw(&mut self, path: &Path, error: anyhow::Error) -> Result<()> {
+        let Some(trouble) = trouble::of(&error).filter(|&trouble| trouble != Trouble::Misfit) else {
+            return Err(error);
+        };
         let copy = || {
             if !path.exists() {
                 return Store::in_memory();
             }
-            let (file, copy) = (Store::file(path), Store::temporary()?);
-            ensure!(file.version()? == STORE_VERSION);
+            let (file, copy) = (Store::file(path), Store::blank()?);
+            ensure!((2..=STORE_VERSION).contains(&file.version()?));
             // Whoever holds the lock is making the sums, and every waiting process must not do that work too.
-            ensure!(trouble::of(error) != Trouble::Locked || file.edition()?.is_some());
-            file.copy_into(&copy).map(|()| copy)
+            ensure!(trouble != Trouble::Locked || file.version()? < STORE_VERSION || file.edition()?.is_some());
+            file.copy_into(&copy)?;
+            renewal::migrate(&copy, path, Duration::ZERO).map(|()| copy)
         };
-        let may_copy = self.refusal().is_none() && trouble::of(error) != Trouble::Damaged;
-        self.stand_in(path, error, may_copy.then(copy).and_then(Result::ok))
+        let may_copy = self.refusal().is_none() && trouble != Trouble::Damaged;
+        self.stand_in(path, (trouble, &error), may_copy.then(copy).and_then(Result::ok))
     }
 
-    fn stand_in(&mut self, path: &Path, error: &anyhow::Error, copy: Option<Store>) -> Result<()> {
+    fn stand_in(
+        &mut self,
+        path: &Path,
+        (trouble, error): (Trouble, &anyhow::Error),
+        copy: Option<Store>,
+    ) -> Result<()> {
         let is_missing = copy.is_none();
         let verb = if is_missing { "read" } else { "saved" };
-        let predicate = match trouble::of(error) {
+        let predicate = match trouble {
             Trouble::Newer => error.to_string(),
-            Trouble::Damaged => format!("is damaged ({error}) and is left untouched; move it away to start anew"),
+            Trouble::Damaged | Trouble::Misfit => {
+                format!("is damaged ({error}) and is left untouched; restore a backup, or move it away to start anew")
+            }
             Trouble::Locked => format!("cannot be {verb} while another tallytop holds it"),
-            Trouble::Other => format!("cannot be {verb}: {error}"),
+            Trouble::Refused => format!("cannot be {verb}: {error}"),
         };
         self.store = Some(copy.map_or_else(Store::in_memory, Ok)?);
         self.standing =
@@ -279,22 +288,22 @@ impl History {
     /// Why history cannot be used, or else what it has lost.
     pub fn fault(&self) -> Option<Fault> {
         if let Some(fault) = self.refusal() {
-            return Some(Fault { is_missing: fault.is_missing || self.lost_messages().is_some(), ..fault.clone() });
+            return Some(Fault { is_missing: fault.is_missing || self.damaged_file().is_some(), ..fault.clone() });
         }
         let sentence = format!(
-            "history has lost messages to damage; see `tallytop doctor`, then restore a backup or remove {}",
-            self.lost_messages()?.display()
+            "history is incomplete after damage; see `tallytop doctor`, then restore a backup or remove {}",
+            self.damaged_file()?.display()
         );
         Some(Fault { sentence, is_missing: true })
     }
 
-    /// The damaged file, if messages were lost with it.
-    fn lost_messages(&self) -> Option<PathBuf> {
-        let loss = self.losses().into_iter().find(|loss| loss.has_messages)?;
+    /// The damaged file, if totals may have changed with what was lost.
+    fn damaged_file(&self) -> Option<PathBuf> {
+        let loss = self.losses().into_iter().find(|loss| loss.may_change_totals)?;
         Some(self.path.as_ref()?.with_file_name(loss.kept_in))
     }
 
-    /// A loss stands for as long as the damaged file does. Removing that is how the user accepts it.
+    /// A loss stands until it is made good, or until the user accepts it by removing the damaged file.
     pub fn losses(&self) -> Vec<Loss> {
         let Some((store, path)) = self.store.as_ref().zip(self.path.as_ref()) else { return Vec::new() };
         let mut losses = store.losses().unwrap_or_default();
@@ -304,11 +313,7 @@ impl History {
 
     /// Differs after any process has written to the file.
     pub fn file_stamps(&self) -> FileStamps {
-        let stamp = |ending| {
-            let file = files::sidecar(self.path.as_ref()?, ending).metadata().ok().filter(|file| file.len() > 0)?;
-            Some((file.len(), file.modified().ok()?))
-        };
-        ["", "-wal"].map(stamp)
+        self.path.as_deref().map_or_default(locks::file_stamps)
     }
 
     pub fn has_met_damage(&self) -> bool {
@@ -317,12 +322,17 @@ impl History {
 
     /// Gives up a private stand-in if the file can be written to again. Returns whether it did.
     pub fn rejoin(&mut self) -> bool {
-        let Some(path) = self.path.as_ref().filter(|_| self.refusal().is_some()) else {
+        /// With less, the next write would probably fail, and all of history be copied again.
+        const ROOM_BYTES: u64 = 1 << 20;
+        let Some(path) =
+            self.path.as_ref().filter(|path| self.refusal().is_some() && files::has_room(path, ROOM_BYTES))
+        else {
             return false;
         };
         let file = Store::file(path);
+        let is_known = |version| (2..=STORE_VERSION).contains(&version) && file.edition().is_ok();
         let is_usable = match path.exists() {
-            true => file.version().is_ok_and(|version| version == STORE_VERSION) && file.can_write(),
+            true => file.version().is_ok_and(is_known) && file.can_write(),
             false => files::create_private(path).is_ok(),
         };
         if is_usable {
@@ -334,11 +344,34 @@ impl History {
 
     /// Lets go of the file, and leaves all of history in it.
     pub fn rest(&self) {
-        if let Some(store) = &self.store {
-            store.close();
+        let Some((store, path)) = self.shared() else { return };
+        store.close();
+        if wal::side_file(path, "-wal").is_some() {
             // Whoever is in the way does it later.
-            let _ = store.checkpoint(Duration::ZERO);
+            let _ = wal::checkpoint(path, self.patience).and_then(|()| renewal::resize_pages(path));
         }
+    }
+
+    /// For those who write all day: rests only every few minutes, or once the write-ahead log has reached a size.
+    pub fn pause(&self, most_log_bytes: u64) {
+        let Some((store, path)) = self.shared() else { return };
+        // While the log stands, the connection stays, since opening one reads the whole log and writes an index of it.
+        store.roll_back();
+        let is_idle = wal::side_file(path, "-wal").is_none();
+        if is_idle || store.is_open_for_reading_only() || wal::is_checkpoint_due(path, most_log_bytes) {
+            self.rest();
+        }
+    }
+
+    /// For a report, which may wait for its reader indefinitely.
+    pub fn stop_reading_when_idle(&self) {
+        if let Some((store, _)) = self.shared() {
+            store.stop_reading_when_idle();
+        }
+    }
+
+    fn shared(&self) -> Option<(&Store, &Path)> {
+        self.store.as_ref().zip(self.path.as_deref()).filter(|_| self.is_shared())
     }
 
     /// The files that an upgrade or a repair has left beside history.
@@ -356,11 +389,12 @@ impl History {
 
     /// Leaves no trace of deleted rows in the file.
     pub fn scrub(&self) -> Result<()> {
-        let Some(store) = self.store.as_ref().filter(|_| self.is_shared()) else { return Ok(()) };
+        let Some((store, path)) = self.shared() else { return Ok(()) };
         store.roll_back();
-        store.with(|sqlite| Ok(sqlite.busy_timeout(self.patience)?))?;
-        store.execute_batch("PRAGMA temp_store = MEMORY; VACUUM")?;
+        let patience = self.patience.into();
+        locks::retry(path, patience, || store.execute_batch("VACUUM"))?;
         store.close();
-        store.checkpoint(self.patience)?.then_some(()).ok_or_else(|| anyhow!("another tallytop is still reading it"))
+        locks::retry(path, patience, || wal::checkpoint(path, self.patience))
+            .context("another tallytop may still be using it")
     }
 }

@@ -14,9 +14,8 @@ use crate::model::log::LogId;
 use crate::model::record::Record;
 use crate::model::sums::PageId;
 use crate::model::text::Name;
-use crate::system::cores;
 
-/// An append writes one page again, and damage to a page costs all its records.
+/// Damage to a page costs all its records.
 pub const PAGE_RECORDS: usize = 512;
 
 pub(super) static PAGES: Table =
@@ -61,16 +60,15 @@ impl Page {
 impl Store {
     /// Stores the pages' records, and removes the pages that have none left.
     pub fn put_records(&self, pages: &[&Page]) -> Result<()> {
-        let encoded = cores::map(pages, 2, |page| records::encode(&page.records));
-        pages.iter().zip(encoded).try_for_each(|(page, bytes)| self.put_page(page, &bytes))
+        pages.iter().try_for_each(|page| self.put_page(page))
     }
 
-    fn put_page(&self, page: &Page, encoded_records: &[u8]) -> Result<()> {
+    fn put_page(&self, page: &Page) -> Result<()> {
         if page.records.is_empty() {
             return self.execute("DELETE FROM pages WHERE id = ?", [page.id]);
         }
         let times = || page.records.iter().map(|record| record.message.at);
-        PAGES.put(
+        PAGES.update(
             self,
             &[
                 page.id.value(),
@@ -80,7 +78,7 @@ impl Store {
                 times().min().unwrap_or(Timestamp::MIN).value(),
                 times().max().unwrap_or(Timestamp::MIN).value(),
                 (page.records.len() as u64).value(),
-                encoded_records.value(),
+                encode_with_room(&page.records).value(),
             ],
         )
     }
@@ -91,7 +89,7 @@ impl Store {
         }
         let close_calls_log = page.verdicts.values().any(|verdict| verdict.is_close).then_some(page.log);
         let bytes = postcard::to_stdvec(&page.verdicts)?;
-        VERDICTS.put(self, &[page.id.value(), close_calls_log.value(), bytes.value()])
+        VERDICTS.update(self, &[page.id.value(), close_calls_log.value(), bytes.value()])
     }
 
     pub fn page(&self, id: PageId) -> Result<Option<Page>> {
@@ -131,4 +129,19 @@ impl Store {
         let last = self.list::<Option<PageId>>("SELECT max(id) FROM pages", [])?.pop().flatten();
         Ok(PageId(last.unwrap_or_default().0 + 1))
     }
+}
+
+/// A long page that can still grow is padded, so that it mostly keeps its length and an append writes only its end.
+fn encode_with_room(records: &[Record]) -> Vec<u8> {
+    const STEP_BYTES: usize = 1024;
+    /// Readers skip a field that they do not know. Its number takes two bytes, and so does any length from 128 on.
+    const PADDING_FIELD: u32 = 2047;
+    const HEADER_BYTES: usize = 4;
+    let mut bytes = records::encode(records);
+    if bytes.len() > 2 * STEP_BYTES && records.len() < PAGE_RECORDS {
+        let used = bytes.len() + HEADER_BYTES;
+        let padding = vec![0; (used + 128).next_multiple_of(STEP_BYTES) - used];
+        prost::encoding::bytes::encode(PADDING_FIELD, &padding, &mut bytes);
+    }
+    bytes
 }

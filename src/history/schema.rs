@@ -1,12 +1,14 @@
 //! The store's version, and the steps from one version to the next.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rusqlite::OptionalExtension;
 
 use super::store::Store;
+use super::trouble::Newer;
 
 /// Version 1 had other tables altogether, and is converted by `version1.rs`. Each entry here makes the next version,
-/// starting with 2. An added column is null in old rows, which leaves their checksums as they are.
+/// starting with 2. An added column is null in old rows, which leaves their checksums as they are. A new table needs
+/// a rowid and a `checksum`, and its `Table` lists the other columns in their order here.
 const MIGRATIONS: &[&str] = &[
     include_str!("schema.sql"),
     // What brings a loss back: so many records of a log in a span of time, or what the log says of a thread.
@@ -15,6 +17,8 @@ const MIGRATIONS: &[&str] = &[
      ALTER TABLE losses ADD last_at INTEGER;
      ALTER TABLE losses ADD record_count INTEGER;
      ALTER TABLE losses ADD thread TEXT;",
+    "ALTER TABLE logs ADD failure TEXT;
+     CREATE INDEX failed_logs ON logs (failure) WHERE failure IS NOT NULL;",
 ];
 
 pub const STORE_VERSION: i64 = 1 + MIGRATIONS.len() as i64;
@@ -26,6 +30,18 @@ const DERIVED_TRIGGERS: i64 = 4;
 /// Differs after each change to history, also when an older copy is put in its place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Edition(i64);
+
+impl Edition {
+    /// The upper half counts changes, from a random start. The lower half is random.
+    fn count(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    /// Whether history seems only to have gone on from there, as against having been restored or repaired.
+    pub fn follows(self, earlier: Self) -> bool {
+        (1..10_000).contains(&self.count().wrapping_sub(earlier.count()))
+    }
+}
 
 impl Store {
     /// Zero for a database without tables.
@@ -50,8 +66,12 @@ impl Store {
 
     /// Brings an empty store, or one of version 2 or later, to the present version.
     pub(super) fn migrate(&self) -> Result<()> {
+        self.migrate_to(STORE_VERSION)
+    }
+
+    pub(super) fn migrate_to(&self, last: i64) -> Result<()> {
         let done = (self.version()? - 1).max(0) as usize;
-        for (step, version) in MIGRATIONS.iter().zip(2..).skip(done) {
+        for (step, version) in MIGRATIONS.iter().zip(2..=last).skip(done) {
             self.execute_batch(step)?;
             self.execute_batch(&format!("PRAGMA user_version = {version}"))?;
         }
@@ -60,16 +80,18 @@ impl Store {
 
     /// `None` if the derived tables have to be made again.
     pub fn edition(&self) -> Result<Option<Edition>> {
-        self.with(|sqlite| {
-            let triggers = "SELECT count(*) FROM sqlite_schema WHERE type = 'trigger' AND sql LIKE '%FROM edition%'";
-            if sqlite.prepare_cached(triggers)?.query_row([], |row| row.get::<_, i64>(0))? != DERIVED_TRIGGERS {
-                return Ok(None);
-            }
-            let Ok(mut token) = sqlite.prepare_cached("SELECT token FROM edition WHERE sums_version = ?") else {
+        let stored = self.with(|sqlite| {
+            let Ok(mut query) = sqlite.prepare_cached("SELECT sums_version, token FROM edition") else {
                 return Ok(None);
             };
-            Ok(token.query_row([SUMS_VERSION], |row| row.get(0)).optional()?.map(Edition))
-        })
+            Ok(query.query_row([], |row| Ok((row.get::<_, i64>(0)?, Edition(row.get(1)?)))).optional()?)
+        })?;
+        let Some((sums_version, edition)) = stored else { return Ok(None) };
+        // Two releases would otherwise make each other's sums anew at every change.
+        ensure!(sums_version <= SUMS_VERSION || !self.is_file(), Newer(format!("sums of version {sums_version}")));
+        let triggers = "SELECT count(*) FROM sqlite_schema WHERE type = 'trigger' AND sql LIKE '%FROM edition%'";
+        let is_whole = self.list::<i64>(triggers, [])? == [DERIVED_TRIGGERS];
+        Ok((sums_version == SUMS_VERSION && is_whole).then_some(edition))
     }
 
     /// Grows with every row that this connection changes.
@@ -79,7 +101,10 @@ impl Store {
 
     /// Says that the derived tables agree with the others.
     pub fn publish_edition(&self) -> Result<()> {
-        self.execute("INSERT OR REPLACE INTO edition VALUES (1, ?, ?)", (SUMS_VERSION, fastrand::i64(..)))
+        let before = self.list("SELECT token FROM edition", [])?.pop().map(Edition);
+        let count = before.map_or_else(|| fastrand::u32(..), |before| before.count().wrapping_add(1));
+        let token = i64::from(count) << 32 | i64::from(fastrand::u32(..));
+        self.execute("INSERT OR REPLACE INTO edition VALUES (1, ?, ?)", (SUMS_VERSION, token))
     }
 
     pub fn clear_derived(&self) -> Result<()> {

@@ -49,7 +49,7 @@ impl Store {
     pub fn put_summary(&self, summary: &Summary) -> Result<()> {
         let logged = summary.sums.iter().flat_map(|sum| [sum.counts.first_at, sum.counts.last_at]);
         let times = logged.chain(summary.unlogged.iter().map(|unlogged| unlogged.at));
-        SUMS.put(
+        SUMS.update(
             self,
             &[
                 session_key(summary.agent, summary.id).value(),

@@ -35,7 +35,7 @@ impl Table {
     }
 
     /// The list to select, with the checksum last.
-    pub fn column_list(&self) -> String {
+    fn column_list(&self) -> String {
         self.columns.join(", ") + ", checksum"
     }
 
@@ -49,6 +49,23 @@ impl Table {
         let checksum = ValueRef::Integer(checksum(values.iter().copied()));
         let all = values.iter().chain([&checksum]);
         store.execute(sql, rusqlite::params_from_iter(all))
+    }
+
+    /// The same for a table whose first column is its rowid, but writes only what has changed. SQLite then leaves the
+    /// other columns' indexes alone, and if the row keeps its length, also the parts of it that are the same.
+    pub fn update(&self, store: &Store, values: &[ValueRef]) -> Result<()> {
+        let (id, this_row) = (values[0], format!("{} = ?", self.columns[0]));
+        let differences = |old: Row| Ok((0..values.len()).filter(|&at| old.value(at) != values[at]).collect());
+        let changed: Option<Vec<usize>> = self.select(store, &this_row, [id], differences)?.pop();
+        let Some(changed) = changed else { return self.put(store, values) };
+        if changed.is_empty() {
+            return Ok(());
+        }
+        let settings: String = changed.iter().flat_map(|&at| [self.columns[at], " = ?, "]).collect();
+        let checksum = ValueRef::Integer(checksum(values.iter().copied()));
+        let params = changed.iter().map(|&at| values[at]).chain([checksum, id]);
+        let sql = format!("UPDATE OR REPLACE {} SET {settings}checksum = ? WHERE {this_row}", self.name);
+        store.execute(&sql, rusqlite::params_from_iter(params))
     }
 
     /// Reads the rows that an SQL condition selects. `read` must not call the store.
@@ -72,7 +89,7 @@ impl Table {
         })
     }
 
-    pub fn check<'a>(&'a self, values: &'a rusqlite::Row<'a>) -> Result<Row<'a>, Damage> {
+    fn check<'a>(&'a self, values: &'a rusqlite::Row<'a>) -> Result<Row<'a>, Damage> {
         let row = Row { table: self, values };
         let is_sound = row.value(self.columns.len()) == ValueRef::Integer(checksum(row.values()));
         if is_sound { Ok(row) } else { Err(Damage(self.name)) }
@@ -80,7 +97,7 @@ impl Table {
 }
 
 /// Nulls add nothing, so that a column can be added at the end without touching old rows.
-fn checksum<'a>(values: impl Iterator<Item = ValueRef<'a>>) -> i64 {
+pub(super) fn checksum<'a>(values: impl Iterator<Item = ValueRef<'a>>) -> i64 {
     let mut sum = 0u64;
     for (value, column) in values.zip(1..) {
         let seed = sum.wrapping_add(column);
@@ -100,7 +117,7 @@ impl<'a> Row<'a> {
         self.values.get_ref(index).unwrap_or(ValueRef::Null)
     }
 
-    pub fn values(self) -> impl Iterator<Item = ValueRef<'a>> {
+    fn values(self) -> impl Iterator<Item = ValueRef<'a>> {
         (0..self.table.columns.len()).map(move |index| self.value(index))
     }
 

@@ -1,17 +1,20 @@
-//! The kinds of trouble with history, each of which has its own remedy.
+//! The kinds of trouble with history, each of which has its own remedy. Any other error is passed on as it is.
 
-use std::fmt;
+use std::{fmt, io};
 
 use rusqlite::{ErrorCode, ffi};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trouble {
+    /// Another process holds it.
     Locked,
     Damaged,
+    /// A query does not fit the tables. That is damage if a check of the file finds some, and otherwise a bug.
+    Misfit,
     /// A newer release wrote it.
     Newer,
-    /// Such as a full disk or a read-only folder.
-    Other,
+    /// The system refuses, as with a full disk or a read-only folder.
+    Refused,
 }
 
 pub(super) fn locked() -> anyhow::Error {
@@ -26,22 +29,30 @@ pub struct Damage(pub &'static str);
 #[derive(Debug)]
 pub struct Newer(pub String);
 
-pub fn of(error: &anyhow::Error) -> Trouble {
+pub fn of(error: &anyhow::Error) -> Option<Trouble> {
+    use ErrorCode as Code;
     let Some(sqlite) = error.downcast_ref::<rusqlite::Error>() else {
         return match error {
-            _ if error.is::<Damage>() => Trouble::Damaged,
-            _ if error.is::<Newer>() => Trouble::Newer,
-            _ => Trouble::Other,
+            _ if error.is::<Damage>() => Some(Trouble::Damaged),
+            _ if error.is::<Newer>() => Some(Trouble::Newer),
+            _ if error.is::<io::Error>() => Some(Trouble::Refused),
+            _ => None,
         };
     };
     match sqlite.sqlite_error_code() {
-        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked | ErrorCode::FileLockingProtocolFailed) => {
-            Trouble::Locked
-        }
+        Some(Code::DatabaseBusy | Code::DatabaseLocked | Code::FileLockingProtocolFailed) => Some(Trouble::Locked),
+        Some(Code::DatabaseCorrupt | Code::NotADatabase) => Some(Trouble::Damaged),
         // A table that is missing has no code of its own, and a value of the wrong type has none at all.
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown) | None => Trouble::Damaged,
-        Some(_) => Trouble::Other,
+        Some(Code::Unknown | Code::ConstraintViolation) | None => Some(Trouble::Misfit),
+        Some(Code::DiskFull | Code::SystemIoFailure | Code::ReadOnly | Code::CannotOpen | Code::PermissionDenied) => {
+            Some(Trouble::Refused)
+        }
+        Some(_) => None,
     }
+}
+
+pub(super) fn may_be_damage(error: &anyhow::Error) -> bool {
+    matches!(of(error), Some(Trouble::Damaged | Trouble::Misfit))
 }
 
 impl fmt::Display for Damage {

@@ -163,7 +163,9 @@ pub(super) fn convert(source: &Store, target: &Store, kept_in: &str, progress: &
         }
         write_log(target, id, name, head, &records, &mut repositories)?;
     }
-    let lose = |what: String, has_messages| target.add_loss(&Loss { kept_in: kept_in.into(), what, has_messages });
+    let lose = |what, may_change_totals| {
+        target.add_loss(&Loss { kept_in: kept_in.into(), what, may_change_totals, remedy: None })
+    };
     if !copy_forgotten(source, target)? {
         lose("part of the list of what was forgotten".into(), false)?;
     }
@@ -346,7 +348,7 @@ fn convert_cursor(old: &Cursor) -> log::Cursor {
         in_long_line: old.in_long_line,
         lineage: Key(old.lineage.0),
         skipped: log::Skipped { damaged: old.damaged_lines, too_long: old.too_long_lines },
-        state: Vec::new(),
+        ..log::Cursor::default()
     }
 }
 

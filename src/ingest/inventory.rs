@@ -1,7 +1,9 @@
 //! Which logs are on disk, as of the last look at each.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
@@ -21,11 +23,20 @@ pub struct Inventory {
     looked_at: Vec<Name>,
     /// The folders that were walked since that was last asked.
     walked: Vec<(PathBuf, Position)>,
-    folders: HashMap<PathBuf, Vec<Position>>,
+    folders: BTreeMap<PathBuf, Vec<Position>>,
+    /// Made when it is first needed, which in a report is never.
+    index: OnceLock<Index>,
     /// How many of the sources the present round of `patrol` has checked.
     patrolled: usize,
     /// Sorted.
     problems: Vec<Problem>,
+}
+
+/// Orders of the logs, so that one event need not go through them all.
+#[derive(Default)]
+struct Index {
+    by_name: BTreeSet<Name>,
+    by_time: BTreeSet<(i64, Name)>,
 }
 
 /// A log keeps its name when it is compressed.
@@ -43,7 +54,8 @@ impl Inventory {
             sources: HashMap::default(),
             looked_at: Vec::new(),
             walked: Vec::new(),
-            folders: HashMap::default(),
+            folders: BTreeMap::new(),
+            index: OnceLock::new(),
             patrolled: 0,
             problems: Vec::new(),
         }
@@ -62,6 +74,31 @@ impl Inventory {
         self.sources.get(name).map(|(_, source)| source)
     }
 
+    /// The most recently written first.
+    pub fn latest(&self) -> impl Iterator<Item = &Source> {
+        self.index().by_time.iter().rev().filter_map(|(_, name)| self.source(name))
+    }
+
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| Index {
+            by_name: self.sources.keys().cloned().collect(),
+            by_time: self.sources.iter().map(|(name, (_, source))| (source.stamp.modified_ms, name.clone())).collect(),
+        })
+    }
+
+    /// The stamps are those of a log before and after a change, and `None` while it is not there.
+    fn update_index(&mut self, name: &Name, before: Option<Stamp>, after: Option<Stamp>) {
+        let Some(index) = self.index.get_mut() else { return };
+        if let Some(stamp) = before {
+            index.by_name.remove(name);
+            index.by_time.remove(&(stamp.modified_ms, name.clone()));
+        }
+        if let Some(stamp) = after {
+            index.by_name.insert(name.clone());
+            index.by_time.insert((stamp.modified_ms, name.clone()));
+        }
+    }
+
     pub fn problems(&self) -> &[Problem] {
         &self.problems
     }
@@ -76,14 +113,16 @@ impl Inventory {
     }
 
     /// A reading has the newest stamp.
-    pub(super) fn set_stamp(&mut self, name: &str, stamp: Stamp) {
-        if let Some((_, source)) = self.sources.get_mut(name) {
-            source.stamp = stamp;
+    pub(super) fn set_stamp(&mut self, name: &Name, stamp: Stamp) {
+        if let Some((_, source)) = self.sources.get_mut(name).filter(|(_, source)| source.stamp != stamp) {
+            let before = std::mem::replace(&mut source.stamp, stamp);
+            self.update_index(name, Some(before), Some(stamp));
         }
     }
 
     pub(super) fn lose(&mut self, name: Name) {
-        self.sources.remove(&name);
+        let before = self.sources.remove(&name).map(|(_, source)| source.stamp);
+        self.update_index(&name, before, None);
         self.looked_at.push(name);
     }
 
@@ -106,6 +145,7 @@ impl Inventory {
         let before = std::mem::take(&mut self.sources);
         self.problems.clear();
         self.folders.clear();
+        self.index.take();
         self.take(found);
         self.looked_at.extend(before.into_keys().filter(|name| !self.sources.contains_key(name)));
     }
@@ -130,11 +170,11 @@ impl Inventory {
     /// Looks at one path that may have changed.
     pub fn look_at(&mut self, path: &Path) {
         let name = log_name(path);
-        if let Some((_, source)) = self.sources.get_mut(&name) {
+        if let Some((_, source)) = self.sources.get(&name) {
             let is_twin = source.path != path;
             match source.path.metadata().ok().filter(|file| file.is_file()) {
                 Some(file) if !is_twin => {
-                    source.stamp = stamp(path, &file, source.format.medium);
+                    self.set_stamp(&name, stamp(path, &file, source.format.medium));
                     return self.looked_at.push(name);
                 }
                 Some(_) => {}
@@ -152,6 +192,25 @@ impl Inventory {
         }
     }
 
+    /// Whether `look_at` finds what lies below a folder. Only a sweep does for a root, or for the target of a link.
+    pub fn can_look_below(&self, folder: &Path) -> bool {
+        folder.parent().is_some_and(|parent| self.folders.contains_key(parent))
+    }
+
+    /// Lets go of what was below a folder that has been removed or moved.
+    pub fn check_below(&mut self, folder: &Path) {
+        let start = log_name(&folder.join(""));
+        let names = self.index().by_name.range(start.clone()..).take_while(|name| name.starts_with(&*start));
+        let logs: Vec<PathBuf> = names.filter_map(|name| Some(self.source(name)?.path.clone())).collect();
+        for log in logs {
+            self.look_at(&log);
+        }
+        for gone in files::keys_below(&self.folders, folder) {
+            self.folders.remove(&gone);
+        }
+        self.problems.retain(|problem| !problem.path.starts_with(folder));
+    }
+
     fn walk(&self, walk: impl FnOnce(Walk) -> Found) -> Found {
         let identified = |path: &Path| self.source(&log_name(path)).map(|source| (source.agent, source.format));
         walk(Walk::new(&self.roots, self.agents, &identified))
@@ -164,7 +223,9 @@ impl Inventory {
         for (root, source) in found.sources {
             let name = log_name(&source.path);
             self.looked_at.push(name.clone());
-            self.sources.insert(name, (root, source));
+            let after = source.stamp;
+            let before = self.sources.insert(name.clone(), (root, source)).map(|(_, source)| source.stamp);
+            self.update_index(&name, before, Some(after));
         }
         self.walked.append(&mut found.folders);
         self.problems.append(&mut found.problems);

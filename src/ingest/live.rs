@@ -13,9 +13,10 @@ use foldhash::HashSet;
 
 use super::inventory::log_name;
 use super::presence::Presence;
+use super::second_look::SecondLooks;
 use super::tracker::Tracker;
 use super::watch::{Hint, Watcher};
-use super::{Medium, Problem, Source};
+use super::{Problem, Source};
 use crate::history::{Edition, Fault, FileStamps};
 use crate::model::calendar::{HOUR_MS, Timestamp};
 use crate::system::memory;
@@ -23,8 +24,8 @@ use crate::system::memory;
 const POLL: Duration = Duration::from_secs(1);
 /// How much of each poll may go to checking old logs, where their changes raise no event.
 const PATROL: Duration = Duration::from_millis(10);
-/// A database announces a commit just before it shows it.
-const SECOND_LOOK: Duration = Duration::from_millis(30);
+/// A view keeps its connection, so a long write-ahead log costs it nothing.
+const MOST_LOG_BYTES: u64 = 16 << 20;
 /// How often a history that could not be used is tried again, if its file does not change before.
 const RETRY_HISTORY: Duration = Duration::from_secs(60);
 const RECENT_LOGS: usize = 32;
@@ -76,6 +77,7 @@ impl Live {
                 must_look_at_ends: true,
                 inbox,
                 changed: HashSet::default(),
+                second_looks: SecondLooks::default(),
                 recent: Vec::new(),
                 missing_roots: Vec::new(),
                 trusts_events: true,
@@ -122,6 +124,7 @@ struct Follower {
     must_look_at_ends: bool,
     inbox: Receiver<Note>,
     changed: HashSet<PathBuf>,
+    second_looks: SecondLooks,
     recent: Vec<PathBuf>,
     missing_roots: Vec<PathBuf>,
     /// As they were just before history was last looked at.
@@ -141,14 +144,20 @@ impl Follower {
         self.look_at_clients();
         memory::sparingly(|| self.tracker.start(|_| {}).and_then(|()| self.catch_up()))?;
         while !self.must_stop {
-            self.tracker.history.rest();
+            self.tracker.history.pause(MOST_LOG_BYTES);
             self.wait();
             let now = Instant::now();
             let changed = std::mem::take(&mut self.changed);
             for path in &changed {
                 // A folder that was removed, moved or made again takes its logs and its watches with it.
-                self.must_sweep |= self.watcher.release(path);
+                if self.watcher.release(path) {
+                    self.must_sweep |= !self.tracker.inventory.can_look_below(path);
+                    self.tracker.inventory.check_below(path);
+                }
                 self.look_at(path);
+            }
+            for path in self.second_looks.due(now) {
+                self.look_at(&path);
             }
             if self.presence.folders().any(|folder| changed.iter().any(|path| path.starts_with(folder))) {
                 self.look_at_clients();
@@ -156,8 +165,8 @@ impl Follower {
             if now >= self.next_poll {
                 self.poll()?;
             }
+            self.follow_new_folders();
             self.catch_up()?;
-            self.must_sweep |= self.watch_new_folders();
             if self.must_sweep || now >= self.next_sweep {
                 self.sweep()?;
             }
@@ -167,7 +176,9 @@ impl Follower {
     }
 
     fn wait(&mut self) {
-        let patience = self.next_poll.min(self.next_sweep).saturating_duration_since(Instant::now());
+        let next = self.next_poll.min(self.next_sweep);
+        let patience =
+            self.second_looks.next().map_or(next, |look| look.min(next)).saturating_duration_since(Instant::now());
         let is_busy = self.must_sweep || !self.changed.is_empty();
         match self.inbox.recv_timeout(if is_busy { Duration::ZERO } else { patience }) {
             Ok(note) => self.take(note),
@@ -231,7 +242,9 @@ impl Follower {
             self.next_retry = Instant::now() + RETRY_HISTORY;
             self.tracker.history.rejoin()
         };
-        if has_changed || has_rejoined || self.tracker.history.has_met_damage() {
+        if has_rejoined {
+            self.tracker.start_over()?;
+        } else if has_changed || self.tracker.history.has_met_damage() {
             self.tracker.refresh()?;
         }
         Ok(())
@@ -241,10 +254,27 @@ impl Follower {
         self.trusts_events && self.watcher.fault.is_none()
     }
 
-    fn watch_new_folders(&mut self) -> bool {
+    /// Returns those that were not watched before.
+    fn watch_new_folders(&mut self) -> Vec<PathBuf> {
         let mut folders = self.tracker.inventory.new_folders();
         folders.sort();
-        folders.iter().filter(|folder| self.watcher.watch(folder)).count() > 0
+        folders.retain(|folder| self.watcher.watch(folder));
+        folders
+    }
+
+    /// Looks into each again once it is watched, for what it got in between.
+    fn follow_new_folders(&mut self) {
+        while !self.must_sweep {
+            let mut folders = self.watch_new_folders();
+            folders.dedup_by(|below, above| below.starts_with(above));
+            if folders.is_empty() {
+                return;
+            }
+            for folder in folders {
+                self.must_sweep |= !self.tracker.inventory.can_look_below(&folder);
+                self.look_at(&folder);
+            }
+        }
     }
 
     /// Watches first and looks second, because what a folder gets before it is watched is never announced.
@@ -257,12 +287,13 @@ impl Follower {
             let started = Instant::now();
             self.tracker.inventory.sweep();
             took = started.elapsed();
-            if !self.watch_new_folders() {
+            if self.watch_new_folders().is_empty() {
                 break;
             }
             is_routine = false;
         }
         self.must_look_at_ends = true;
+        self.tracker.start_over_if_in_doubt()?;
         let unread = self.tracker.unread();
         self.take_waiting_notes();
         let is_surprise = |source: &Source| !self.changed.contains(&source.path) && !self.recent.contains(&source.path);
@@ -280,12 +311,7 @@ impl Follower {
 
     /// Reads the latest logs first and in growing waves, so that the screen fills in while a long reading runs.
     fn read(&mut self, mut unread: Vec<Source>) -> Result<()> {
-        let now = Timestamp::now().millis();
-        let is_just_committed =
-            |log: &Source| log.format.medium == Medium::Database && (0..500).contains(&(now - log.stamp.modified_ms));
-        if unread.iter().any(is_just_committed) {
-            self.next_poll = self.next_poll.min(Instant::now() + SECOND_LOOK);
-        }
+        self.second_looks.admit(&mut unread);
         self.must_look_at_ends |= !unread.is_empty();
         unread.sort_by_key(|source| Reverse(source.stamp.modified_ms));
         let size_of =
@@ -298,7 +324,12 @@ impl Follower {
                 self.tell(Some((done_bytes as f64 * 100.0 / total_bytes as f64) as u8))?;
             }
             let count = self.tracker.count_within(&unread, wave_bytes);
+            let was_refused = self.tracker.history.refusal().is_some();
             self.tracker.read(unread.drain(..count).collect())?;
+            if !was_refused && self.tracker.history.refusal().is_some() {
+                // What a failed write has left in the file is no sign that the next would succeed.
+                self.history_stamps = self.tracker.history.file_stamps();
+            }
             wave_bytes = LARGEST_WAVE_BYTES.min(wave_bytes * 4);
             self.take_waiting_notes();
             if unread.is_empty() || self.must_stop {

@@ -13,6 +13,7 @@ mod salvage;
 mod sample;
 pub mod scan;
 pub mod search;
+mod second_look;
 pub mod sniff;
 pub mod sqlite;
 pub mod stream;

@@ -10,10 +10,6 @@ use crate::model::batch::Batch;
 use crate::model::log::{self, Cursor, Log, Reader};
 use crate::model::message::Key;
 
-const PARCEL_BYTES: u64 = 8 << 20;
-/// Opening a log takes about as long as reading this much of it.
-const OPENING_BYTES: u64 = 64 << 10;
-
 pub struct Plan {
     pub source: Source,
     /// The log as the last reading left it.
@@ -41,6 +37,13 @@ impl Source {
         }
     }
 
+    /// Whether a later release has read it.
+    pub fn has_older_rule_than(&self, stored: &Reader) -> bool {
+        let own = self.reader();
+        let has_later_state = stored.format == own.format && stored.state_version > own.state_version;
+        stored.agent == own.agent && (stored.version > own.version || stored.version == own.version && has_later_state)
+    }
+
     /// Equals that of its log in history if there is nothing new to read.
     pub fn fingerprint(&self) -> Key {
         log::fingerprint(
@@ -58,26 +61,6 @@ impl Plan {
         self.source.stamp.size_bytes.saturating_sub(resumed.map_or(0, |log| log.cursor.stamp.size_bytes))
     }
 
-    /// Puts small logs together, since handing a reading to another thread can cost as much as making it. Parcels
-    /// shrink towards the end, so that all cores finish together.
-    pub fn parcels(plans: Vec<Self>) -> impl Iterator<Item = Vec<Self>> {
-        let effort = |plan: &Self| plan.size_bytes().saturating_add(OPENING_BYTES);
-        let mut left = plans.iter().map(effort).fold(0, u64::saturating_add);
-        let shares = 4 * rayon::current_num_threads() as u64;
-        let mut plans = plans.into_iter().peekable();
-        std::iter::from_fn(move || {
-            let mut parcel = vec![plans.next()?];
-            let mut sum = effort(&parcel[0]);
-            let most = (left / shares).min(PARCEL_BYTES);
-            while let Some(plan) = plans.next_if(|plan| sum.saturating_add(effort(plan)) <= most) {
-                sum += effort(&plan);
-                parcel.push(plan);
-            }
-            left = left.saturating_sub(sum);
-            Some(parcel)
-        })
-    }
-
     pub fn carry_out(self) -> Reading {
         let size_bytes = self.size_bytes();
         let Self { source, known } = self;
@@ -87,7 +70,7 @@ impl Plan {
             is_intact: medium == Medium::Lines && lines::is_intact(&source.path, &log.cursor),
         });
         let mut log = known.unwrap_or_else(|| Log { name: log_name(&source.path), ..Log::default() });
-        if log.reader != reader {
+        if log.reader != reader || log.cursor.failure.is_some() {
             log.cursor = Cursor::default();
         }
         if medium == Medium::Document {

@@ -181,6 +181,10 @@ pub fn is_locked(error: &anyhow::Error) -> bool {
     matches!(code(error), Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked))
 }
 
+pub fn is_corrupt(error: &anyhow::Error) -> bool {
+    code(error) == Some(ErrorCode::DatabaseCorrupt)
+}
+
 fn code(error: &anyhow::Error) -> Option<ErrorCode> {
     error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code)
 }

@@ -9,16 +9,16 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::inventory::{Inventory, log_name};
 use super::reading::{Plan, Reading};
 use super::{Medium, Problem, Source, sqlite};
-use crate::history::{Edition, History, LastRead, Newer, Progress, Step, Store};
+use crate::history::{Edition, History, LastRead, Newer, Patience, Progress, Step, Store};
 use crate::ledger::{Coverage, Ledger, Rules};
 use crate::model::calendar::{SECOND_MS, Timestamp};
-use crate::model::log::{Cursor, Skipped, Stamp};
+use crate::model::log::{Cursor, Log, Skipped, Stamp};
 use crate::model::message::Key;
 use crate::model::text::Name;
 use crate::system::files;
@@ -33,20 +33,39 @@ const COMMIT_EVERY_BYTES: u64 = 4 << 30;
 /// Whoever holds the lock is probably reading the same logs, so waiting is worthwhile at any pace above this.
 const SLOWEST_BYTES_PER_SECOND: u64 = 20 << 20;
 
+/// A writer that has written nothing for this long has probably been stopped. A reading does not wait for it.
+const LONGEST_LULL: Duration = Duration::from_millis(1500);
+
 pub struct Tracker {
     pub inventory: Inventory,
     pub history: History,
     rules: Rules,
     /// How long to wait for another process's change, apart from the time that reading takes.
     patience: Duration,
-    /// A copy of what history says of the logs on disk, and the edition that it is of.
+    /// A copy of what history says of the logs on disk. It can lag behind what other processes have read.
     last_read: HashMap<Name, LastRead>,
+    may_lag: bool,
+    /// The logs in it that have skipped lines.
+    with_skipped_lines: HashSet<Name>,
     edition: Option<Edition>,
     /// The logs that history takes to be on disk, and that are not.
     gone: Vec<Name>,
     /// With the stamp until whose change it is no use trying again.
     failures: HashMap<Name, (Problem, Option<Stamp>)>,
     repositories: Repositories,
+}
+
+/// What history says of the logs on disk.
+struct Known {
+    edition: Option<Edition>,
+    last_read: HashMap<Name, LastRead>,
+    failed: Vec<Log>,
+}
+
+impl Known {
+    fn in_store(store: &Store) -> Result<Self> {
+        Ok(Self { edition: store.edition()?, last_read: store.logs_on_disk()?, failed: store.failed_logs()? })
+    }
 }
 
 /// What one transaction learned of a log, apart from what it stored.
@@ -64,6 +83,8 @@ impl Tracker {
             rules,
             patience,
             last_read: HashMap::default(),
+            may_lag: false,
+            with_skipped_lines: HashSet::default(),
             edition: None,
             gone: Vec::new(),
             failures: HashMap::default(),
@@ -74,18 +95,16 @@ impl Tracker {
     /// Lists the logs on one core while another opens history, and gives `meanwhile` a first look at it, unless it is new.
     pub fn start(&mut self, meanwhile: impl FnOnce(&Store) + Send) -> Result<()> {
         let Self { inventory, history, .. } = self;
-        let look = |store: &Store| Ok((store.clone(), store.edition()?, store.logs_on_disk()?));
         let open = || {
-            let (store, edition, last_read) = history.read(look)?;
-            if edition.is_some() && !last_read.is_empty() {
+            let (store, known) = history.read(|store| Ok((store.clone(), Known::in_store(store)?)))?;
+            if known.edition.is_some() && !known.last_read.is_empty() {
                 meanwhile(&store);
             }
-            anyhow::Ok((edition, last_read))
+            anyhow::Ok(known)
         };
         let (opened, ()) = rayon::join(open, || inventory.sweep());
-        let (edition, last_read) = opened?;
-        self.adopt(edition, last_read);
-        if edition.is_none() { self.refresh() } else { Ok(()) }
+        self.adopt(opened?);
+        if self.edition.is_none() { self.start_over() } else { Ok(()) }
     }
 
     /// Runs `work` on history as it is now, with its sums up to date.
@@ -115,22 +134,56 @@ impl Tracker {
 
     /// Takes note of what other processes have done to history.
     pub fn refresh(&mut self) -> Result<()> {
-        let known = self.edition;
-        let news = self.view(|store| {
-            let edition = store.edition()?;
-            Ok(if edition == known { None } else { Some((edition, store.logs_on_disk()?)) })
-        })?;
-        if let Some((edition, last_read)) = news {
-            self.inventory.reconsider_all();
-            self.adopt(edition, last_read);
+        let (before, now) = (self.edition, self.view(Store::edition)?);
+        if now == before {
+            return Ok(());
         }
+        if !now.zip(before).is_some_and(|(now, before)| now.follows(before)) {
+            return self.start_over();
+        }
+        // What they have read turns up when this process goes to read it, so there is no need to go through every log.
+        (self.edition, self.may_lag) = (now, true);
         Ok(())
     }
 
-    fn adopt(&mut self, edition: Option<Edition>, last_read: HashMap<Name, LastRead>) {
+    /// Compares every log with history, which may have lost what was read before.
+    pub fn start_over(&mut self) -> Result<()> {
+        let known = self.view(Known::in_store)?;
+        self.inventory.reconsider_all();
+        self.adopt(known);
+        Ok(())
+    }
+
+    /// Does so only if others have written since. They can hide that a backup was restored, by writing on top of it.
+    pub fn start_over_if_in_doubt(&mut self) -> Result<()> {
+        if self.may_lag { self.start_over() } else { Ok(()) }
+    }
+
+    fn adopt(&mut self, Known { edition, last_read, failed }: Known) {
         self.gone = last_read.keys().filter(|name| self.is_gone(name)).cloned().collect();
-        self.edition = edition;
-        self.last_read = last_read;
+        let with_skipped_lines = last_read.iter().filter(|(_, last)| last.skipped != Skipped::default());
+        self.with_skipped_lines = with_skipped_lines.map(|(name, _)| name.clone()).collect();
+        (self.edition, self.last_read, self.may_lag) = (edition, last_read, false);
+        for log in failed {
+            let source = self.inventory.source(&log.name).filter(|source| source.fingerprint() == log.fingerprint());
+            if let Some(failure) = source.and_then(|source| stored_failure(source, &log)) {
+                self.take(log.name, failure);
+            }
+        }
+    }
+
+    fn take(&mut self, name: Name, finding: Finding) {
+        match finding {
+            Finding::Read { last_read, stamp } => {
+                self.inventory.set_stamp(&name, stamp);
+                if last_read.skipped != Skipped::default() {
+                    self.with_skipped_lines.insert(name.clone());
+                }
+                self.last_read.insert(name, last_read);
+            }
+            Finding::Failed { problem, stamp } => _ = self.failures.insert(name, (problem, stamp)),
+            Finding::Vanished => self.inventory.lose(name),
+        }
     }
 
     /// A log outside this process's roots may be another's to read.
@@ -149,9 +202,9 @@ impl Tracker {
     }
 
     pub fn skipped_lines(&self) -> u64 {
-        let damaged = self.last_read.iter().filter(|(_, last)| last.skipped != Skipped::default());
-        let found = damaged.filter(|(name, _)| self.inventory.source(name).is_some());
-        found.map(|(_, last)| last.skipped.damaged.saturating_add(last.skipped.too_long)).fold(0, u64::saturating_add)
+        let found = self.with_skipped_lines.iter().filter(|name| self.inventory.source(name).is_some());
+        let skipped = found.filter_map(|name| Some(self.last_read.get(name)?.skipped));
+        skipped.map(|lines| lines.damaged.saturating_add(lines.too_long)).fold(0, u64::saturating_add)
     }
 
     pub fn problems(&self) -> Vec<Problem> {
@@ -164,11 +217,9 @@ impl Tracker {
 
     /// The logs that are likeliest to change next, or that were locked.
     pub fn recent(&self, count: usize, since: Timestamp) -> Vec<PathBuf> {
-        let sources = self.inventory.sources().map(|(_, source)| source);
-        let mut recent: Vec<&Source> = sources.filter(|source| source.stamp.modified_ms > since.millis()).collect();
-        recent.sort_unstable_by_key(|source| Reverse(source.stamp.modified_ms));
+        let recent = self.inventory.latest().filter(|source| source.stamp.modified_ms > since.millis());
         let locked = self.failures.values().filter(|(_, stamp)| stamp.is_none()).map(|(problem, _)| &problem.path);
-        recent.iter().take(count).map(|source| &source.path).chain(locked).cloned().collect()
+        recent.take(count).map(|source| &source.path).chain(locked).cloned().collect()
     }
 
     /// Roughly how much there is to read in a log.
@@ -237,31 +288,32 @@ impl Tracker {
             return Ok(());
         }
         let unread_bytes: u64 = sources.iter().map(|source| self.unread_bytes(source)).sum();
-        let patience = self.patience + Duration::from_secs((unread_bytes / SLOWEST_BYTES_PER_SECOND).min(60));
+        let reading_time = Duration::from_secs((unread_bytes / SLOWEST_BYTES_PER_SECOND).min(60));
+        let patience = Patience { in_all: self.patience + reading_time, while_idle: LONGEST_LULL + reading_time / 4 };
+        self.repositories.start_over();
         let (was_in_step, after, findings) = self.history.write_readings(patience, |store| {
-            store.expect_logs(sources.len())?;
             // The first history has an edition of its own from the start, but nothing that is not known here.
             let was_in_step = store.edition()?.is_some_and(|edition| Some(edition) == self.edition)
                 || self.last_read.is_empty() && !store.has_logs()?;
-            let mut ledger = Ledger::open(store, &self.rules)?;
+            let (mut ledger, mut findings) = (Ledger::open(store, &self.rules)?, Vec::new());
             // First, so that a log that has moved is not taken for a copy.
             gone.iter().try_for_each(|name| ledger.set_on_disk(name, false))?;
-            let plans = plan(&sources, store, &mut ledger)?;
-            let findings = carry_out(plans, &mut ledger, &mut self.repositories, &self.rules.progress)?;
+            let plans = plan(&sources, store, &mut ledger, &mut findings)?;
+            carry_out(plans, &self.rules.progress, |reading| {
+                absorb(reading, &mut ledger, &mut self.repositories, &mut findings)
+            })?;
+            store.drop_losses_made_good(|name| findings.iter().any(|(read, _)| **read == *name))?;
             ledger.close()?;
             Ok((was_in_step, store.edition()?, findings))
         })?;
-        gone.iter().for_each(|name| _ = self.last_read.remove(name));
-        sources.iter().for_each(|source| _ = self.failures.remove(&log_name(&source.path)));
+        for name in &gone {
+            self.last_read.remove(name);
+        }
+        for source in &sources {
+            self.failures.remove(&log_name(&source.path));
+        }
         for (name, finding) in findings {
-            match finding {
-                Finding::Read { last_read, stamp } => {
-                    self.inventory.set_stamp(&name, stamp);
-                    self.last_read.insert(name, last_read);
-                }
-                Finding::Failed { problem, stamp } => _ = self.failures.insert(name, (problem, stamp)),
-                Finding::Vanished => self.inventory.lose(name),
-            }
+            self.take(name, finding);
         }
         if was_in_step {
             self.edition = after;
@@ -271,74 +323,66 @@ impl Tracker {
     }
 }
 
-/// Leaves out the logs that another process has read meanwhile.
-fn plan(sources: &[Source], store: &Store, ledger: &mut Ledger) -> Result<Vec<Plan>> {
+/// Leaves out the logs that another process has read meanwhile, and notes what it found.
+fn plan(
+    sources: &[Source],
+    store: &Store,
+    ledger: &mut Ledger,
+    findings: &mut Vec<(Name, Finding)>,
+) -> Result<Vec<Plan>> {
     let mut plans = Vec::with_capacity(sources.len());
-    let has_logs = store.has_logs()?;
     for source in sources {
         let name = log_name(&source.path);
-        let known = if has_logs { store.log_named(&name)? } else { None };
+        let known = store.log_named(&name)?;
         if let Some(log) = &known {
             // Storing it under this release's rule would undo a correction.
-            if store.is_file()
-                && *log.reader.agent == *source.agent.name
-                && log.reader.version > source.agent.reader_version
-            {
+            if store.is_file() && source.has_older_rule_than(&log.reader) {
                 bail!(Newer(format!("a later rule for {}", source.agent.name)));
             }
             if !log.is_on_disk {
                 ledger.set_on_disk(&name, true)?;
             }
+            if log.fingerprint() == source.fingerprint() {
+                findings.push((name.clone(), Finding::Read { last_read: LastRead::of(log), stamp: source.stamp }));
+                findings.extend(stored_failure(source, log).map(|failure| (name, failure)));
+                continue;
+            }
         }
-        if known.as_ref().is_none_or(|log| log.fingerprint() != source.fingerprint()) {
-            plans.push(Plan { source: source.clone(), known });
-        }
+        plans.push(Plan { source: source.clone(), known });
     }
     // Starting the largest last would leave the other cores idle at the end.
     plans.sort_by_cached_key(|plan| Reverse(plan.size_bytes()));
-    // Small logs take longer to store than to read, so the smallest go first, while the large ones keep the cores busy.
-    let smaller_half = plans.len() / 2;
-    plans.rotate_right(smaller_half);
     Ok(plans)
 }
 
-fn carry_out(
-    plans: Vec<Plan>,
-    ledger: &mut Ledger,
-    repositories: &mut Repositories,
-    progress: &Progress,
-) -> Result<Vec<(Name, Finding)>> {
-    /// Below this much, settling early would save less than it costs.
-    const EARLY_SETTLING_BYTES: u64 = 32 << 20;
+fn stored_failure(source: &Source, log: &Log) -> Option<Finding> {
+    let reason = log.cursor.failure.as_deref()?.into();
+    let problem = Problem { path: source.path.clone(), agent: Some(source.agent.name), reason };
+    Some(Finding::Failed { problem, stamp: Some(source.stamp) })
+}
+
+/// Reads on all cores, while one more thread takes the readings in turn.
+fn carry_out(plans: Vec<Plan>, progress: &Progress, mut take: impl FnMut(Reading) -> Result<()> + Send) -> Result<()> {
     let total_bytes: u64 = plans.iter().map(Plan::size_bytes).sum();
-    let mut findings = Vec::new();
-    let (mut done_bytes, mut settled_bytes) = (0, 0);
-    let mut take = |reading: Reading| {
+    let mut done_bytes = 0;
+    let take = |reading: Reading| {
         done_bytes += reading.size_bytes;
         progress(Step::Reading, done_bytes, total_bytes);
-        absorb(reading, ledger, repositories, &mut findings)?;
-        // Settling takes one core. Most of it is done shortly before the end, while the others still read.
-        let left_bytes = total_bytes - done_bytes;
-        if done_bytes - settled_bytes > 6 * left_bytes && left_bytes > EARLY_SETTLING_BYTES {
-            settled_bytes = done_bytes;
-            ledger.settle()?;
-        }
-        anyhow::Ok(())
+        take(reading)
     };
-    if plans.len() > 1 {
-        let (send, parcels) = mpsc::sync_channel::<Vec<Reading>>(64);
-        std::thread::scope(|scope| {
-            let taker = scope.spawn(|| parcels.into_iter().flatten().try_for_each(&mut take));
-            // Sending fails once the taker has, which ends the reading.
-            let _ = Plan::parcels(plans).par_bridge().try_for_each_with(send, |send, parcel| {
-                send.send(parcel.into_iter().map(Plan::carry_out).collect()).map_err(drop)
-            });
-            taker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })?;
-    } else {
-        plans.into_iter().map(Plan::carry_out).try_for_each(take)?;
+    if plans.len() < 2 {
+        return plans.into_iter().map(Plan::carry_out).try_for_each(take);
     }
-    Ok(findings)
+    let (send, readings) = mpsc::sync_channel(256);
+    std::thread::scope(|scope| {
+        let taker = scope.spawn(|| readings.into_iter().try_for_each(take));
+        // Sending fails once the taker has, which ends the reading.
+        let _ = plans
+            .into_iter()
+            .par_bridge()
+            .try_for_each_with(send, |send, plan| send.send(plan.carry_out()).map_err(drop));
+        taker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 fn absorb(
@@ -349,10 +393,11 @@ fn absorb(
 ) -> Result<()> {
     let Reading { source, mut log, mut batch, coverage, outcome, .. } = reading;
     let (name, stamp) = (log.name.clone(), log.cursor.stamp);
+    let is_settled = source.format.medium == Medium::Lines
+        || (Timestamp::now().millis() - stamp.modified_ms.max(source.stamp.modified_ms)).abs() >= SETTLING_MS;
     match outcome {
         Ok(()) => {
-            let age_ms = Timestamp::now().millis() - stamp.modified_ms;
-            if source.format.medium != Medium::Lines && age_ms.abs() < SETTLING_MS {
+            if !is_settled {
                 log.cursor.stamp.change = Key::NONE;
             }
             findings.push((name, Finding::Read { last_read: LastRead::of(&log), stamp }));
@@ -365,6 +410,9 @@ fn absorb(
             // What came before the fault counts. The next reading starts over and meets it again without harm.
             let is_worth_keeping = !batch.records.is_empty() && !matches!(coverage, Coverage::Recount { .. });
             log.cursor = Cursor { lineage: log.cursor.lineage, skipped: log.cursor.skipped, ..Cursor::default() };
+            if is_settled && lies_in_the_file(&error) {
+                (log.cursor.stamp, log.cursor.failure) = (source.stamp, Some(reason(&error).into()));
+            }
             if is_worth_keeping {
                 findings.push((name.clone(), Finding::Read { last_read: LastRead::of(&log), stamp: source.stamp }));
             }
@@ -378,6 +426,13 @@ fn absorb(
     }
     batch.threads.iter_mut().for_each(|thread| repositories.resolve(thread));
     ledger.absorb(log, batch, coverage)
+}
+
+/// Whether the same bytes would fail again, as those of a broken archive do, and a drive that was away does not.
+fn lies_in_the_file(error: &anyhow::Error) -> bool {
+    use std::io::ErrorKind::{InvalidData, Other, UnexpectedEof};
+    let is_undecodable = |error: &std::io::Error| matches!(error.kind(), InvalidData | UnexpectedEof | Other);
+    error.downcast_ref().is_some_and(is_undecodable) || sqlite::is_corrupt(error)
 }
 
 /// SQLite's errors repeat themselves in their causes.

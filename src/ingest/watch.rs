@@ -1,9 +1,11 @@
 //! Asks the system which paths changed. An event is only a hint to look at a path.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use foldhash::HashMap;
-use notify::{Config, ErrorKind, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+use notify::{Config, ErrorKind, Event, EventKindMask, PathOp, RecommendedWatcher, RecursiveMode, Watcher as _};
+
+use crate::system::files;
 
 /// A root with more subfolders in use than this is itself a tree of logs, as a folder of projects is.
 const MAX_BRANCHES: usize = 8;
@@ -14,6 +16,7 @@ enum Strategy {
     EachFolder,
     /// Elsewhere one watch covers a tree, and there can be few. A root can hold much besides logs, such as the data of
     /// every other app, so it is watched alone, and those of its subfolders that lead to logs are watched as trees.
+    /// macOS still tells the process of everything below the root, and the library then drops what was not asked for.
     Branches,
 }
 
@@ -27,7 +30,7 @@ pub enum Hint {
 pub struct Watcher {
     system: Option<RecommendedWatcher>,
     strategy: Strategy,
-    watched: HashMap<PathBuf, RecursiveMode>,
+    watched: BTreeMap<PathBuf, RecursiveMode>,
     /// Why some changes will go unannounced.
     pub fault: Option<String>,
 }
@@ -48,7 +51,7 @@ impl Watcher {
         let system = RecommendedWatcher::new(handle, Config::default().with_event_kinds(EventKindMask::CORE));
         let fault = system.as_ref().err().map(ToString::to_string);
         let strategy = if cfg!(target_os = "linux") { Strategy::EachFolder } else { Strategy::Branches };
-        Self { system: system.ok(), strategy, watched: HashMap::default(), fault }
+        Self { system: system.ok(), strategy, watched: BTreeMap::new(), fault }
     }
 
     /// Returns whether the folder is newly watched. What was put in it before now was never announced.
@@ -89,7 +92,7 @@ impl Watcher {
 
     /// Trades the watches on a root and its branches for one on the whole tree.
     fn widen(&mut self, root: &Path) -> notify::Result<()> {
-        self.release_where(|folder| folder == root || folder.parent() == Some(root));
+        self.unwatch([self.branches(root), vec![root.into()]].concat());
         self.add(root, RecursiveMode::Recursive)
     }
 
@@ -111,21 +114,29 @@ impl Watcher {
     pub fn release(&mut self, folder: &Path) -> bool {
         let was_watched = self.watched.contains_key(folder);
         if was_watched {
-            self.release_where(|watched| watched.starts_with(folder));
+            self.unwatch(files::keys_below(&self.watched, folder));
         }
         was_watched
     }
 
     /// Lets go of every folder, after events were lost that may have ended their watches.
     pub fn release_all(&mut self) {
-        self.release_where(|_| true);
+        self.unwatch(self.watched.keys().cloned().collect());
     }
 
-    fn release_where(&mut self, is_done_with: impl Fn(&Path) -> bool) {
+    /// All at once, since macOS starts its stream anew for each call.
+    fn unwatch(&mut self, folders: Vec<PathBuf>) {
         let Some(system) = &mut self.system else { return };
-        for (folder, _) in self.watched.extract_if(|folder, _| is_done_with(folder)) {
-            // The system has usually dropped the watch already.
-            let _ = system.unwatch(&folder);
+        for folder in &folders {
+            self.watched.remove(folder);
+        }
+        let mut rest: Vec<PathOp> = folders.into_iter().map(PathOp::unwatch).collect();
+        // The system has often dropped a watch already.
+        while let Err(error) = system.update_paths(rest) {
+            rest = error.remaining;
+            if rest.is_empty() {
+                break;
+            }
         }
     }
 }

@@ -33,6 +33,8 @@ pub struct Cursor {
     pub skipped: Skipped,
     /// What the reader needs in order to go on, in a shape of its own.
     pub state: Vec<u8>,
+    /// Why the file, as it was at this stamp, cannot be read to its end.
+    pub failure: Option<Name>,
 }
 
 /// Lines that could not be counted, by reason.

@@ -1,11 +1,13 @@
 //! Plumbing for files, and what differs between systems about them.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fs::{DirBuilder, Metadata, OpenOptions};
 use std::io;
 #[cfg(unix)]
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// Differs when another file takes a file's name.
 #[cfg(unix)]
@@ -15,7 +17,7 @@ pub fn identity(file: &Metadata) -> u64 {
 
 #[cfg(not(unix))]
 pub fn identity(file: &Metadata) -> u64 {
-    let age = file.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    let age = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     age.unwrap_or_default().as_nanos() as u64
 }
 
@@ -28,6 +30,31 @@ pub fn status_changed_ns(file: &Metadata) -> u64 {
 #[cfg(not(unix))]
 pub fn status_changed_ns(_: &Metadata) -> u64 {
     0
+}
+
+/// When the file was last written to, or on Unix also renamed.
+pub fn touched_at(file: &Metadata) -> SystemTime {
+    let status_changed = UNIX_EPOCH + Duration::from_nanos(status_changed_ns(file));
+    file.modified().map_or(status_changed, |modified| modified.max(status_changed))
+}
+
+/// What a link leads to, whether that exists or not. Any other path stays as it is.
+pub fn follow_links(path: &Path) -> PathBuf {
+    const MOST_LINKS: usize = 40;
+    let next = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    std::iter::successors(Some(path.into()), next).take(MOST_LINKS).last().unwrap_or_default()
+}
+
+/// Whether the disk that a file is or would be on has so many bytes free. Where that is not known, it has.
+#[cfg(unix)]
+pub fn has_room(file: &Path, bytes: u64) -> bool {
+    let disk = follow_links(file).parent().and_then(|folder| rustix::fs::statvfs(folder).ok());
+    disk.is_none_or(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >= bytes)
+}
+
+#[cfg(not(unix))]
+pub fn has_room(_: &Path, _: u64) -> bool {
+    true
 }
 
 /// Makes a folder, and any above it, for their owner alone.
@@ -80,6 +107,12 @@ pub fn sidecar(file: &Path, ending: &str) -> PathBuf {
     let mut path = file.as_os_str().to_owned();
     path.push(ending);
     path.into()
+}
+
+/// A folder and those below it, as far as they are keys of the map.
+pub fn keys_below<T>(map: &BTreeMap<PathBuf, T>, folder: &Path) -> Vec<PathBuf> {
+    let from_there = map.range(folder.to_owned()..).map(|(path, _)| path);
+    from_there.take_while(|path| path.starts_with(folder)).cloned().collect()
 }
 
 /// A path as SQLite takes it when options follow.

@@ -2,15 +2,6 @@
 
 use mimalloc::sys::mi_option_purge_delay;
 
-/// SQLite counts its memory under one lock, at which all threads that use any database then queue.
-///
-/// # Safety
-/// No other thread may be using SQLite.
-pub unsafe fn stop_sqlites_accounting() {
-    // SAFETY: this option takes one integer. If SQLite has started already, the call fails and changes nothing.
-    unsafe { rusqlite::ffi::sqlite3_config(rusqlite::ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
-}
-
 /// Returns memory as soon as `work` frees it, so that what stays is not spread over all that was once in use.
 /// That would slow down redrawing, which allocates the same again and again.
 pub fn sparingly<T>(work: impl FnOnce() -> T) -> T {

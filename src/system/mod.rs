@@ -1,6 +1,5 @@
 //! Files, processes and memory: what differs between operating systems.
 
-pub mod cores;
 pub mod files;
 pub mod memory;
 pub mod processes;

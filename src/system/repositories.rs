@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
@@ -12,18 +12,28 @@ use crate::model::thread::Thread;
 
 /// A folder can lie on a mount that never answers, so another thread asks, and is given up after this long.
 const PATIENCE: Duration = Duration::from_millis(400);
-/// After so many silences only paths are used.
+/// After so many silences, the rest of a reading uses only paths.
 const MAX_SILENCES: usize = 3;
+/// How long a silent place is left alone.
+const SILENCE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Repositories {
     known: HashMap<Name, Name>,
     asker: Option<(Sender<PathBuf>, Receiver<Option<PathBuf>>)>,
-    /// The folders above those that gave no answer.
-    silent: Vec<PathBuf>,
+    /// The folders above those that gave no answer, and when.
+    silent: Vec<(PathBuf, Instant)>,
+    silences: usize,
 }
 
 impl Repositories {
+    /// For each reading, since a folder can be another repository's worktree by then.
+    pub fn start_over(&mut self) {
+        self.known.clear();
+        self.silent.retain(|(_, since)| since.elapsed() < SILENCE);
+        self.silences = 0;
+    }
+
     /// Puts the repository in the place of a thread's folder.
     pub fn resolve(&mut self, thread: &mut Thread) {
         if let Some(folder) = &mut thread.folder {
@@ -44,7 +54,7 @@ impl Repositories {
 
     fn ask(&mut self, folder: &Path) -> Option<PathBuf> {
         let is_hopeless =
-            self.silent.len() >= MAX_SILENCES || self.silent.iter().any(|above| folder.starts_with(above));
+            self.silences >= MAX_SILENCES || self.silent.iter().any(|(above, _)| folder.starts_with(above));
         if !folder.is_absolute() || is_hopeless {
             return None;
         }
@@ -56,7 +66,8 @@ impl Repositories {
         questions.send(folder.into()).ok()?;
         answers.recv_timeout(PATIENCE).unwrap_or_else(|_| {
             self.asker = None;
-            self.silent.extend(folder.parent().map(Into::into));
+            self.silent.extend(folder.parent().map(|above| (above.into(), Instant::now())));
+            self.silences += 1;
             None
         })
     }

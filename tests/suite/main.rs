@@ -38,3 +38,4 @@ mod titles;
 mod tmux;
 mod transfer;
 mod turns;
+mod writes;

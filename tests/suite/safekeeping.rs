@@ -1,12 +1,19 @@
 //! What becomes of history when its file is damaged, locked, replaced or cannot be written, and when processes die.
 
 use std::fs;
+use std::process::Child;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::Connection;
 use serde_json::{Value, json};
+use tallytop::history::History;
 
-use crate::support::{HISTORY, Ran, Sandbox, assert_has, files, home_with_a_session, log_of, reply, title, total};
+use crate::more_agents::change;
+use crate::support::{
+    HISTORY, PATIENCE, Ran, Sandbox, assert_has, files, home_with_a_session, log_of, reply, store_says, title, total,
+    wait_for,
+};
 
 const DAMAGED_COPY: &str = ".local/share/tallytop/history-damaged.db";
 const SESSIONS: u64 = 20;
@@ -69,6 +76,183 @@ fn damage_to_a_page_whose_log_is_there_costs_nothing() {
     execute(&home, "UPDATE pages SET records = zeroblob(9)");
     home.text(&["doctor"]);
     assert_has(&home.json(&["models"]), &json!({"totals": before, "history_error": null}), "after the repair");
+}
+
+/// Flips a bit in one row, as damage that SQLite cannot see.
+fn damage(home: &Sandbox, table: &str, rowid: i64) {
+    execute(home, &format!("UPDATE {table} SET checksum = (checksum | 1) - (checksum & 1) WHERE rowid = {rowid}"));
+}
+
+fn rowids(home: &Sandbox, table: &str) -> Vec<i64> {
+    let history = Connection::open(home.path(HISTORY)).unwrap();
+    let mut query = history.prepare(&format!("SELECT rowid FROM {table}")).unwrap();
+    query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+}
+
+#[test]
+fn whichever_row_is_damaged_the_totals_stay_or_the_report_says_so() {
+    let counts = |report: &Value| ["messages", "tokens", "cost_usd"].map(|field| report["totals"][field].clone());
+    let mut random = fastrand::Rng::with_seed(21);
+    for agent in ["claude", "codex", "opencode", "copilot", "droid", "hermes", "goose"] {
+        let names: Vec<String> =
+            crate::support::cases().into_iter().map(|case| case.0).filter(|name| name.starts_with(agent)).collect();
+        for (table, has_logs) in
+            [("pages", true), ("threads", true), ("logs", true), ("pages", false), ("threads", false)]
+        {
+            let name = random.choice(&names).unwrap();
+            let home = Sandbox::of_case(name);
+            let before = home.json(&["models"]);
+            let Some(rowid) = random.choice(rowids(&home, table)) else { continue };
+            if !has_logs {
+                home.delete_logs();
+            }
+            damage(&home, table, rowid);
+            home.text(&["doctor"]);
+            let (after, about) = (home.json(&["models"]), format!("{name}, row {rowid} of {table}"));
+            assert!(home.path(DAMAGED_COPY).exists(), "{about}");
+            assert_eq!(after["history_error"].is_null(), has_logs, "{about}");
+            assert!(!has_logs || counts(&after) == counts(&before), "{about}");
+        }
+    }
+}
+
+#[test]
+fn a_loss_is_reported_until_the_log_brings_back_those_very_messages() {
+    let home = Sandbox::new();
+    let lines = |ids: std::ops::Range<u64>| ids.map(|id| reply("a", id).line()).collect::<String>();
+    home.write(log_of("a"), lines(0..600));
+    home.totals();
+    home.write(log_of("a"), lines(5..600));
+    home.totals();
+    rowids(&home, "pages").into_iter().for_each(|page| damage(&home, "pages", page));
+    home.text(&["doctor"]);
+    for (log, messages, is_whole) in [(5..600, 595, false), (5..700, 695, false), (0..700, 700, true)] {
+        home.write(log_of("a"), lines(log));
+        let report = home.json(&["models"]);
+        assert_eq!((&report["totals"]["messages"], report["history_error"].is_null()), (&json!(messages), is_whole));
+        assert_eq!(home.text(&["doctor"]).contains("no longer needs"), is_whole);
+    }
+}
+
+#[test]
+fn a_loss_of_rows_that_a_database_has_deleted_is_reported() {
+    let (home, database) = (Sandbox::of_case("opencode/routes"), ".local/share/opencode/opencode.db");
+    home.totals();
+    change(&home, database, "DELETE FROM message WHERE rowid % 3 = 0");
+    rowids(&home, "pages").into_iter().for_each(|page| damage(&home, "pages", page));
+    home.text(&["doctor"]);
+    home.run(&["export"]).assert_ends(1, "incomplete after damage");
+}
+
+#[test]
+fn what_is_committed_while_a_repair_waits_is_kept() {
+    let home = home_with_a_past();
+    damage(&home, "pages", 1);
+    let writer = Connection::open(home.path(HISTORY)).unwrap();
+    writer.execute_batch("BEGIN IMMEDIATE; DELETE FROM pages WHERE id = 2").unwrap();
+    let doctor = home.command(&["doctor"]).spawn().unwrap();
+    wait_for("the repair to begin", || home.path(format!("{HISTORY}.new")).exists());
+    writer.execute_batch("COMMIT").unwrap();
+    doctor.wait_with_output().unwrap();
+    assert_eq!(home.totals()["messages"], 900);
+}
+
+#[test]
+fn a_file_of_zeros_is_started_anew() {
+    let home = home_with_a_session();
+    home.totals();
+    overwrite(&home, |bytes| bytes.fill(0));
+    assert_eq!(home.run(&["daily"]).err, "");
+    home.delete_logs();
+    assert_eq!(home.totals()["messages"], 2);
+}
+
+#[test]
+fn a_bug_is_passed_on_and_not_tried_again_on_a_copy() {
+    let home = home_with_a_past();
+    let (mut history, mut attempts) = (History::new(Some(home.path(HISTORY)), PATIENCE, Arc::new(|_, _, _| {})), 0);
+    let outcome = history.write(PATIENCE, |_| -> anyhow::Result<()> {
+        attempts += 1;
+        anyhow::bail!("a bug")
+    });
+    assert_eq!((outcome.unwrap_err().to_string(), attempts), ("a bug".into(), 1));
+    assert!(history.read(|_| -> anyhow::Result<()> { Err(rusqlite::Error::InvalidQuery.into()) }).is_err());
+    assert!(history.is_shared() && !home.path(DAMAGED_COPY).exists());
+}
+
+#[test]
+fn sums_and_cursors_of_a_newer_release_are_left_alone_and_history_still_shows() {
+    for has_newer_sums in [true, false] {
+        let home = home_with_a_past();
+        home.log([reply("a", 2000)]);
+        home.totals();
+        if has_newer_sums {
+            execute(&home, "UPDATE edition SET sums_version = 999");
+        } else {
+            let mut history = History::new(Some(home.path(HISTORY)), PATIENCE, Arc::new(|_, _, _| {}));
+            let raise = |store: &tallytop::history::Store| {
+                let mut log = store.logs()?.into_iter().find(|log| log.is_on_disk).unwrap();
+                log.reader.state_version += 1;
+                store.put_log(&log)
+            };
+            history.write(PATIENCE, raise).unwrap();
+            history.rest();
+        }
+        let before = fs::read(home.path(HISTORY)).unwrap();
+        home.log([reply("a", 2001)]);
+        home.run(&["daily"]).assert_ends(0, "newer tallytop");
+        assert_has(&home.json(&["models"])["totals"], &json!({"messages": 1002}), "from a copy");
+        assert!(fs::read(home.path(HISTORY)).unwrap() == before);
+    }
+}
+
+/// As on a full disk, where SQLite cannot make its shared index.
+#[test]
+fn history_shows_with_its_latest_changes_where_no_file_can_be_made_beside_it() {
+    let home = home_with_a_past();
+    write_session(&home, 20);
+    home.text(&["status"]);
+    home.delete_logs();
+    assert!(home.path(format!("{HISTORY}-wal")).metadata().unwrap().len() > 0);
+    let index = home.path(format!("{HISTORY}-shm"));
+    fs::remove_file(&index).and_then(|()| fs::create_dir(&index)).unwrap();
+    write_session(&home, 21);
+    home.run(&["daily"]).assert_ends(0, "cannot be saved");
+    assert_has(&home.json(&["models"])["totals"], &json!({"messages": 1100}), "from a copy");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_linked_history_is_made_repaired_and_cleared_where_it_lies() {
+    let (home, elsewhere) = (home_with_a_session(), Sandbox::new());
+    std::os::unix::fs::symlink(elsewhere.path(HISTORY), home.path(HISTORY)).unwrap();
+    home.log([reply("b", 3)]);
+    home.totals();
+    damage(&home, "pages", 1);
+    home.text(&["doctor"]);
+    home.log([reply("b", 4)]);
+    assert_eq!(home.totals()["messages"], 4);
+    assert!(home.path(HISTORY).is_symlink() && home.path(DAMAGED_COPY).exists());
+    let copied = Sandbox::new();
+    fs::copy(elsewhere.path(HISTORY), copied.path(HISTORY)).unwrap();
+    assert!(copied.totals()["messages"] == 4 && store_says(&elsewhere, "Secret plan"));
+
+    fs::remove_file(home.path(log_of("a"))).unwrap();
+    home.text(&["forget", "--session", "a", "--yes"]);
+    assert!(!store_says(&home, "Secret plan") && !store_says(&elsewhere, "Secret plan"));
+}
+
+#[test]
+fn a_report_that_waits_for_its_reader_does_not_keep_forget_from_clearing_bytes() {
+    use std::io::Read;
+    let home = home_with_a_past();
+    for (report, session) in [(&["messages", "--json"][..], "s01"), (&["export"], "s02")] {
+        let mut paged = home.command(report).spawn().unwrap();
+        paged.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        home.text(&["forget", "--session", session, "--yes"]);
+        assert!(!store_says(&home, &format!("Title {session}")) && paged.try_wait().unwrap().is_none());
+        assert!(paged.wait_with_output().unwrap().status.success());
+    }
 }
 
 #[test]
@@ -140,6 +324,12 @@ fn a_stopped_writer_keeps_neither_history_nor_new_lines_from_a_status_line() {
     let busy = home.run(&["status", "--since", "2026-10"]);
     assert!(busy.out.contains("$2.64") && !busy.out.contains("missing"), "{}", busy.out);
     busy.assert_ends(0, "cannot be saved");
+    // This one would wait for an hour, if the writer were at work.
+    let (settings, hour) = (home.settings(Default::default()), Duration::from_secs(3600));
+    let (mut tracker, _) =
+        settings.instruments(tallytop::meter::Scope::everything(), hour, Arc::new(|_, _, _| {})).unwrap();
+    tracker.start(|_| {}).and_then(|()| tracker.catch_up()).unwrap();
+    assert!(tracker.history.refusal().is_some_and(|fault| !fault.is_missing));
 }
 
 #[test]
@@ -152,7 +342,11 @@ fn a_backup_can_be_copied_or_moved_into_place_under_a_running_view() {
         let mut view = home.start();
         home.text(&["forget", "--session", "s0", "--yes"]);
         home.append(log_of("s20"), (2000..2600).map(|id| reply("s20", id).line()).collect::<String>());
-        assert_eq!(total(&view.look()).messages, 1150);
+        // This leaves a write-ahead log that does not fit the backup.
+        home.text(&["status"]);
+        view.tracker.refresh().unwrap();
+        view.tracker.history.pause(u64::MAX);
+        assert!(home.path(format!("{HISTORY}-wal")).metadata().unwrap().len() > 0);
         match is_moved {
             true => fs::rename(home.path("backup.db"), home.path(HISTORY)).unwrap(),
             false => _ = fs::copy(home.path("backup.db"), home.path(HISTORY)).unwrap(),
@@ -164,21 +358,36 @@ fn a_backup_can_be_copied_or_moved_into_place_under_a_running_view() {
     }
 }
 
+/// Returns whether it was still writing.
+fn kill_once_it_writes(home: &Sandbox, mut child: Child, delay: Duration) -> bool {
+    let history = Connection::open(home.path(HISTORY)).unwrap();
+    history.busy_timeout(Duration::ZERO).unwrap();
+    let edition = || history.query_row("SELECT token FROM edition", [], |row| row.get::<_, i64>(0)).ok();
+    let before = edition();
+    wait_for("a write", || {
+        std::thread::sleep(Duration::from_millis(1));
+        history.execute_batch("BEGIN IMMEDIATE; ROLLBACK").is_err() || child.try_wait().unwrap().is_some()
+    });
+    std::thread::sleep(delay);
+    child.kill().and_then(|()| child.wait()).unwrap();
+    before.is_some() && edition() == before
+}
+
 #[test]
 fn reports_that_are_killed_leave_history_whole() {
-    let home = home_with_a_past();
-    for round in 0..16 {
+    let (home, mut cut_short) = (home_with_a_past(), 0);
+    for round in 0..12 {
         let sessions = SESSIONS + 4 * round..SESSIONS + 4 * (round + 1);
         sessions.clone().for_each(|session| write_session(&home, session));
-        let mut child = home.command(&["daily"]).spawn().unwrap();
-        std::thread::sleep(Duration::from_millis(6 * round));
-        child.kill().and_then(|()| child.wait()).unwrap();
+        let child = home.command(&["daily"]).spawn().unwrap();
+        cut_short += u32::from(kill_once_it_writes(&home, child, Duration::from_millis(round * round / 2)));
         assert_eq!(home.run(&["daily"]).err, "");
         // From here on only history has them, so a later kill cannot hide its damage behind the logs.
         home.delete_logs();
         let count = 50 * sessions.end;
         assert_has(&home.totals(), &json!({"messages": count, "lines": count}), "after a kill");
     }
+    assert!(cut_short > 0, "no kill came during a write");
     assert!(!home.text(&["doctor"]).contains("damage"));
     assert!(!files(&home.home).iter().any(|file| file.to_string_lossy().contains("damaged")));
 }

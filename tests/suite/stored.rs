@@ -3,10 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use rusqlite::Connection;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tallytop::agents;
 use tallytop::history::{History, Store};
 use tallytop::ingest::inventory::log_name;
@@ -48,16 +47,18 @@ fn history_and_exports_of_version_1_open_whole() {
 
 #[test]
 fn a_kill_during_the_upgrade_loses_nothing() {
-    for delay_ms in (0..100).step_by(10) {
+    let mut cut_short = 0;
+    // While the old bytes are copied, while they are converted, and as the result is written over them.
+    for sign in [".new", ".old", "-v1.db", "-journal"].repeat(3) {
         let home = home_of_version_1();
-        // The upgrade waits for a file that has only just been written.
-        let long_ago = std::time::SystemTime::UNIX_EPOCH;
-        fs::File::options().write(true).open(home.path(HISTORY)).unwrap().set_modified(long_ago).unwrap();
+        let sign = home.path(if sign == "-v1.db" { BACKUP.into() } else { format!("{HISTORY}{sign}") });
         let mut child = home.command(&["daily"]).spawn().unwrap();
-        std::thread::sleep(Duration::from_millis(delay_ms));
+        wait_for("the upgrade", || sign.exists() || child.try_wait().unwrap().is_some());
         child.kill().and_then(|()| child.wait()).unwrap();
+        cut_short += u32::from(home.path(format!("{HISTORY}.new")).exists());
         assert_has_sessions_of_version_1(&home);
     }
+    assert!(cut_short > 0, "no kill came during the upgrade");
 }
 
 #[test]
@@ -188,6 +189,24 @@ fn history_and_exports_of_version_2_open_whole() {
     }
 }
 
+#[test]
+fn a_history_of_version_2_is_repaired_and_gets_small_pages() {
+    let whole = Sandbox::new();
+    whole.write(HISTORY, stored("history-v2.db"));
+    let expected = whole.totals();
+    let page_size = Connection::open(whole.path(HISTORY)).unwrap().query_row("PRAGMA page_size", [], |row| row.get(0));
+    assert_eq!(page_size, Ok(2048));
+
+    // The first makes the migration fail, so that the repair meets the old tables.
+    for sql in ["DROP TABLE losses", "UPDATE logs SET size_bytes = 1"] {
+        let home = Sandbox::new();
+        home.write(HISTORY, stored("history-v2.db"));
+        Connection::open(home.path(HISTORY)).unwrap().execute_batch(sql).unwrap();
+        assert!(home.text(&["doctor"]).contains("lost to damage"), "{sql}");
+        assert_has(&home.totals(), &json!({"messages": expected["messages"], "tokens": expected["tokens"]}), sql);
+    }
+}
+
 /// It fails when a rule's state changes shape and its format's `state_version` stays.
 #[test]
 fn reading_goes_on_from_the_cursors_of_version_2() {
@@ -211,7 +230,8 @@ fn reading_goes_on_from_the_cursors_of_version_2() {
 
 /// Points a stored log at its file in a sandbox. If its cursor still holds, what lies before that is wiped.
 fn moved(mut log: Log, home: &Sandbox) -> Log {
-    let path = home.home.join(log.name.split('/').skip(3).collect::<PathBuf>());
+    // Logs go by their real paths, and on macOS the temporary folder is a link.
+    let path = home.home.join(log.name.split('/').skip(3).collect::<PathBuf>()).canonicalize().unwrap();
     let agent = agents::ALL.iter().find(|agent| *agent.name == *log.reader.agent).unwrap();
     let format = agent.formats.iter().find(|format| *format.name == *log.reader.format);
     let versions = format.map(|format| (agent.reader_version, format.state_version));

@@ -14,6 +14,7 @@ use crate::tally::snapshot::item::{self, Item};
 
 pub fn run(settings: &Settings, disclose: Disclose, out: &mut impl Write) -> Result<()> {
     let loaded = Loaded::for_dates(settings)?;
+    loaded.tracker.history.stop_reading_when_idle();
     let written = write(&loaded, disclose, out);
     loaded.leave();
     written

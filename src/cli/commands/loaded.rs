@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 
 use crate::cli::progress::Bar;
 use crate::cli::settings::Settings;
+use crate::history::History;
 use crate::ingest::Source;
 use crate::ingest::inventory::log_name;
 use crate::ingest::presence::Presence;
@@ -97,17 +98,27 @@ impl Loaded {
     }
 
     pub fn report<'a>(&'a self, format: Format, options: &'a Options) -> Report<'a> {
+        self.tracker.history.stop_reading_when_idle();
         Report { snapshot: &self.snapshot, filter: &self.filter, format, options }
     }
 
     /// Puts history to rest. The process is about to end, which frees all else far faster than dropping it would.
-    pub fn leave(mut self) {
+    pub fn leave(self) {
+        self.leave_by(History::rest);
+    }
+
+    /// For a status line, which will run again in a moment. Each run reads the write-ahead log, so that stays short.
+    pub fn leave_for_now(self) {
+        self.leave_by(|history| history.pause(3 << 20));
+    }
+
+    fn leave_by(mut self, let_go: impl FnOnce(&History)) {
         if self.tracker.history.has_met_damage() {
             tell("history is damaged, so some messages may be missing above; it is being repaired");
             let _ = self.tracker.refresh().and_then(|()| self.tracker.catch_up());
             self.bar.clear();
         }
-        self.tracker.history.rest();
+        let_go(&self.tracker.history);
         std::mem::forget(self);
     }
 }

@@ -68,7 +68,7 @@ impl Request<'_> {
         } else {
             writeln!(out, "{}", status.line(self.template, self.markup))?;
         }
-        loaded.leave();
+        loaded.leave_for_now();
         Ok(())
     }
 
