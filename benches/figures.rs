@@ -136,7 +136,7 @@ fn live_view(home: &Path) -> Result<()> {
     )?;
     let (send, snapshots) = mpsc::channel();
     let live = settings.follow(move |snapshot| snapshot.into_iter().for_each(|snapshot| _ = send.send(snapshot)))?;
-    let setup = tallytop::cli::commands::live::setup(&settings, &Home::default());
+    let setup = tallytop::cli::commands::live::setup(&settings);
     let mut pane =
         Pane { app: App::new(setup, Timestamp::now(), (120, 35)), terminal: Terminal::new(TestBackend::new(120, 35))? };
     let complete = snapshots.iter().find(|snapshot| snapshot.health.reading_percent.is_none());

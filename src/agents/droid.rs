@@ -207,7 +207,7 @@ impl Transcript {
         } else if said.role.is("user")
             && !said.visibility.is_set()
             && said.content.has_words()
-            && said.content.result_count() == 0
+            && said.content.results().next().is_none()
         {
             sink.add_prompt(thread, at, || said.content.words());
             let title = std::mem::take(&mut self.unproven_title);
@@ -215,7 +215,7 @@ impl Transcript {
                 sink.thread(thread).set_title(Trust::Usual, &title);
             }
         } else {
-            report_results(sink, thread, at, said.content.result_count());
+            report_results(sink, thread, at, said.content.results());
         }
     }
 }

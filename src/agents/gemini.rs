@@ -14,6 +14,7 @@ use crate::ingest::lines::{self, LineRule, finder};
 use crate::ingest::tools::tool_call;
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id, folder_name, read_note};
 use crate::model::calendar::Timestamp;
+use crate::model::client::Need;
 use crate::model::log::Cursor;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
 use crate::model::sink::{Place, Sink};
@@ -182,17 +183,18 @@ impl Chat {
         }
         let time_of = |call: &ToolCall| call.timestamp.time().unwrap_or(at);
         for call in reply.tool_calls.iter().skip(self.progress.calls) {
-            sink.notice(&self.thread, time_of(call), || tool_call(&call.name.text(), call.arguments));
+            sink.notice(&self.thread, time_of(call), || tool_call(Key::NONE, &call.name.text(), call.arguments));
             self.progress.calls += 1;
         }
         let is_over = |call: &&ToolCall| ["success", "error", "cancelled"].iter().any(|end| call.status.is(end));
         for call in reply.tool_calls.iter().filter(is_over).skip(self.progress.results) {
-            sink.notice(&self.thread, time_of(call), || Happening::ToolResult);
+            sink.notice(&self.thread, time_of(call), || Happening::ToolResult(Key::NONE));
             self.progress.results += 1;
         }
         let asks = |call: &&ToolCall| call.status.is("awaiting_approval") || call.name.is("ask_user") && !is_over(call);
         if let Some(call) = reply.tool_calls.iter().find(asks) {
-            sink.notice(&self.thread, time_of(call), || Happening::Question);
+            let need = if call.name.is("ask_user") { Need::Answer } else { Need::Permission };
+            sink.notice(&self.thread, time_of(call), || Happening::Asking(need));
         }
     }
 

@@ -45,4 +45,4 @@ pub static ALL: &[&Agent] = &[
 pub static RESELLERS: &[&Agent] = &[&antigravity::AGENT, &copilot::AGENT, &droid::AGENT];
 
 /// For the agents that list their running clients.
-pub static ROSTERS: &[&Roster] = &[&claude::clients::ROSTER];
+pub static ROSTERS: &[&Roster] = &[&claude::clients::ROSTER, &codex::clients::ROSTER];

@@ -15,12 +15,13 @@ use super::shared::titles::{before_ending, repeats_prompt};
 use super::shared::turns::{ToolUse, failure, report_reply, subagent_thread};
 use crate::ingest::json::{self, Count, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
+use crate::ingest::tools::tool_result;
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
 use crate::model::sink::{Place, Sink};
 use crate::model::thread::Trust;
-use crate::model::timeline::Happening;
+use crate::model::timeline::{Happening, Remainder};
 
 pub static AGENT: Agent = Agent {
     name: "qwen",
@@ -61,12 +62,16 @@ fn roots(home: &Home) -> Vec<Root> {
 }
 
 records! {
+    ToolResult<'a> {
+        "callId" => call_id: Raw<'a>,
+    }
     Record<'a> {
         "uuid" => _id: Raw<'a>,
         "parentUuid" => _parent: Raw<'a>,
         "sessionId" => session_id: Raw<'a>,
         "timestamp" => timestamp: Raw<'a>,
         "type" => kind: Raw<'a>,
+        "toolCallResult" => result: ToolResult<'a>,
         "provenance" => provenance: Raw<'a>,
         "cwd" => cwd: Raw<'a>,
         "version" => _version: Raw<'a>,
@@ -194,7 +199,10 @@ impl LineRule for Chat {
                 let title = record.payload.title.text();
                 sink.offer_title(session, Trust::Usual, &title, is_first_prompt(&title, path));
             }
-            (_, "chat_compression") => self.was_compacted = true,
+            (_, "chat_compression") => {
+                self.was_compacted = true;
+                sink.notice(session, at, || Happening::Compacted(Remainder::Unknown));
+            }
             ("user", _) if record.is_sidechain.is_true() => {}
             ("user", subtype)
                 if record.provenance.is("real_user") || !record.provenance.is_set() && subtype.is_empty() =>
@@ -202,7 +210,7 @@ impl LineRule for Chat {
                 sink.add_prompt(session, at, || record.message.parts.words());
             }
             ("user", _) => sink.notice(session, at, || Happening::Working),
-            ("tool_result", _) => sink.notice(session, at, || Happening::ToolResult),
+            ("tool_result", _) => sink.notice(session, at, || tool_result(record.result.call_id)),
             ("assistant", _) => {
                 let tools = record.message.parts.tool_uses();
                 report_reply(sink, session, at, None, &tools);
@@ -258,10 +266,10 @@ impl Chat {
             }
             // It is logged when the tool has run. The session's own calls are known before, from their reply.
             "qwen-code.tool_call" => {
-                let tool = ToolUse { name: event.tool.text(), arguments: event.arguments };
+                let tool = ToolUse { id: Raw::default(), name: event.tool.text(), arguments: event.arguments };
                 if subagent.is_some() {
                     tool.notice(sink, thread, at);
-                    sink.notice(thread, at, || Happening::ToolResult);
+                    sink.notice(thread, at, || Happening::ToolResult(Key::NONE));
                 }
                 if let Some((_, key)) = self.calls.iter().find(|(known, _)| *known == response) {
                     sink.add_tool(*key, &tool.name);

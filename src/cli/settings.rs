@@ -26,6 +26,7 @@ use crate::model::project::{self, GivenNames};
 use crate::model::text::{self, Name};
 use crate::present::currency::Currency;
 use crate::prices::{Overrides, Prices};
+use crate::system::desktop::Desktop;
 use crate::system::repositories::Repositories;
 use crate::tally::now::alerts;
 use crate::tally::query::filter::Filter;
@@ -50,6 +51,7 @@ pub struct Settings {
     pub alert_command: Vec<String>,
     /// What the live view opens on, unless the flags give dates.
     pub opening_period: Option<Period>,
+    pub desktop: Desktop,
     pub uses_mouse: bool,
     pub uses_colour: bool,
     overrides: Overrides,
@@ -115,6 +117,7 @@ impl Settings {
             alerts: config.alerts.rules(),
             alert_command: config.alerts.command(home),
             opening_period: config.period.period().filter(|_| flags.since.is_none() && flags.until.is_none()),
+            desktop: Desktop::of(|name| home.variable(name).map(Into::into)),
             uses_mouse: config.mouse != Some(false),
             uses_colour: home.variable("NO_COLOR").is_none(),
             overrides: config.overrides(),
@@ -163,7 +166,7 @@ impl Settings {
 
     /// What finds out which sessions run. It has not looked yet.
     pub fn presence(&self) -> Presence {
-        Presence::new(&self.roots, agents::ROSTERS)
+        Presence::new(&self.roots, agents::ROSTERS, self.desktop.tmux.clone())
     }
 
     /// Follows the logs on a thread of its own, and hands over each snapshot.

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 
 use super::store::Store;
 use super::table::{Column, Row, Table};
+use crate::model::calendar::Timestamp;
 use crate::model::log::{Cursor, Log, LogId, Reader, Skipped, Stamp};
 use crate::model::message::Key;
 use crate::model::text::Name;
@@ -91,6 +92,12 @@ impl Store {
 
     pub fn log_named(&self, name: &str) -> Result<Option<Log>> {
         Ok(LOGS.select(self, "name = ?", [name], read)?.pop())
+    }
+
+    /// Each one's name, with the time of its last message.
+    pub fn logs_with_messages_after(&self, moment: Timestamp) -> Result<Vec<(Name, Timestamp)>> {
+        let logs = LOGS.select(self, "last_at > ?", [moment.millis()], read)?;
+        Ok(logs.into_iter().filter_map(|log| Some((log.name, log.last_at?))).collect())
     }
 
     pub fn has_logs(&self) -> Result<bool> {

@@ -143,6 +143,10 @@ impl Follower {
     fn run(&mut self) -> Result<()> {
         self.look_at_clients();
         memory::sparingly(|| self.tracker.start(|_| {}).and_then(|()| self.catch_up()))?;
+        let store = self.tracker.view(|store| Ok(store.clone()))?;
+        self.presence.note_recent_messages(&store, &self.tracker.inventory, Timestamp::now());
+        drop(store);
+        self.must_look_at_ends = true;
         while !self.must_stop {
             self.tracker.history.pause(MOST_LOG_BYTES);
             self.wait();
@@ -209,7 +213,11 @@ impl Follower {
         let name = log_name(path);
         let before = inventory.source(&name).map(|source| source.stamp);
         inventory.look_at(path);
-        self.must_look_at_ends |= inventory.source(&name).map(|source| source.stamp) != before;
+        let source = inventory.source(&name);
+        self.must_look_at_ends |= source.map(|source| source.stamp) != before;
+        if let Some(log) = source.filter(|log| before.is_some_and(|before| log.stamp.size_bytes > before.size_bytes)) {
+            self.presence.note_growth(log, Timestamp::now());
+        }
     }
 
     fn look_at_clients(&mut self) {

@@ -6,13 +6,15 @@ use std::collections::BTreeMap;
 use super::json::{self, Raw};
 use crate::model::message::Key;
 use crate::model::text;
-use crate::model::timeline::{Happening, ToolCall};
+use crate::model::timeline::{Happening, Purpose, ToolCall};
 
 /// The arguments that say what a call works on, the most telling first. They are spelled as `plain_key` gives them.
 const SUBJECTS: &[(&str, Subject)] = &[
-    ("command", Subject::Words),
-    ("cmd", Subject::Words),
-    ("commandline", Subject::Words),
+    ("command", Subject::Command),
+    ("cmd", Subject::Command),
+    ("commandline", Subject::Command),
+    ("questions", Subject::Questions),
+    ("question", Subject::Words),
     ("pattern", Subject::Words),
     ("filepath", Subject::Path),
     ("absolutepath", Subject::Path),
@@ -30,7 +32,6 @@ const SUBJECTS: &[(&str, Subject)] = &[
     ("subject", Subject::Words),
     ("title", Subject::Words),
     ("name", Subject::Words),
-    ("question", Subject::Words),
     ("objective", Subject::Words),
     ("prompt", Subject::Words),
     ("message", Subject::Words),
@@ -41,38 +42,78 @@ const SUBJECTS: &[(&str, Subject)] = &[
 enum Subject {
     /// Shown by its last part, since the folders before it are much the same for every call.
     Path,
+    Command,
+    /// A list of objects, each with a `question`.
+    Questions,
     Words,
 }
 
+/// The tools that wait for a command or a subagent that already runs, or ask how far it is.
+const POLLING_TOOLS: &[&str] = &[
+    "BashOutput",
+    "TaskOutput",
+    "command_status",
+    "read_agent",
+    "read_background_output",
+    "read_bash",
+    "read_powershell",
+    "wait",
+    "wait_agent",
+];
+const DELEGATING_TOOLS: &[&str] = &["Agent", "Task", "task"];
+
+/// The id by which a call and its result name each other.
+pub fn call_id(id: Raw) -> Key {
+    id.get().map_or(Key::NONE, |id| Key::of(&*id))
+}
+
+pub fn tool_result(id: Raw) -> Happening {
+    Happening::ToolResult(call_id(id))
+}
+
 /// `arguments` is an object, a string that holds one, or a string of free text such as a patch.
-pub fn tool_call(name: &str, arguments: Raw) -> Happening {
-    tool_call_from_text(name, &arguments.get().unwrap_or(arguments.json().into()))
+pub fn tool_call(id: Key, name: &str, arguments: Raw) -> Happening {
+    tool_call_from_text(id, name, &arguments.get().unwrap_or(arguments.json().into()))
 }
 
 /// `arguments` is the text of a JSON object, or free text.
-pub fn tool_call_from_text(name: &str, arguments: &str) -> Happening {
-    let subject = match json::parse::<BTreeMap<String, Raw>>(arguments) {
-        Ok(members) => subject_among(&members).unwrap_or_default(),
-        Err(_) if arguments == "null" => String::new(),
-        Err(_) => subject_of_words(arguments).into(),
-    };
-    Happening::ToolCall(ToolCall {
-        name: text::name(name),
-        subject: text::name(&subject),
-        arguments: Key::of(arguments),
-        message: None,
-    })
+pub fn tool_call_from_text(id: Key, name: &str, arguments: &str) -> Happening {
+    Happening::ToolCall(describe(id, name, arguments))
 }
 
-fn subject_among(members: &BTreeMap<String, Raw>) -> Option<String> {
-    let members: BTreeMap<String, Raw> = members.iter().map(|(key, value)| (plain_key(key), *value)).collect();
-    SUBJECTS.iter().find_map(|(key, subject)| {
-        let value = members.get(*key)?;
-        let value = value.get().or_else(|| command_line(*value).map(Cow::Owned))?;
-        Some(match subject {
-            Subject::Path => text::base_name(&value).into(),
-            Subject::Words => subject_of_words(&value).into(),
-        })
+pub fn describe(id: Key, name: &str, arguments: &str) -> ToolCall {
+    let members = json::parse::<Members>(arguments).ok();
+    let is_free_text = members.is_none() && arguments != "null";
+    let members: Members = members.into_iter().flatten().map(|(key, value)| (plain_key(&key), value)).collect();
+    let (subject, kind) = subject_among(&members)
+        .unwrap_or_else(|| (if is_free_text { subject_of_words(arguments) } else { "" }.into(), Subject::Words));
+    let purpose = match (name, kind) {
+        _ if POLLING_TOOLS.contains(&name) => Purpose::Poll,
+        _ if DELEGATING_TOOLS.contains(&name) => Purpose::Delegation,
+        ("write_stdin", _) if members.get("chars").is_none_or(|chars| chars.is("")) => Purpose::Poll,
+        ("process", _) if members.get("action").is_some_and(|action| action.is("poll") || action.is("wait")) => {
+            Purpose::Poll
+        }
+        (_, Subject::Command) if subject.starts_with("sleep ") => Purpose::Poll,
+        (_, Subject::Command) => Purpose::Command,
+        _ => Purpose::Other,
+    };
+    let (name, subject) = (text::name(name), text::name(&subject));
+    ToolCall { id, name, purpose, subject, arguments: Key::of(arguments), message: None }
+}
+
+type Members<'a> = BTreeMap<String, Raw<'a>>;
+
+fn subject_among(members: &Members) -> Option<(String, Subject)> {
+    SUBJECTS.iter().find_map(|&(key, kind)| {
+        let value = *members.get(key)?;
+        let subject = match kind {
+            Subject::Path => text::base_name(&value.get()?).into(),
+            Subject::Words => subject_of_words(&value.get()?).into(),
+            Subject::Command => subject_of_words(&value.get().or_else(|| command_line(value).map(Cow::Owned))?).into(),
+            Subject::Questions => value.items().first()?.record::<Members>().ok()?.get("question")?.get()?.into(),
+        };
+        Some((subject, kind))
     })
 }
 
@@ -104,7 +145,7 @@ mod tests {
 
     fn call(arguments: &str) -> ToolCall {
         let members: BTreeMap<String, Raw> = json::parse(arguments).unwrap();
-        match tool_call("tool", members["arguments"]) {
+        match tool_call(Key::NONE, "tool", members["arguments"]) {
             Happening::ToolCall(call) => call,
             other => panic!("{other:?}"),
         }
@@ -119,10 +160,27 @@ mod tests {
             (r#"{"path":"src","pattern":"fn main"}"#, "fn main"),
             (r#""{\"command\":[\"bash\",\"-lc\",\"ls -l\"]}""#, "ls -l"),
             (r#""*** Begin Patch\n*** Update File: src/a.rs\n@@""#, "a.rs"),
+            (r#"{"questions":[{"header":"Tax","question":"Which tax?"}]}"#, "Which tax?"),
             (r#"{"todos":[]}"#, ""),
             ("null", ""),
         ] {
             assert_eq!(&*call(&format!(r#"{{"arguments":{arguments}}}"#)).subject, subject);
+        }
+    }
+
+    #[test]
+    fn waiting_for_what_already_runs_is_a_poll() {
+        for (name, arguments, is_poll) in [
+            ("wait", r#"{"cell_id":"1"}"#, true),
+            ("write_stdin", r#"{"session_id":1,"chars":""}"#, true),
+            ("write_stdin", r#"{"session_id":1}"#, true),
+            ("write_stdin", r#"{"session_id":1,"chars":"y\n"}"#, false),
+            ("process", r#"{"action":"poll"}"#, true),
+            ("Bash", r#"{"command":"sleep 30; tail build.log"}"#, true),
+            ("Bash", r#"{"command":"npm test"}"#, false),
+        ] {
+            let Happening::ToolCall(call) = tool_call_from_text(Key::NONE, name, arguments) else { panic!("no call") };
+            assert_eq!(call.purpose == Purpose::Poll, is_poll, "{name} {arguments}");
         }
     }
 

@@ -1,6 +1,7 @@
 //! Takes snapshots of history, and prices only the sessions that have changed since the last one.
 
 pub mod digest;
+mod evidence;
 pub mod recall;
 
 use std::collections::BTreeMap;
@@ -25,7 +26,7 @@ use crate::tally::query::reprice::PaidModels;
 use crate::tally::snapshot::bundle::MessageStore;
 use crate::tally::snapshot::pricer::Pricer;
 use crate::tally::snapshot::session::{PricedSession, SessionPricer};
-use crate::tally::snapshot::{Health, Session, Snapshot};
+use crate::tally::snapshot::{Health, Snapshot};
 
 /// Fewer sessions than this are not worth another core.
 const SESSIONS_PER_TASK: usize = 256;
@@ -260,26 +261,12 @@ impl<F: FnMut(Result<Snapshot>) + Send + 'static> Observer for Publisher<F> {
         let mut snapshot = self.meter.snapshot(tracker, Timestamp::now())?;
         snapshot.health.watch_fault = following.watch_fault.clone();
         snapshot.health.reading_percent = following.reading_percent;
-        attach_evidence(&mut snapshot, presence, Timestamp::now());
+        self.meter.attach_evidence(&mut snapshot, presence, Timestamp::now());
         (self.publish)(Ok(snapshot));
         Ok(())
     }
 
     fn fail(&mut self, error: anyhow::Error) {
         (self.publish)(Err(error));
-    }
-}
-
-/// Gives a snapshot the evidence of what runs.
-pub fn attach_evidence(snapshot: &mut Snapshot, presence: &Presence, now: Timestamp) {
-    let yesterday = snapshot.zone.day(now).plus(-1);
-    let is_recent = |session: &&Session| session.bundles.clone().any(|id| snapshot.day_of(id) >= yesterday);
-    let mut parents = HashMap::default();
-    for session in snapshot.sessions.iter().filter(is_recent) {
-        parents.extend(session.subagents.iter().map(|subagent| (&subagent.id, &session.thread.id)));
-    }
-    let mut evidence = presence.evidence(|thread| parents.get(thread).map_or(thread, |&session| session).clone());
-    for session in &mut snapshot.sessions {
-        session.evidence = evidence.remove(&session.thread.id).map(Box::new);
     }
 }

@@ -6,6 +6,7 @@
 use foldhash::HashMap;
 
 use super::calendar::Timestamp;
+use super::client::Need;
 use super::message::{Damaged, Key, Tokens};
 use super::sink::{Call, Sink};
 use super::text::{self, Name};
@@ -95,10 +96,18 @@ pub enum Happening {
     /// The agent works on, as after a notification or while it writes a reply.
     Working,
     ToolCall(ToolCall),
-    /// The oldest call without a result has got one.
-    ToolResult,
-    /// The agent has asked the user something, and waits.
-    Question,
+    /// With the id of its call, or `Key::NONE` where the log has no ids.
+    ToolResult(Key),
+    /// The agent has asked the user something, and waits until its log goes on.
+    Asking(Need),
+    /// A request that stays open until its answer, whatever else is logged meanwhile.
+    ApprovalAsked {
+        request: Key,
+        call: Key,
+    },
+    ApprovalAnswered(Key),
+    /// The conversation was replaced by a summary.
+    Compacted(Remainder),
     /// The turn was finished or interrupted.
     TurnEnd,
     /// A request was refused for a usage limit.
@@ -109,11 +118,34 @@ pub enum Happening {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolCall {
+    /// What its result names it by, or `Key::NONE`.
+    pub id: Key,
     pub name: Name,
+    pub purpose: Purpose,
     /// What it works on, such as a file or a command. Empty if the arguments name nothing.
     pub subject: Name,
     /// A hash of all arguments, which is the same for a repeated call.
     pub arguments: Key,
     /// The message that made the call, once the log has said.
     pub message: Option<Key>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Its subject is a shell command.
+    Command,
+    /// It waits for something that already runs, so doing it again and again is no loop.
+    Poll,
+    /// It runs a subagent.
+    Delegation,
+    Other,
+}
+
+/// How many tokens a compaction left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remainder {
+    Context(u64),
+    /// Without the system prompt and the tools.
+    Conversation(u64),
+    Unknown,
 }

@@ -10,10 +10,13 @@ const TITLE_WIDTH: usize = 60;
 
 /// It starts with words of our own, so that no command can take a session's title for an option.
 pub fn message(alert: &Alert, zone: &Zone, now: Timestamp) -> String {
-    // An alert leaves the screen, so it never names a session by its first prompt.
+    // An alert leaves the screen, so it never names a session by its first prompt. An id would tell nobody anything.
     let name = |session: &Session| {
-        let title = session.title().unwrap_or(session.short_id());
-        format!("{} ({})", spell::shorten(title, TITLE_WIDTH), session.project())
+        let place = session.repository.as_ref().map_or(&session.agent, |project| &project.name);
+        match session.title() {
+            Some(title) => format!("{} ({place})", spell::shorten(title, TITLE_WIDTH)),
+            None => place.to_string(),
+        }
     };
     match alert {
         Alert::Budget(budget) => {
@@ -31,7 +34,7 @@ pub fn message(alert: &Alert, zone: &Zone, now: Timestamp) -> String {
         }
         Alert::State(session, state) => {
             let detail = match &state.doing {
-                Some(Doing::Repeating { tool, count, .. }) => format!(" ({tool} ×{count})"),
+                Some(Doing::Repeating { call, count, .. }) => format!(" ({} ×{count})", call.tool),
                 Some(doing) => format!(" ({})", doing.name()),
                 None => String::new(),
             };

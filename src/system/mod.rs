@@ -1,7 +1,11 @@
 //! Files, processes and memory: what differs between operating systems.
 
+pub mod desktop;
 pub mod files;
+pub mod locks;
 pub mod memory;
 pub mod processes;
+mod programs;
 pub mod repositories;
+pub mod shell;
 pub mod tmux;

@@ -6,18 +6,16 @@
 use std::fs;
 use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use crate::model::calendar::{MINUTE_MS, Timestamp};
+use crate::model::calendar::{MINUTE_MS, SECOND_MS, Timestamp};
 use crate::model::message::Key;
 use crate::present::{alerts, allowances};
 use crate::system::files;
 use crate::tally::now::alerts::{Alert, Budget, Rules, Scope};
-use crate::tally::now::states::Doing;
+use crate::tally::now::states::{Aside, Doing};
 use crate::tally::snapshot::Snapshot;
 
 const KEPT_FOR: Duration = Duration::from_secs(62 * 24 * 3600);
@@ -25,12 +23,23 @@ const PASSING: &str = "while-";
 /// The last hour's spending can hover about its budget, so it has to fall to this share before it fires again.
 const HOUR_REARMS_AT: f64 = 0.8;
 
+/// A state must last so long. A client can be idle for a moment between two steps, or just before it logs a refusal.
+const SETTLING_MS: i64 = SECOND_MS;
+
 pub struct Alarm {
     rules: Rules,
-    folder: PathBuf,
+    markers: Markers,
     /// The marker of each condition that held at the last check.
     holding: HashMap<Key, String>,
+    /// When the first state that was too young at the last check will have lasted long enough.
+    settles_at: Option<Timestamp>,
     has_pruned: bool,
+}
+
+enum Markers {
+    Shared(PathBuf),
+    /// For this view alone.
+    Own(HashSet<String>),
 }
 
 struct Identity {
@@ -40,12 +49,20 @@ struct Identity {
 }
 
 impl Alarm {
-    pub fn new(rules: Rules, folder: PathBuf) -> Self {
-        Self { rules, folder, holding: HashMap::default(), has_pruned: false }
+    /// Without a folder, it shares nothing with other views.
+    pub fn new(rules: Rules, folder: Option<PathBuf>) -> Self {
+        let markers = folder.map_or_else(|| Markers::Own(HashSet::default()), Markers::Shared);
+        Self { rules, markers, holding: HashMap::default(), settles_at: None, has_pruned: false }
+    }
+
+    /// How soon to check again, even if nothing changes.
+    pub fn next_check_in(&self, now: Timestamp) -> Option<Duration> {
+        self.settles_at.map(|at| Duration::from_millis(at.millis_since(now).max(0).cast_unsigned()))
     }
 
     /// The messages that this pane is to deliver.
     pub fn check(&mut self, snapshot: &Snapshot, now: Timestamp) -> Vec<String> {
+        self.settles_at = None;
         if self.rules == Rules::default() || snapshot.health.reading_percent.is_some() {
             return Vec::new();
         }
@@ -53,32 +70,35 @@ impl Alarm {
         let mut messages = Vec::new();
         for alert in self.rules.alerts(snapshot, now) {
             let Identity { condition, marker } = identify(&alert);
-            // A condition that never let up is no news, even if better evidence has moved its start.
             let earlier = before.get(&condition);
-            if earlier != Some(&marker) && self.claim(&marker) && earlier.is_none() {
+            if let (Alert::State(_, state), None) = (&alert, earlier)
+                && let settles_at = state.since.plus(SETTLING_MS)
+                && now < settles_at
+            {
+                self.settles_at = Some(self.settles_at.map_or(settles_at, |other| other.min(settles_at)));
+                continue;
+            }
+            // A condition that never let up is no news, even if better evidence has moved its start.
+            if earlier != Some(&marker) && self.markers.claim(&marker) && earlier.is_none() && !is_users_doing(&alert) {
                 messages.push(alerts::message(&alert, &snapshot.zone, now));
             }
             self.holding.insert(condition, marker);
         }
         let hour = self.rules.budget(snapshot, Scope::Hour, now).filter(|hour| hour.share() >= HOUR_REARMS_AT);
         if let Some(Identity { condition, marker }) = hour.map(|hour| identify(&Alert::Budget(hour)))
-            && (before.contains_key(&condition) || self.folder.join(&marker).exists())
+            && (before.contains_key(&condition) || self.markers.has(&marker))
         {
             self.holding.insert(condition, marker);
         }
-        for marker in before.values().filter(|marker| self.has_passed(marker)) {
-            let _ = fs::remove_file(self.folder.join(marker));
+        for marker in before.values() {
+            if self.has_passed(marker) {
+                self.markers.remove(marker);
+            }
         }
         if !std::mem::replace(&mut self.has_pruned, true) {
             self.prune();
         }
         messages
-    }
-
-    /// Where no marker can be made, it is better to fire twice than never.
-    fn claim(&self, marker: &str) -> bool {
-        let _ = files::create_private_folder(&self.folder);
-        !fs::File::create_new(self.folder.join(marker)).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists)
     }
 
     fn has_passed(&self, marker: &str) -> bool {
@@ -87,13 +107,46 @@ impl Alarm {
 
     /// Removes old markers, and those whose cause passed while no pane was open.
     fn prune(&self) {
-        for file in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+        let Markers::Shared(folder) = &self.markers else { return };
+        for file in fs::read_dir(folder).into_iter().flatten().flatten() {
             let age = file.metadata().and_then(|file| file.modified()).ok().and_then(|made| made.elapsed().ok());
             if age > Some(KEPT_FOR) || self.has_passed(&file.file_name().to_string_lossy()) {
                 let _ = fs::remove_file(file.path());
             }
         }
     }
+}
+
+impl Markers {
+    /// Whether it is new. Where no marker can be made, it is better to fire twice than never.
+    fn claim(&mut self, marker: &str) -> bool {
+        match self {
+            Self::Shared(folder) => {
+                let _ = files::create_private_folder(folder);
+                !fs::File::create_new(folder.join(marker)).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists)
+            }
+            Self::Own(markers) => markers.insert(marker.into()),
+        }
+    }
+
+    fn has(&self, marker: &str) -> bool {
+        match self {
+            Self::Shared(folder) => folder.join(marker).exists(),
+            Self::Own(markers) => markers.contains(marker),
+        }
+    }
+
+    fn remove(&mut self, marker: &str) {
+        match self {
+            Self::Shared(folder) => _ = fs::remove_file(folder.join(marker)),
+            Self::Own(markers) => _ = markers.remove(marker),
+        }
+    }
+}
+
+/// Whoever opens a menu or parks a turn is at that terminal.
+fn is_users_doing(alert: &Alert) -> bool {
+    matches!(alert, Alert::State(_, state) if matches!(state.doing, Some(Doing::Aside(Aside::Menu | Aside::Parked))))
 }
 
 fn identify(alert: &Alert) -> Identity {
@@ -129,14 +182,4 @@ fn identify(alert: &Alert) -> Identity {
             passing(Key::of(&*session.thread.id).and(state.kind.name()), occasion)
         }
     }
-}
-
-/// Runs the user's command, without a shell, and waits for it to end.
-pub fn run_command(command: &[String], message: &str) -> Result<()> {
-    let Some((program, arguments)) = command.split_first() else { return Ok(()) };
-    let mut command = Command::new(program);
-    command.args(arguments).arg(message).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    let status = command.status().with_context(|| format!("cannot run the alert command {program}"))?;
-    ensure!(status.success(), "the alert command {program} failed ({status})");
-    Ok(())
 }

@@ -3,7 +3,7 @@
 use crossterm::event::Event as Input;
 
 use super::calculation::Findings;
-use crate::model::client::Process;
+use crate::model::client::Terminal;
 use crate::tally::snapshot::Snapshot;
 
 pub enum Event {
@@ -27,5 +27,5 @@ pub enum Effect {
     Suspend,
     Repaint,
     Copy(String),
-    GoToPane(Process),
+    GoToPane(Terminal),
 }

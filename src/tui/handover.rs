@@ -1,10 +1,9 @@
 //! The keys that lead from the selected session to its agent.
 
-use std::path::Path;
-
 use super::event::Effect;
 use super::state::App;
 use crate::ingest::{self, Agent, origin};
+use crate::model::client::Terminal;
 use crate::model::text::Name;
 use crate::model::turn::Evidence;
 use crate::tally::snapshot::Session;
@@ -23,8 +22,13 @@ pub fn copy_id(app: &App) -> Result<Effect, Refusal> {
 }
 
 pub fn go_to_pane(app: &App) -> Result<Effect, Refusal> {
-    let process = selected(app)?.evidence.as_deref().and_then(Evidence::process);
-    Ok(Effect::GoToPane(process.ok_or("no running process is known for this session")?.clone()))
+    let session = selected(app)?;
+    let client = session.evidence.as_deref().and_then(Evidence::live_client);
+    Ok(Effect::GoToPane(match client.ok_or("no running process is known for this session")?.process.clone() {
+        Some(process) => Terminal::Running(process),
+        None if session.title.is_some() => Terminal::Titled(session.caption()),
+        None => return Err("its pane is known by its title, and it has none yet"),
+    }))
 }
 
 /// `cd '/my shop' && claude --resume <id>`. The folder and the id come from a log, and stay one word each.
@@ -36,12 +40,8 @@ pub fn copy_resume_command(app: &App) -> Result<Effect, Refusal> {
         .filter(|id| !id.starts_with('-'))
         .ok_or("its id would be taken for an option")?;
     let folder = folder(app, agent, session);
-    let command = |words: Vec<&str>| shlex::try_join(words).map_err(|_| "its folder or id cannot be quoted");
-    let resume = command([agent.resume, &[id]].concat())?;
-    Ok(Effect::Copy(match folder {
-        Some(folder) => format!("{} && {resume}", command(vec!["cd", &folder])?),
-        None => resume,
-    }))
+    let command = app.setup.desktop.shell.run_in(folder.as_deref(), &[agent.resume, &[id]].concat());
+    command.map(Effect::Copy).ok_or("its folder or id cannot be quoted")
 }
 
 fn folder(app: &App, agent: &'static Agent, session: &Session) -> Option<Name> {
@@ -49,5 +49,6 @@ fn folder(app: &App, agent: &'static Agent, session: &Session) -> Option<Name> {
     let store = app.snapshot.bundle(session.bundles.start).labels.message_store.store();
     let of_log = || origin::working_folder(store, agent, &session.thread.id);
     // An import can hold a folder's name without its path.
-    of_client.or_else(of_log).or(session.folder.clone()).filter(|path| Path::new(&**path).has_root())
+    let is_path = |path: &Name| path.starts_with(['/', '\\']) || matches!(path.get(1..3), Some(":\\" | ":/"));
+    of_client.or_else(of_log).or(session.folder.clone()).filter(is_path)
 }

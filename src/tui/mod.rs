@@ -37,7 +37,6 @@ use self::update::update;
 use crate::ingest::live::Live;
 use crate::model::calendar::Timestamp;
 use crate::model::text;
-use crate::system::tmux;
 use crate::tally::snapshot::Snapshot;
 
 /// How often ages and rates move on while nothing happens.
@@ -118,7 +117,8 @@ impl Pane {
                 Some(waking) => Ok(waking),
                 None => {
                     self.screen.draw(|frame| view::draw(&self.app, frame))?;
-                    events.recv_timeout(next_tick.saturating_duration_since(Instant::now()))
+                    let until_alarm = self.alarm.next_check_in(Timestamp::now()).unwrap_or(TICK);
+                    events.recv_timeout(next_tick.saturating_duration_since(Instant::now()).min(until_alarm))
                 }
             };
             let waiting: Vec<Waking> =
@@ -150,8 +150,17 @@ impl Pane {
     fn carry_out(&mut self, effect: Effect) -> io::Result<()> {
         match effect {
             Effect::Quit => {}
-            Effect::Copy(text) => self.screen.copy(&text)?,
-            Effect::GoToPane(process) => self.aside(move || tmux::go_to(&process).context("cannot go to its pane")),
+            Effect::Copy(text) => {
+                self.screen.copy(&text)?;
+                let desktop = self.app.setup.desktop.clone();
+                self.aside(move || Ok(Some(desktop.copy(&text))));
+            }
+            Effect::GoToPane(terminal) => {
+                let tmux = self.app.setup.desktop.tmux.clone().context("tallytop does not run in tmux");
+                self.aside(move || {
+                    tmux.and_then(|tmux| tmux.go_to(&terminal)).context("cannot go to its pane").map(|()| None)
+                });
+            }
             Effect::Suspend => {
                 self.screen.suspend()?;
                 self.measure()?;
@@ -174,20 +183,20 @@ impl Pane {
     fn sound_alarm(&mut self) -> io::Result<()> {
         for message in self.alarm.check(self.app.latest(), Timestamp::now()) {
             let message = text::clean(&message).into_owned();
-            self.screen.send(&self.app.setup.notifications.sequence(&message))?;
-            let _ = self.send.send(Waking::Event(Event::Notice(message.clone())));
-            let command = self.app.setup.alert_command.clone();
-            self.aside(move || alarm::run_command(&command, &message));
+            let notification = self.app.setup.desktop.notification(&message, &self.app.setup.alert_command);
+            self.screen.send(&notification.sequence)?;
+            let _ = self.send.send(Waking::Event(Event::Notice(message)));
+            self.aside(move || notification.run_command().context("the alert command").map(|()| None));
         }
         Ok(())
     }
 
-    /// Another program may take any time, so it is waited for on a thread of its own. Only its failure is shown.
-    fn aside(&self, work: impl FnOnce() -> Result<()> + Send + 'static) {
+    /// Another program may take any time, so it is waited for on a thread of its own. What comes of it is shown.
+    fn aside(&self, work: impl FnOnce() -> Result<Option<String>> + Send + 'static) {
         let send = self.send.clone();
         std::thread::spawn(move || {
-            if let Err(error) = work() {
-                let _ = send.send(Waking::Event(Event::Notice(format!("{error:#}"))));
+            if let Some(notice) = work().unwrap_or_else(|error| Some(format!("{error:#}"))) {
+                let _ = send.send(Waking::Event(Event::Notice(notice)));
             }
         });
     }

@@ -21,6 +21,8 @@ pub struct Screen {
 
 impl Screen {
     pub fn take(uses_mouse: bool) -> io::Result<Self> {
+        #[cfg(unix)]
+        read_keys_from_own_terminal()?;
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             restore();
@@ -78,6 +80,20 @@ impl Drop for Screen {
     fn drop(&mut self) {
         restore();
     }
+}
+
+/// Where the input is no terminal, crossterm would read `/dev/tty`, which macOS cannot wait on. The terminal's own name
+/// works everywhere.
+#[cfg(unix)]
+fn read_keys_from_own_terminal() -> io::Result<()> {
+    use rustix::fs::{Mode, OFlags};
+    if !io::IsTerminal::is_terminal(&io::stdin())
+        && let Ok(name) = rustix::termios::ttyname(io::stdout(), Vec::new())
+        && let Ok(terminal) = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())
+    {
+        rustix::stdio::dup2_stdin(terminal)?;
+    }
+    Ok(())
 }
 
 /// Errors are ignored, because the terminal may be gone.

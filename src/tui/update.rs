@@ -231,7 +231,6 @@ fn switch_view(app: &mut App, view: usize) {
 fn hand_over(app: &mut App, attempt: fn(&App) -> Result<Effect, Refusal>) -> Option<Effect> {
     let outcome = attempt(app);
     app.flash = match &outcome {
-        Ok(Effect::Copy(text)) => Some(format!("sent to the clipboard: {text}")),
         Ok(_) => None,
         Err(refusal) => Some(refusal.to_string()),
     };

@@ -4,7 +4,6 @@ use serde_json::json;
 use tallytop::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS};
 use tallytop::model::limit::Limit;
 use tallytop::tui::alarm::Alarm;
-use tallytop::tui::setup::Notifications;
 
 use crate::journeys::{Pane, assert_shows};
 use crate::states::{Script, ago};
@@ -105,7 +104,7 @@ fn a_sessions_budget_fires_while_it_spends_and_its_marker_holds_no_title() {
     assert_eq!(desk.spend("a", 2), ["A session's budget is spent, $6.00 of $5: Secret plan (shop)"]);
     desk.wait(DAY_MS);
     assert_eq!(desk.spend("a", 2), NOTHING);
-    let folder = &desk.pane.app.setup.alerts_folder;
+    let folder = desk.pane.app.setup.alerts_folder.as_ref().unwrap();
     let [marker] = &files(folder)[..] else { panic!("one alert leaves one marker") };
     assert!(!marker.to_string_lossy().contains("Secret") && std::fs::read(folder.join(marker)).unwrap().is_empty());
 }
@@ -131,30 +130,23 @@ fn a_limit_fires_once_in_each_window() {
 }
 
 #[test]
-fn a_state_fires_each_time_that_it_is_entered() {
-    let mut desk = Desk::with(r#"states = ["waiting", "repeating", "limited"]"#);
+fn by_default_a_state_that_needs_the_user_fires_each_time_that_it_is_entered() {
+    let mut desk = Desk::with("");
     let home = desk.pane.home.clone();
     let mut script = Script::begin(&home, "a", ago(5));
     assert_eq!(desk.read(), NOTHING);
     for _ in 0..2 {
         script.call("AskUserQuestion", "");
-        assert_eq!(desk.read(), ["A session is waiting (question): a (shop)"]);
+        assert_eq!(desk.read(), ["A session is waiting (question): shop"]);
         script.result().repeat(5);
-        assert_eq!(desk.read(), ["A session is repeating (Bash ×5): a (shop)"]);
+        assert_eq!(desk.read(), ["A session is repeating (Bash ×5): shop"]);
         script.repeat(1);
         assert_eq!(desk.read(), NOTHING);
     }
     script.hit_limit();
-    assert_eq!(desk.read(), ["A session is limited: a (shop)"]);
+    assert_eq!(desk.read(), ["A session is limited: shop"]);
     desk.wait(HOUR_MS);
-    assert!(files(&desk.pane.app.setup.alerts_folder).is_empty());
-}
-
-#[test]
-fn a_notification_is_wrapped_for_tmux() {
-    let sequence = |needs_osc_777, is_in_tmux| Notifications { needs_osc_777, is_in_tmux }.sequence("Hi");
-    assert_eq!(sequence(false, true), "\x07\x1bPtmux;\x1b\x1b]9;tallytop: Hi\x07\x1b\\");
-    assert_eq!(sequence(true, false), "\x07\x1b]777;notify;tallytop;Hi\x07");
+    assert!(files(desk.pane.app.setup.alerts_folder.as_ref().unwrap()).is_empty());
 }
 
 #[test]

@@ -12,9 +12,7 @@ use serde_json::json;
 use tallytop::cli::commands::live;
 use tallytop::cli::flags::Flags;
 use tallytop::demo::Demo;
-use tallytop::ingest::Home;
 use tallytop::ingest::presence::Presence;
-use tallytop::meter;
 use tallytop::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
 use tallytop::model::limit::Limit;
 use tallytop::tui::event::{Effect, Event};
@@ -39,7 +37,7 @@ impl Pane {
     pub fn on(home: Sandbox, width: u16, height: u16) -> Self {
         let settings = home.settings(Flags::default());
         let now = at(NOW);
-        let app = App::new(live::setup(&settings, &Home::default()), now, (width, height));
+        let app = App::new(live::setup(&settings), now, (width, height));
         let mut pane =
             Self { running: Running::new(&settings), presence: settings.presence(), app, home: home.into(), now };
         pane.read();
@@ -64,7 +62,7 @@ impl Pane {
         let mut snapshot = self.running.look();
         self.presence.look_at_clients(self.now);
         self.presence.look_at_logs(&self.running.tracker.inventory, self.now);
-        meter::attach_evidence(&mut snapshot, &self.presence, self.now);
+        self.running.meter.attach_evidence(&mut snapshot, &self.presence, self.now);
         self.send(Event::Snapshot(Box::new(snapshot)));
     }
 

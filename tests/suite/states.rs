@@ -111,13 +111,13 @@ fn fleet() -> Sandbox {
 fn the_end_of_a_log_shows_each_state_until_it_lapses() {
     let home = fleet();
     Script::begin(&home, "exited", ago(1)).finish().user(json!("<command-name>/exit</command-name>"));
-    Script::begin(&home, "varied", ago(2)).repeat(9).call("Bash", "git diff");
+    Script::begin(&home, "varied", ago(1)).repeat(9).call("Bash", "git diff");
     Script::begin(&home, "answered", ago(2)).call("AskUserQuestion", "").result();
     let mut pane = Pane::on(home, 80, 24);
     let expected = [
         ("finished", "idle"),
-        ("building", "working Bash"),
-        ("thinking", "working"),
+        ("building", "quiet Bash"),
+        ("thinking", "quiet"),
         ("looping", "repeating Bash"),
         ("refused", "limited"),
         ("asking", "waiting question"),
@@ -127,7 +127,7 @@ fn the_end_of_a_log_shows_each_state_until_it_lapses() {
         ("old-00", "none"),
     ];
     expected.iter().for_each(|(id, expected)| assert_eq!(state(&pane, id), *expected, "{id}"));
-    pane.pass(10 * MINUTE_MS);
+    pane.pass(11 * MINUTE_MS);
     expected.iter().for_each(|(id, _)| assert_eq!(state(&pane, id), "none", "{id} has lapsed"));
     assert!(!pane.screen().contains("STATE"), "the screen follows without any reading");
 }
@@ -141,7 +141,7 @@ fn a_subagent_keeps_its_session_running_and_its_loop_is_the_sessions() {
     let line = json!({"isSidechain": true, "agentId": "x", "message": {"stop_reason": "tool_use", "content": [call]}});
     script.reply(line.clone());
     let mut pane = Pane::on(home, 80, 24);
-    assert_eq!(state(&pane, "a"), "working Agent");
+    assert_eq!(state(&pane, "a"), "quiet Agent");
     let mut script = Script { home: &pane.home, session: "a", clock: ago(1) };
     (0..4).for_each(|_| _ = script.reply(line.clone()));
     pane.read();

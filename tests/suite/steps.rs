@@ -26,6 +26,7 @@ fn story(events: &[Event]) -> String {
         Happening::Working => None,
         Happening::Prompt(text) => Some(format!("> {}", text.split(" [").next().unwrap())),
         Happening::ToolCall(call) => Some(format!("{} {}", call.name, call.subject).trim().into()),
+        Happening::ToolResult(_) => Some("ToolResult".into()),
         other => Some(format!("{other:?}")),
     };
     events.iter().filter_map(words).collect::<Vec<_>>().join(" | ")
@@ -137,5 +138,5 @@ fn a_question_and_a_refusal_for_a_limit_are_noticed() {
         reply(json!({"role": "assistant", "stopReason": "error", "errorMessage": "429 Too many requests"})),
     ];
     home.write(".pi/agent/sessions/shop/a.jsonl", lines.map(|line| format!("{line}\n")).concat());
-    assert_eq!(story(&events(&home, Reach::End)), "ask Which cart? | Question | ToolResult | Limited");
+    assert_eq!(story(&events(&home, Reach::End)), "ask Which cart? | Asking(Answer) | ToolResult | Limited");
 }

@@ -37,6 +37,7 @@ fn story(source: &Source, reach: Reach) -> Vec<String> {
         Happening::Working => None,
         Happening::Prompt(text) => Some(format!("> {text}")),
         Happening::ToolCall(call) => Some(format!("{} {}", call.name, call.subject).trim().into()),
+        Happening::ToolResult(_) => Some("ToolResult".into()),
         other => Some(format!("{other:?}")),
     };
     timeline::read(source, &mut Cursor::default(), reach).unwrap().into_iter().filter_map(words).collect()
@@ -102,7 +103,7 @@ fn only_what_the_user_asked_of_claude_is_a_prompt() {
         reply("a", 9).with(refusal).line(),
         says(10, "<command-name>/exit</command-name>"),
     ];
-    let expected = "> Fix the cart, Edit cart.py, ToolResult, TurnEnd, > /review 7, AskUserQuestion, Question, ToolResult, Limited, Exit";
+    let expected = "> Fix the cart, Edit cart.py, ToolResult, TurnEnd, > /review 7, AskUserQuestion, Asking(Answer), ToolResult, Limited, Exit";
     assert_eq!(story(&transcript(&home, &lines), Reach::Whole).join(", "), expected);
 }
 
@@ -137,14 +138,14 @@ fn a_timeline_reads_only_as_far_as_it_must_and_goes_on_from_its_cursor() {
     assert_eq!(timeline::read(&log, &mut cursor, Reach::Whole).unwrap().len(), 3);
     home.append(log_of("a"), result(4, "built"));
     let news = timeline::read(&log, &mut cursor, Reach::Whole).unwrap();
-    assert_eq!(news.into_iter().map(|event| event.happening).collect::<Vec<_>>(), [Happening::ToolResult]);
+    std::assert_matches!(news[..], [Event { happening: Happening::ToolResult(_), .. }]);
     assert!(!String::from_utf8_lossy(&cursor.state).contains("make"), "a rule remembers no words");
 }
 
 #[test]
 fn a_tool_call_is_tied_to_its_message_in_whichever_order_they_are_logged() {
     for (case, agent, log, tool, context) in [
-        ("codex/subagents", &codex::AGENT, "b25ce1fe8105", "exec", 38_711),
+        ("codex/subagents", &codex::AGENT, "b25ce1fe8105", "exec_command", 38_711),
         ("codex/old-fork", &codex::AGENT, "587d798b7b88", "exec_command", 20_030),
         ("codex/old-resume", &codex::AGENT, "2686791b7fc2", "shell", 28_352),
         ("gemini/turns", &gemini::AGENT, "0571256c", "list_directory", 33_978),

@@ -2,6 +2,7 @@
 
 use super::proto::{Payload, Step};
 use crate::ingest::tools::tool_call_from_text;
+use crate::model::client::Need;
 use crate::model::message::Key;
 use crate::model::sink::Sink;
 use crate::model::timeline::Happening;
@@ -42,9 +43,10 @@ fn notice(row: &StepRow, thread: &str, sink: &mut dyn Sink) {
     let is_complete = row.step.completed.is_some();
     if let Some(call) = &row.step.tool_call {
         let name = files::as_text(&call.name);
-        sink.notice(thread, at, || tool_call_from_text(&name, &files::as_text(&call.arguments_json)));
+        let id = Key::of("step").and_numbers([row.index.cast_unsigned()]);
+        sink.notice(thread, at, || tool_call_from_text(id, &name, &files::as_text(&call.arguments_json)));
         if is_complete {
-            sink.notice(thread, at, || Happening::ToolResult);
+            sink.notice(thread, at, || Happening::ToolResult(id));
         }
     }
     match (row.kind, row.status) {
@@ -52,7 +54,7 @@ fn notice(row: &StepRow, thread: &str, sink: &mut dyn Sink) {
             let input = row.payload.input.clone().unwrap_or_default();
             files::as_text(if input.response.is_empty() { &input.query } else { &input.response }).into()
         }),
-        (_, WAITING) => sink.notice(thread, at, || Happening::Question),
+        (_, WAITING) => sink.notice(thread, at, || Happening::Asking(Need::Answer)),
         (_, CANCELED | INTERRUPTED) => sink.notice(thread, at, || Happening::TurnEnd),
         (REPLY, _) => {
             let goes_on = !is_complete || row.payload.reply.as_ref().is_some_and(|reply| !reply.tool_calls.is_empty());

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use crate::ingest::json::{Count, Given, Raw, TextOrList, records};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
+use crate::model::timeline::Remainder;
 
 records! {
     Line<'a> {
@@ -37,6 +38,7 @@ records! {
         "isCompactSummary" => is_compact_summary: Raw<'a>,
         "error" => error: Raw<'a>,
         "subtype" => subtype: Raw<'a>,
+        "compactMetadata" => compaction: Raw<'a>,
         "attachment" => attachment: Option<Box<Attachment<'a>>>,
         "aiTitle" | "customTitle" | "summary" => title: Raw<'a>,
         "leafUuid" => leaf_uuid: Raw<'a>,
@@ -61,7 +63,8 @@ records! {
     Block<'a> {
         "type" => kind: Raw<'a>,
         "text" => text: Raw<'a>,
-        "id" => id: Raw<'a>,
+        /// That of a call, in the call and in its result.
+        "id" | "tool_use_id" => id: Raw<'a>,
         "name" => name: Raw<'a>,
         "input" => input: Raw<'a>,
     }
@@ -89,6 +92,9 @@ records! {
         "web_search_requests" => web_search_requests: Count,
         "web_fetch_requests" => _fetches: Raw<'a>,
     }
+    Compaction {
+        "postTokens" => tokens_left: Count,
+    }
     Diagnostics<'a> {
         "cache_miss_reason" => cache_miss_reason: MissReason<'a>,
     }
@@ -108,6 +114,14 @@ records! {
 pub(super) type Content<'a> = TextOrList<'a, Block<'a>>;
 
 impl<'a> Line<'a> {
+    /// For the line that marks a compaction.
+    pub fn remainder(&self) -> Remainder {
+        match self.compaction.record() {
+            Ok(Compaction { tokens_left: Count(tokens @ 1..) }) => Remainder::Conversation(tokens),
+            _ => Remainder::Unknown,
+        }
+    }
+
     /// Old clients give their subagents no ids, so those share one thread.
     pub fn subagent(&self) -> Option<Cow<'a, str>> {
         self.is_sidechain.is_true().then(|| self.agent_id.get().unwrap_or("sidechain".into()))

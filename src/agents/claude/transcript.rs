@@ -92,7 +92,10 @@ impl LineRule for Transcript {
                 self.take_input(line, &queued.prompt, &session, sink);
             }
             ("system", ..) => match &*line.subtype.text() {
-                "compact_boundary" => self.was_compacted = true,
+                "compact_boundary" => {
+                    self.was_compacted = true;
+                    notice(line, &session, Happening::Compacted(line.remainder()), sink);
+                }
                 "turn_duration" | "stop_hook_summary" => notice(line, &session, Happening::TurnEnd, sink),
                 // The client is about to try again.
                 "api_error" => notice(line, &session, Happening::Working, sink),
@@ -143,7 +146,11 @@ impl LineRule for Transcript {
 impl Transcript {
     fn take_input(&mut self, line: &Line, content: &Content, session: &str, sink: &mut dyn Sink) {
         if let Some(at) = line.timestamp.time() {
-            self.turns.take_input(line, content, &thread_id(session, line.subagent().as_deref()), at, sink);
+            let thread = thread_id(session, line.subagent().as_deref());
+            if thread != session {
+                sink.thread(&thread).set_parent(session);
+            }
+            self.turns.take_input(line, content, &thread, at, sink);
         }
     }
 

@@ -14,8 +14,9 @@ use crate::agents::shared::lines::first_lines;
 use crate::agents::shared::titles::{before_ending, repeats_prompt};
 use crate::ingest::json::{self, Raw, records};
 use crate::ingest::lines::finder;
-use crate::ingest::tools::tool_call;
+use crate::ingest::tools::{call_id, tool_call, tool_result};
 use crate::model::calendar::Timestamp;
+use crate::model::client::Need;
 use crate::model::message::Key;
 use crate::model::sink::Sink;
 use crate::model::team;
@@ -71,15 +72,15 @@ impl Turns {
 
     /// Takes a user line, or a prompt that was typed while the agent worked.
     pub fn take_input(&mut self, line: &Line, content: &Content, thread: &str, at: Timestamp, sink: &mut dyn Sink) {
-        let results = content.list.iter().filter(|block| block.kind.is("tool_result")).count();
-        (0..results).for_each(|_| sink.notice(thread, at, || Happening::ToolResult));
+        let results = || content.list.iter().filter(|block| block.kind.is("tool_result"));
+        results().for_each(|result| sink.notice(thread, at, || tool_result(result.id)));
         if line.is_meta.is_true() || line.is_compact_summary.is_true() {
             return;
         }
         let Some(text) = own_text(content) else { return };
         match classify(&text) {
             Said::Interruption => sink.notice(thread, at, || Happening::TurnEnd),
-            _ if results > 0 => {}
+            _ if results().next().is_some() => {}
             Said::Prompt(words) => self.start(line, thread, at, sink, || words.into()),
             Said::Command => self.start(line, thread, at, sink, || command(&text)),
             Said::Notification => {
@@ -116,8 +117,8 @@ impl Turns {
         sink.add_prompt(thread, at, text);
     }
 
-    fn resume_task(&mut self, call_id: Option<&str>) {
-        let call = call_id.map(Key::of);
+    fn resume_task(&mut self, id: Option<&str>) {
+        let call = id.map(Key::of);
         let prompt = self.tasks.iter().rfind(|(id, _)| Some(*id) == call).map(|(_, prompt)| *prompt);
         self.earlier_prompt = prompt.filter(|_| prompt != self.latest_prompt);
     }
@@ -132,10 +133,12 @@ impl Turns {
         }
         for call in calls {
             let name = call.name.text();
-            sink.notice(thread, at, || tool_call(&name, call.input));
+            sink.notice(thread, at, || tool_call(call_id(call.id), &name, call.input));
             sink.add_tool(message, &name);
-            if matches!(&*name, "AskUserQuestion" | "ExitPlanMode") {
-                sink.notice(thread, at, || Happening::Question);
+            match &*name {
+                "AskUserQuestion" => sink.notice(thread, at, || Happening::Asking(Need::Answer)),
+                "ExitPlanMode" => sink.notice(thread, at, || Happening::Asking(Need::Plan)),
+                _ => {}
             }
             if let Some(prompt) = self.earlier_prompt.or(self.latest_prompt).filter(|_| may_report_later(&name, call)) {
                 self.tasks.push((Key::of(&*call.id.text()), prompt));
@@ -170,6 +173,15 @@ pub(super) fn may_be_prompt(title: &str, transcript: &Path) -> bool {
         }
     }
     branch.is_some()
+}
+
+/// When a log began, if the first thing that was typed into it is `/clear`.
+pub(super) fn cleared_at(transcript: &Path) -> Option<Timestamp> {
+    first_lines(transcript).find_map(|text| {
+        let line = json::parse::<Line>(&text).ok().filter(|line| line.kind.is("user") && !line.is_meta.is_true())?;
+        let said = own_text(&line.message.as_ref()?.content)?;
+        Some(line.timestamp.time().filter(|_| tagged(&said, "command-name") == Some("/clear")))
+    })?
 }
 
 fn may_report_later(name: &str, call: &Block) -> bool {

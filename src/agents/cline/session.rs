@@ -94,7 +94,7 @@ pub(super) fn read(path: &Path, cursor: &mut Cursor, sink: &mut dyn Sink) -> Res
                     cursor.skipped.damaged += u64::from(said.take_reply(place, at, sink).is_err())
                 }
                 Some(at) if is_task || said.typed_text().is_some() => sink.add_prompt(thread, at, || said.words()),
-                Some(at) => report_results(sink, thread, at, said.content.result_count()),
+                Some(at) => report_results(sink, thread, at, said.content.results()),
                 None => cursor.skipped.damaged += u64::from(said.metrics.is_set()),
             }
         }

@@ -12,6 +12,7 @@ use crate::agents::shared::turns::{failure, report_reply, report_results, subage
 use crate::ingest::json::{self, Count, Raw, records};
 use crate::ingest::{folder_name, read_note};
 use crate::model::calendar::{SECOND_MS, Timestamp};
+use crate::model::client::Need;
 use crate::model::log::Cursor;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
 use crate::model::overlap::{Overlap, Parts};
@@ -100,7 +101,8 @@ impl Task<'_> {
                 let end = next.and_then(|event| event.time.time()).unwrap_or(Timestamp::MAX);
                 let key = self.count(event, self.id, at..end, Marks::empty(), sink)?;
                 let tools = self.conversation.tools(at..end);
-                report_results(sink, self.id, at, std::mem::replace(&mut self.running_tools, tools.len()));
+                let finished = std::mem::replace(&mut self.running_tools, tools.len());
+                report_results(sink, self.id, at, std::iter::repeat_n(Raw::default(), finished));
                 report_reply(sink, self.id, at, key, &tools);
             }
             ("subagent_usage", _) => {
@@ -117,7 +119,9 @@ impl Task<'_> {
             (_, "api_req_failed") => sink.notice(self.id, at, || failure(&event.text.text())),
             (_, "" | "command_output") => {}
             // Any other question, or a request for approval, stands until the user answers.
-            _ => sink.notice(self.id, at, || if later.is_empty() { Happening::Question } else { Happening::Working }),
+            _ => sink.notice(self.id, at, || {
+                if later.is_empty() { Happening::Asking(Need::Answer) } else { Happening::Working }
+            }),
         }
         self.has_begun = true;
         Ok(())

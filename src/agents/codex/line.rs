@@ -41,6 +41,7 @@ records! {
         "role" => role: Raw<'a>,
         "phase" => phase: Raw<'a>,
         "content" => content: Parts<'a>,
+        "call_id" => call_id: Raw<'a>,
         "name" => name: Raw<'a>,
         "namespace" => namespace: Raw<'a>,
         "arguments" => arguments: Raw<'a>,
@@ -64,6 +65,7 @@ records! {
         "cached_input_tokens" => cached_input_tokens: Count,
         "cache_write_input_tokens" => cache_write_input_tokens: Count,
         "output_tokens" => output_tokens: Count,
+        "total_tokens" => total_tokens: Count,
     }
     Settings<'a> {
         "model" => model: Raw<'a>,
@@ -87,7 +89,7 @@ struct RateLimit {
 
 impl Usage {
     pub fn tokens(self) -> Tokens {
-        let Self { input_tokens, cached_input_tokens, cache_write_input_tokens, output_tokens } = self;
+        let Self { input_tokens, cached_input_tokens, cache_write_input_tokens, output_tokens, .. } = self;
         Tokens::from_whole_prompt(input_tokens.0, cached_input_tokens.0, cache_write_input_tokens.0, output_tokens.0)
     }
 
@@ -98,7 +100,8 @@ impl Usage {
 
 impl Payload<'_> {
     pub fn is_over_limit(&self) -> bool {
-        [self.error_kind, self.error.kind].iter().any(|kind| kind.is("usage_limit_exceeded"))
+        let is_limit = |kind: &str| kind == "usage_limit_exceeded" || kind.ends_with("_spend_limit_exceeded");
+        [self.error_kind, self.error.kind].iter().any(|kind| is_limit(&kind.text()))
     }
 
     pub fn is_search(&self) -> bool {

@@ -1,9 +1,11 @@
 //! Codex repeats its `token_count` events, writes a usage record beside them, and replays both in forks.
 
+pub(super) mod clients;
 mod line;
 mod names;
 mod replay;
 mod rollout;
+mod script;
 mod turns;
 
 use self::rollout::Rollout;

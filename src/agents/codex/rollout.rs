@@ -13,10 +13,11 @@ use crate::ingest::file_id;
 use crate::ingest::json::Raw;
 use crate::ingest::lines::{self, LineRule, finder};
 use crate::model::calendar::{SECOND_MS, Timestamp};
-use crate::model::message::{Damaged, Key, Marks, Message};
+use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
 use crate::model::sink::{Place, Sink};
 use crate::model::text;
 use crate::model::thread::Trust;
+use crate::model::timeline::{Happening, Remainder};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Rollout {
@@ -34,6 +35,8 @@ pub(super) struct Rollout {
     last_record: Option<(Reply, [u64; 3])>,
     /// The latest `token_count` that no record stands for, with its alias.
     last_count: Option<(Reply, Key)>,
+    /// The latest reply of either kind.
+    last_reply: Option<Reply>,
     was_compacted: bool,
 }
 
@@ -80,7 +83,7 @@ impl LineRule for Rollout {
                 self.turns.end_request();
                 sink.thread(&self.thread).set_folder(Trust::Weak, &payload.cwd.text());
             }
-            ("compacted", ..) => self.was_compacted = true,
+            ("compacted", ..) => self.take_compaction(at, sink),
             ("token_usage_record", ..) => self.take_record(payload, at.ok_or(Damaged)?, sink)?,
             ("event_msg", "token_count", _) => self.take_count(payload, at.ok_or(Damaged)?, sink)?,
             ("event_msg", "thread_settings_applied", _) => {
@@ -194,6 +197,10 @@ impl Rollout {
             return Ok(());
         };
         if last.input_tokens.0 == 0 && last.output_tokens.0 == 0 {
+            // After a compaction, such an event has the client's estimate of the new context.
+            if self.was_compacted && last.total_tokens.0 > 0 {
+                sink.notice(&self.thread, at, || Happening::Compacted(Remainder::Context(last.total_tokens.0)));
+            }
             return Ok(());
         }
         // The running total and the last usage identify a reply, but only within a family of forks.
@@ -216,9 +223,23 @@ impl Rollout {
         Ok(())
     }
 
+    /// Only now does the log show that the reply before was a summary.
+    fn take_compaction(&mut self, at: Option<Timestamp>, sink: &mut dyn Sink) {
+        self.was_compacted = true;
+        if let Some(at) = at {
+            sink.notice(&self.thread, at, || Happening::Compacted(Remainder::Unknown));
+        }
+        if let (true, Some(reply)) = (self.turns.take_summary(), self.last_reply)
+            && let Ok(no_counts) = Message::new(reply.key, reply.at, Tokens::default())
+        {
+            let marks = reply.marks | Marks::COMPACTION;
+            self.add(Reply { marks, ..reply }, Raw::default(), Message { lines: 0, ..no_counts }, sink);
+        }
+    }
+
     fn new_reply(&mut self, key: Key, at: Timestamp, marks: Marks) -> Reply {
         let original_time = self.replay.original_time().filter(|_| marks.contains(Marks::COPY));
-        Reply {
+        *self.last_reply.insert(Reply {
             key,
             at: original_time.unwrap_or(at),
             marks: marks
@@ -226,7 +247,7 @@ impl Rollout {
                 | Marks::APPROXIMATE_TIME.when(original_time.is_some())
                 | Marks::AFTER_COMPACTION.when(std::mem::take(&mut self.was_compacted)),
             web_searches: self.turns.take_searches(),
-        }
+        })
     }
 
     fn add(&self, reply: Reply, model: Raw, line: Message, sink: &mut dyn Sink) {

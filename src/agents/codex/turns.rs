@@ -6,13 +6,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::line::Payload;
-use crate::ingest::json::Raw;
-use crate::ingest::tools::tool_call;
+use super::script;
+use crate::ingest::tools::{self, call_id, tool_call, tool_result};
 use crate::model::calendar::Timestamp;
+use crate::model::client::Need;
 use crate::model::message::Key;
 use crate::model::sink::Sink;
 use crate::model::text::{self, Name};
-use crate::model::timeline::Happening;
+use crate::model::timeline::{Happening, ToolCall};
 
 const MAX_PENDING_TOOLS: usize = 256;
 /// One prompt can be logged in two forms, this close together.
@@ -47,6 +48,8 @@ pub(super) struct Turns {
     pending_searches: u32,
     /// The reply whose usage came first, and whose items follow.
     usage_first: Option<Key>,
+    /// Whether the latest usage is of this turn, and of a reply that called no tool.
+    ends_in_plain_reply: bool,
 }
 
 impl Turns {
@@ -69,19 +72,23 @@ impl Turns {
     }
 
     pub fn take_item(&mut self, item: &Payload, now: Moment, sink: &mut dyn Sink) {
+        let mut call =
+            |name: &str, arguments| self.call(name, now, sink, || tool_call(call_id(item.call_id), name, arguments));
         match &*item.kind.text() {
-            "function_call" => self.call(&tool_name(item), item.arguments, now, sink),
-            "custom_tool_call" => self.call(&tool_name(item), item.input, now, sink),
-            "local_shell_call" => self.call("shell", item.action, now, sink),
-            "tool_search_call" => self.call("tool_search", item.arguments, now, sink),
+            "function_call" => call(&tool_name(item), item.arguments),
+            "custom_tool_call" if item.name.is("exec") => self.run_script(item, now, sink),
+            "custom_tool_call" => call(&tool_name(item), item.input),
+            "local_shell_call" => call("shell", item.action),
+            "tool_search_call" => call("tool_search", item.arguments),
             "web_search_call" => {
                 // The provider runs it within the reply, and bills a search but not a page that it opens.
                 self.pending_searches = self.pending_searches.saturating_add(item.is_search().into());
-                self.call("web_search", item.action, now, sink);
-                sink.notice(now.thread, now.at, || Happening::ToolResult);
+                let id = Key::of("web_search");
+                self.call("web_search", now, sink, || tool_call(id, "web_search", item.action));
+                sink.notice(now.thread, now.at, || Happening::ToolResult(id));
             }
             "function_call_output" | "custom_tool_call_output" | "tool_search_output" => {
-                sink.notice(now.thread, now.at, || Happening::ToolResult);
+                sink.notice(now.thread, now.at, || tool_result(item.call_id));
             }
             "message" if item.role.is("assistant") => {
                 self.has_items |= self.usage_first.is_none();
@@ -107,13 +114,36 @@ impl Turns {
     pub fn take_usage(&mut self, message: Key, sink: &mut dyn Sink) {
         self.usage_first = (!self.has_items && !self.logs_turns).then_some(message);
         self.has_items = false;
+        self.ends_in_plain_reply = self.logs_turns && self.pending_tools.is_empty();
         self.pending_tools.drain(..).for_each(|name| sink.add_tool(message, &name));
     }
 
-    fn call(&mut self, name: &str, arguments: Raw, now: Moment, sink: &mut dyn Sink) {
-        sink.notice(now.thread, now.at, || tool_call(name, arguments));
-        if name == "request_user_input" {
-            sink.notice(now.thread, now.at, || Happening::Question);
+    /// Whether the latest usage is that of the call which wrote the summary that now replaces the conversation. A
+    /// summary from the provider's own endpoint has no usage. The latest is then of an earlier turn, or called tools.
+    pub fn take_summary(&mut self) -> bool {
+        std::mem::take(&mut self.ends_in_plain_reply)
+    }
+
+    /// The calls in a script stand for it. They are the same calls only as part of the same script.
+    fn run_script(&mut self, item: &Payload, now: Moment, sink: &mut dyn Sink) {
+        let (id, source) = (call_id(item.call_id), item.input.text());
+        let calls = script::calls(&source);
+        if calls.is_empty() {
+            self.call("exec", now, sink, || tool_call(id, "exec", item.input));
+        }
+        let script_key = Key::of(&*source);
+        for (inner, place) in calls.iter().zip(0..) {
+            self.call(inner.name, now, sink, || {
+                let call = tools::describe(id, inner.name, &inner.arguments());
+                Happening::ToolCall(ToolCall { arguments: script_key.and_numbers([place]), ..call })
+            });
+        }
+    }
+
+    fn call(&mut self, name: &str, now: Moment, sink: &mut dyn Sink, described: impl FnOnce() -> Happening) {
+        sink.notice(now.thread, now.at, described);
+        if name.ends_with("request_user_input") {
+            sink.notice(now.thread, now.at, || Happening::Asking(Need::Answer));
         }
         match self.usage_first {
             Some(message) => sink.add_tool(message, name),
@@ -127,6 +157,7 @@ impl Turns {
 
     fn prompt(&mut self, now: Moment, sink: &mut dyn Sink, text: impl FnOnce() -> String) {
         self.end_request();
+        self.ends_in_plain_reply = false;
         let is_new = match now.speaker {
             Speaker::User => self.prompt_at.is_none_or(|last| now.at.millis_since(last) >= ECHO_MS),
             // A subagent gets one task a turn. Later messages come from subagents of its own.

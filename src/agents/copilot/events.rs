@@ -12,8 +12,9 @@ use super::thread_id;
 use crate::ingest::folder_name;
 use crate::ingest::json::{Count, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
-use crate::ingest::tools::tool_call;
+use crate::ingest::tools::{call_id, tool_call, tool_result};
 use crate::model::calendar::{SECOND_MS, Timestamp};
+use crate::model::client::Need;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
 use crate::model::overlap::{Overlap, Parts};
 use crate::model::sink::{Place, Sink};
@@ -42,10 +43,12 @@ records! {
         "source" => source: Raw<'a>,
         "model" => model: Raw<'a>,
         "outputTokens" => output_tokens: Count,
+        "toolCallId" => call_id: Raw<'a>,
         "toolRequests" => tool_requests: Vec<ToolRequest<'a>>,
         "errorType" => error_type: Raw<'a>,
     }
     ToolRequest<'a> {
+        "toolCallId" => id: Raw<'a>,
         "name" => name: Raw<'a>,
         "arguments" => arguments: Raw<'a>,
     }
@@ -159,8 +162,8 @@ impl LineRule for Events {
 fn happening(kind: &str, data: &Data) -> Option<Happening> {
     Some(match kind {
         "assistant.turn_start" | "permission.completed" => Happening::Working,
-        "tool.execution_complete" => Happening::ToolResult,
-        "permission.requested" => Happening::Question,
+        "tool.execution_complete" => tool_result(data.call_id),
+        "permission.requested" => Happening::Asking(Need::Permission),
         "session.error" if data.error_type.is("rate_limit") || data.error_type.is("quota") => Happening::Limited,
         "session.error" | "abort" => Happening::TurnEnd,
         "session.shutdown" => Happening::Exit,
@@ -192,10 +195,10 @@ impl Events {
         let message = self.listed_call(event, reply, at, path, sink).or(record).or(output_only);
         for request in &reply.tool_requests {
             let name = request.name.text();
-            sink.notice(&thread, at, || tool_call(&name, request.arguments));
+            sink.notice(&thread, at, || tool_call(call_id(request.id), &name, request.arguments));
             message.into_iter().for_each(|message| sink.add_tool(message, &name));
             if name == "ask_user" {
-                sink.notice(&thread, at, || Happening::Question);
+                sink.notice(&thread, at, || Happening::Asking(Need::Answer));
             }
         }
         Ok(())

@@ -113,7 +113,7 @@ impl<'a> Messages<'a> {
                     break;
                 }
             } else {
-                report_results(sink, thread, at, content.result_count());
+                report_results(sink, thread, at, content.results());
             }
         }
         Ok(first_prompt)

@@ -35,7 +35,7 @@ records! {
     }
     Update<'a> {
         "sessionUpdate" => kind: Raw<'a>,
-        "toolCallId" => _call_id: Raw<'a>,
+        "toolCallId" => call_id: Raw<'a>,
         "title" => _title: Raw<'a>,
         "content" => content: Chunk<'a>,
         "rawInput" => arguments: Raw<'a>,

@@ -10,6 +10,7 @@ use super::subagents::Subagents;
 use crate::agents::shared::turns::{ToolUse, failure};
 use crate::ingest::folder_name;
 use crate::ingest::lines::LineRule;
+use crate::ingest::tools::tool_result;
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message};
 use crate::model::overlap::Overlap;
@@ -51,10 +52,10 @@ impl LineRule for Updates {
             "tool_call" => {
                 let name = update.notes.tool.name.get().unwrap_or_else(|| "tool".into());
                 self.tools.push(tool_name(&name).into());
-                ToolUse { name, arguments: update.arguments }.notice(sink, session, at);
+                ToolUse { id: update.call_id, name, arguments: update.arguments }.notice(sink, session, at);
             }
             "tool_call_update" if update.status.is("completed") || update.status.is("failed") => {
-                sink.notice(session, at, || Happening::ToolResult);
+                sink.notice(session, at, || tool_result(update.call_id));
             }
             "subagent_spawned" => self.subagents.spawn(update, session, at, sink),
             "subagent_finished" => self.subagents.finish(update),

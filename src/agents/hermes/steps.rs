@@ -163,10 +163,13 @@ pub(super) fn report(steps: &[Step], thread: &str, sink: &mut dyn Sink) {
         match step.role {
             Role::User if step.is_prompt() => sink.add_prompt(thread, step.at, || step.text.clone()),
             Role::User => sink.notice(thread, step.at, || Happening::Working),
-            Role::Tool => sink.notice(thread, step.at, || Happening::ToolResult),
+            Role::Tool => sink.notice(thread, step.at, || Happening::ToolResult(Key::NONE)),
             Role::Assistant if sink.wants_words() => {
-                let as_use =
-                    |ToolCall { function, .. }| ToolUse { name: function.name.text(), arguments: function.arguments };
+                let as_use = |ToolCall { function, .. }| ToolUse {
+                    id: Raw::default(),
+                    name: function.name.text(),
+                    arguments: function.arguments,
+                };
                 let tools: Vec<ToolUse> = tool_calls(&step.text).into_iter().map(as_use).collect();
                 report_reply(sink, thread, step.at, step.message, &tools);
                 if tools.is_empty() {

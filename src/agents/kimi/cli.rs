@@ -13,6 +13,7 @@ use crate::agents::shared::lines::has_value;
 use crate::agents::shared::turns::{ToolUse, subagent_thread};
 use crate::ingest::json::{self, Raw, records};
 use crate::ingest::lines::{LineRule, finder};
+use crate::ingest::tools::{call_id, tool_result};
 use crate::ingest::{folder_name, read_note};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message};
@@ -37,6 +38,8 @@ records! {
         "token_usage" => usage: Option<Usage>,
         "message_id" => message_id: Raw<'a>,
         "user_input" => input: Content<'a>,
+        "id" | "request_id" => id: Raw<'a>,
+        "tool_call_id" => call_id: Raw<'a>,
         "function" => function: Function<'a>,
         "event" => wrapped: Option<Box<Event<'a>>>,
         "agent_id" => subagent: Raw<'a>,
@@ -105,7 +108,11 @@ impl Wire {
                 }
             }
             "ToolCall" => {
-                let tool = ToolUse { name: payload.function.name.text(), arguments: payload.function.arguments };
+                let tool = ToolUse {
+                    id: payload.id,
+                    name: payload.function.name.text(),
+                    arguments: payload.function.arguments,
+                };
                 tool.notice(sink, thread, at);
                 self.waiting_tools.push((thread.into(), text::name(&tool.name).to_string()));
             }
@@ -114,7 +121,14 @@ impl Wire {
                 sink.add_prompt(thread, at, || payload.input.words());
             }
             "StepBegin" => sink.notice(thread, at, || Happening::Working),
-            "ToolResult" => sink.notice(thread, at, || Happening::ToolResult),
+            "ToolResult" => sink.notice(thread, at, || tool_result(payload.call_id)),
+            "ApprovalRequest" => sink.notice(thread, at, || Happening::ApprovalAsked {
+                request: call_id(payload.id),
+                call: call_id(payload.call_id),
+            }),
+            "ApprovalResponse" | "ApprovalRequestResolved" => {
+                sink.notice(thread, at, || Happening::ApprovalAnswered(call_id(payload.id)));
+            }
             "TurnEnd" | "StepInterrupted" => sink.notice(thread, at, || Happening::TurnEnd),
             _ => {}
         }

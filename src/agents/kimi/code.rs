@@ -13,11 +13,12 @@ use crate::agents::shared::lines::has_value;
 use crate::agents::shared::turns::{ToolUse, failure, subagent_thread};
 use crate::ingest::json::{Raw, records};
 use crate::ingest::lines::{LineRule, finder};
+use crate::ingest::tools::tool_result;
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
 use crate::model::sink::{Place, Sink};
 use crate::model::text;
-use crate::model::timeline::Happening;
+use crate::model::timeline::{Happening, Remainder};
 
 /// Far more than the compactions and cancelled steps that can follow one another.
 const MAX_UNCONFIRMED_CALLS: usize = 64;
@@ -41,6 +42,7 @@ records! {
         "type" => kind: Raw<'a>,
         "model" => model: Raw<'a>,
         "usage" => usage: Option<Usage>,
+        "toolCallId" => call_id: Raw<'a>,
         "name" => tool: Raw<'a>,
         "args" => arguments: Raw<'a>,
     }
@@ -121,7 +123,10 @@ impl LineRule for Wire {
             "turn.ended" => sink.notice(&self.thread, at, || failure(line.error.json())),
             "profile.bind" if self.is_subagent => sink.thread(&self.thread).set_role(&line.role.text()),
             "full_compaction.begin" => self.next_marks = Marks::COMPACTION,
-            "context.apply_compaction" => self.next_marks = Marks::AFTER_COMPACTION,
+            "context.apply_compaction" => {
+                self.next_marks = Marks::AFTER_COMPACTION;
+                sink.notice(&self.thread, at, || Happening::Compacted(Remainder::Unknown));
+            }
             "forked" => self.forked_at = Some(at),
             _ => {}
         }
@@ -167,11 +172,11 @@ impl Wire {
         match &*event.kind.text() {
             "step.begin" => sink.notice(&self.thread, at, || Happening::Working),
             "tool.call" => {
-                let tool = ToolUse { name: event.tool.text(), arguments: event.arguments };
+                let tool = ToolUse { id: event.call_id, name: event.tool.text(), arguments: event.arguments };
                 tool.notice(sink, &self.thread, at);
                 self.last_call.into_iter().for_each(|message| sink.add_tool(message, &tool.name));
             }
-            "tool.result" => sink.notice(&self.thread, at, || Happening::ToolResult),
+            "tool.result" => sink.notice(&self.thread, at, || tool_result(event.call_id)),
             "step.end" => return self.confirm_model(event, sink),
             _ => {}
         }

@@ -91,6 +91,7 @@ records! {
     /// A piece of a message: some text, a tool call, or the end of a step.
     Part<'a> {
         "type" => kind: Raw<'a>,
+        "id" | "callID" => call_id: Raw<'a>,
         "messageID" => message_id: Raw<'a>,
         "text" => text: Raw<'a>,
         "synthetic" => is_synthetic: Raw<'a>,

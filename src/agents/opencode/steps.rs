@@ -9,6 +9,7 @@ use crate::agents::shared::turns::{ToolUse, failure};
 use crate::ingest::json::{self, Raw};
 use crate::ingest::lines::finder;
 use crate::ingest::scan;
+use crate::ingest::tools::tool_result;
 use crate::model::message::{Damaged, Key};
 use crate::model::sink::Sink;
 use crate::model::timeline::Happening;
@@ -101,13 +102,15 @@ pub(super) fn report_reply(record: &Record, parts: &[Part], session: &str, messa
     let tools = || parts.iter().filter(|part| part.kind.is("tool"));
     if let Some(started) = sink.wants_words().then(|| record.time.created.time()).flatten() {
         sink.notice(session, started, || Happening::Working);
-        for tool in tools() {
+        // A call is pending while the model still writes its arguments.
+        for tool in tools().filter(|tool| !tool.state.status.is("pending")) {
             // The two generations of the format keep a call's times in different places.
             let time = if tool.time.created.is_set() { &tool.time } else { &tool.state.time };
             let called = time.created.time().unwrap_or(started);
-            ToolUse { name: tool.tool.text(), arguments: tool.state.input }.notice(sink, session, called);
+            ToolUse { id: tool.call_id, name: tool.tool.text(), arguments: tool.state.input }
+                .notice(sink, session, called);
             if tool.state.status.is("completed") || tool.state.status.is("error") {
-                sink.notice(session, time.completed.time().unwrap_or(called), || Happening::ToolResult);
+                sink.notice(session, time.completed.time().unwrap_or(called), || tool_result(tool.call_id));
             }
         }
         let goes_on = !record.finish.is_set() || record.finish.is("tool-calls") || record.finish.is("unknown");

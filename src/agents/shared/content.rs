@@ -9,7 +9,7 @@ records! {
     Block<'a> {
         "type" => kind: Raw<'a>,
         "text" => text: Raw<'a>,
-        "id" => _id: Raw<'a>,
+        "id" | "tool_use_id" => id: Raw<'a>,
         "name" => name: Raw<'a>,
         "arguments" | "input" | "args" => arguments: Raw<'a>,
         /// Qwen Code and Goose keep a call's name and arguments further down.
@@ -44,12 +44,19 @@ impl<'a> Content<'a> {
     }
 
     pub fn tool_uses(&self) -> Vec<ToolUse<'a>> {
-        let calls = self.0.list.iter().filter(|block| block.is_call()).map(Block::innermost);
-        calls.filter_map(|call| Some(ToolUse { name: call.name.get()?, arguments: call.arguments })).collect()
+        let calls = self.0.list.iter().filter(|block| block.is_call()).map(|block| (block, block.innermost()));
+        calls
+            .filter_map(|(block, call)| {
+                let id = if block.id.is_set() { block.id } else { call.id };
+                Some(ToolUse { id, name: call.name.get()?, arguments: call.arguments })
+            })
+            .collect()
     }
 
-    pub fn result_count(&self) -> usize {
-        self.0.list.iter().filter(|block| block.kind.is("tool_result") || block.kind.is("toolResponse")).count()
+    /// The id of the call that each result is for.
+    pub fn results(&self) -> impl Iterator<Item = Raw<'a>> {
+        let is_result = |block: &&Block| block.kind.is("tool_result") || block.kind.is("toolResponse");
+        self.0.list.iter().filter(is_result).map(|block| block.id)
     }
 }
 

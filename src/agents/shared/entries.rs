@@ -13,6 +13,7 @@ use super::turns::{failure, report_reply, subagent_thread};
 use crate::ingest::json::{Count, Field, Raw, records};
 use crate::ingest::lines::finder;
 use crate::ingest::scan::End;
+use crate::ingest::tools::tool_result;
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
 use crate::model::sink::{Place, Sink};
@@ -43,6 +44,7 @@ records! {
     }
     Said<'a> {
         "role" => role: Raw<'a>,
+        "toolCallId" => call_id: Raw<'a>,
         "content" => content: Content<'a>,
         "api" => api: Raw<'a>,
         "provider" => provider: Raw<'a>,
@@ -220,7 +222,7 @@ impl Session {
         if said.role.is("user") {
             reading.sink.add_prompt(thread, at, || said.content.words());
         } else if said.role.is("toolResult") {
-            reading.sink.notice(thread, at, || Happening::ToolResult);
+            reading.sink.notice(thread, at, || tool_result(said.call_id));
         } else if said.role.is("assistant") {
             let message = said.message(entry.id, at, reading.client)?;
             if let Some(message) = message {

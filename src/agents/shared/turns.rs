@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 
 use crate::ingest::json::Raw;
-use crate::ingest::tools::tool_call;
+use crate::ingest::tools::{call_id, tool_call, tool_result};
 use crate::model::calendar::Timestamp;
+use crate::model::client::Need;
 use crate::model::message::Key;
 use crate::model::sink::Sink;
 use crate::model::timeline::Happening;
@@ -25,6 +26,8 @@ const ASKING_TOOLS: &[&str] = &[
 const LIMIT_WORDS: &[&str] = &["rate limit", "rate_limit", "ratelimit", "usage limit", "usage_limit", "quota"];
 
 pub struct ToolUse<'a> {
+    /// What its result names it by, where the log has that.
+    pub id: Raw<'a>,
     pub name: Cow<'a, str>,
     pub arguments: Raw<'a>,
 }
@@ -32,9 +35,9 @@ pub struct ToolUse<'a> {
 impl ToolUse<'_> {
     /// Notes the call, and the question that it may be.
     pub fn notice(&self, sink: &mut dyn Sink, thread: &str, at: Timestamp) {
-        sink.notice(thread, at, || tool_call(&self.name, self.arguments));
+        sink.notice(thread, at, || tool_call(call_id(self.id), &self.name, self.arguments));
         if ASKING_TOOLS.contains(&&*self.name) {
-            sink.notice(thread, at, || Happening::Question);
+            sink.notice(thread, at, || Happening::Asking(Need::Answer));
         }
     }
 }
@@ -48,9 +51,9 @@ pub fn report_reply(sink: &mut dyn Sink, thread: &str, at: Timestamp, message: O
     }
 }
 
-/// Reports the results of so many tool calls.
-pub fn report_results(sink: &mut dyn Sink, thread: &str, at: Timestamp, count: usize) {
-    (0..count).for_each(|_| sink.notice(thread, at, || Happening::ToolResult));
+/// Reports the results of the tool calls with these ids.
+pub fn report_results<'a>(sink: &mut dyn Sink, thread: &str, at: Timestamp, ids: impl Iterator<Item = Raw<'a>>) {
+    ids.for_each(|id| sink.notice(thread, at, || tool_result(id)));
 }
 
 /// The key that `Sink::add_running_total` gives to one of a counter's calls, for tying a timeline's tools to it.

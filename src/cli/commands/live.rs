@@ -3,16 +3,20 @@
 use anyhow::Result;
 
 use crate::agents;
-use crate::cli::settings::Settings;
+use crate::cli::settings::{Keeping, Settings};
 use crate::demo::Demo;
-use crate::ingest::Home;
 use crate::tui;
-use crate::tui::setup::{Notifications, Setup};
+use crate::tui::setup::Setup;
 
-pub(super) fn run(super::Setup { settings, demo, .. }: super::Setup, home: &Home) -> Result<()> {
+pub(super) fn run(super::Setup { settings, demo, .. }: super::Setup) -> Result<()> {
+    let mut setup = setup(&settings);
+    if demo.is_some() {
+        // Simulated sessions need nobody.
+        setup.alerts.states.clear();
+    }
     let allowances = demo.as_ref().map(Demo::allowances);
     let _writer = demo.map(Demo::keep_growing);
-    tui::run(setup(&settings, home), |mut publish| {
+    tui::run(setup, |mut publish| {
         settings.follow(move |mut snapshot| {
             if let (Ok(snapshot), Some(allowances)) = (&mut snapshot, allowances) {
                 allowances.add_to(snapshot, snapshot.taken_at);
@@ -22,9 +26,8 @@ pub(super) fn run(super::Setup { settings, demo, .. }: super::Setup, home: &Home
     })
 }
 
-pub fn setup(settings: &Settings, home: &Home) -> Setup {
+pub fn setup(settings: &Settings) -> Setup {
     let flags = settings.clone();
-    let is_rxvt = home.variable("TERM").is_some_and(|term| term.to_string_lossy().starts_with("rxvt"));
     Setup {
         zone: settings.zone.clone(),
         machine: settings.machine.clone(),
@@ -36,11 +39,9 @@ pub fn setup(settings: &Settings, home: &Home) -> Setup {
         subscriptions: settings.subscriptions.clone(),
         alerts: settings.alerts.clone(),
         alert_command: settings.alert_command.clone(),
-        alerts_folder: settings.history_path.with_file_name("alerts"),
-        notifications: Notifications {
-            needs_osc_777: is_rxvt || home.variable("VTE_VERSION").is_some(),
-            is_in_tmux: home.variable("TMUX").is_some(),
-        },
+        alerts_folder: (settings.history != Keeping::OffForTheseLogs)
+            .then(|| settings.history_path.with_file_name("alerts")),
+        desktop: settings.desktop.clone(),
         uses_mouse: settings.uses_mouse,
         uses_colour: settings.uses_colour,
     }

@@ -13,7 +13,7 @@ use crate::ingest::inventory::log_name;
 use crate::ingest::presence::Presence;
 use crate::ingest::tracker::Tracker;
 use crate::ledger::Ledger;
-use crate::meter::{self, Meter, Scope};
+use crate::meter::{Meter, Scope};
 use crate::model::calendar::{DAY_MS, Timestamp};
 use crate::model::text;
 use crate::report::{Format, Options, Report};
@@ -91,10 +91,13 @@ impl Loaded {
     pub fn add_states(&mut self, presence: &mut Presence) {
         let now = self.snapshot.taken_at;
         presence.look_at_clients(now);
+        if let Some(store) = self.meter.store() {
+            presence.note_recent_messages(store, &self.tracker.inventory, now);
+        }
         let last_message_at = |source: &Source| self.meter.store()?.log_named(&log_name(&source.path)).ok()??.last_at;
         let is_in_use = |source: &Source| last_message_at(source).is_none_or(|at| now.millis_since(at) < DAY_MS);
         presence.look_at_logs_in_use(&self.tracker.inventory, now, is_in_use);
-        meter::attach_evidence(&mut self.snapshot, presence, now);
+        self.meter.attach_evidence(&mut self.snapshot, presence, now);
     }
 
     pub fn report<'a>(&'a self, format: Format, options: &'a Options) -> Report<'a> {

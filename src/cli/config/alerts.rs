@@ -17,7 +17,7 @@ pub struct Alerts {
     month_usd: Option<Budget>,
     session_usd: Option<Budget>,
     limit_percent: Option<Percent>,
-    states: Vec<Kind>,
+    states: Option<Vec<Kind>>,
     command: Vec<String>,
 }
 
@@ -64,7 +64,10 @@ impl Alerts {
             month: usd(self.month_usd),
             session: usd(self.session_usd),
             limit_percent: self.limit_percent.map(|percent| percent.0),
-            states: self.states.clone(),
+            states: self
+                .states
+                .clone()
+                .unwrap_or_else(|| Kind::ALL.into_iter().filter(|kind| kind.needs_user()).collect()),
         }
     }
 }

@@ -41,6 +41,7 @@ const FIELDS: &[(&str, Field)] = &[
     ("waiting", Field::Count(Kind::Waiting)),
     ("repeating", Field::Count(Kind::Repeating)),
     ("limited", Field::Count(Kind::Limited)),
+    ("quiet", Field::Count(Kind::Quiet)),
     ("idle", Field::Count(Kind::Idle)),
     ("model", Field::Model),
     ("session", Field::Session),

@@ -3,9 +3,12 @@
 use crate::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
 use crate::model::message::{Marks, Message, Tokens};
 use crate::model::money::Usd;
+use crate::model::timeline::Remainder;
 use crate::prices::Price;
+use crate::tally::now::states::Kind;
 use crate::tally::profile::cache::uses_cache;
 use crate::tally::query::{self, Row};
+use crate::tally::snapshot::bundle::ThreadId;
 use crate::tally::snapshot::sum::Sum;
 use crate::tally::snapshot::{BundleId, Session, Snapshot, item};
 
@@ -60,7 +63,7 @@ impl Rate {
 fn measured_from(session: &Session, now: Timestamp) -> Option<Timestamp> {
     let earliest = now.plus(-RATE_MS);
     let Some(evidence) = &session.evidence else { return Some(earliest) };
-    evidence.state(now).filter(|state| state.kind.is_spending())?;
+    evidence.state(now).filter(|state| state.kind.is_spending() || state.kind == Kind::Quiet)?;
     Some(evidence.work_began().map_or(earliest, |began| began.max(earliest)))
 }
 
@@ -87,13 +90,18 @@ pub enum Cache {
     },
 }
 
-/// The context of a session's main thread after its last message.
+/// The context of a session's main thread after its last message or, while it runs, a compaction since.
 pub fn context(snapshot: &Snapshot, session: &Session, now: Timestamp) -> Option<Context> {
-    let last = item::last_before(
-        snapshot,
-        snapshot.bundles_of(session, crate::tally::snapshot::bundle::ThreadId::MAIN),
-        Timestamp::MAX,
-    )?;
+    let last = item::last_before(snapshot, snapshot.bundles_of(session, ThreadId::MAIN), Timestamp::MAX)?;
+    let compaction = session.evidence.as_ref().and_then(|evidence| evidence.main.as_ref()?.compaction);
+    if let Some((_, remainder)) = compaction.filter(|&(at, _)| at >= last.message.at) {
+        let tokens = match remainder {
+            Remainder::Context(tokens) => tokens,
+            Remainder::Conversation(tokens) => tokens.saturating_add(opening_tokens(snapshot, session)?),
+            Remainder::Unknown => return None,
+        };
+        return Some(Context { tokens, cache: None });
+    }
     if !last.message.is_one_call() || last.message.has(Marks::COMPACTION) {
         return None;
     }
@@ -112,4 +120,11 @@ pub fn context(snapshot: &Snapshot, session: &Session, now: Timestamp) -> Option
         }
     });
     Some(Context { tokens, cache })
+}
+
+/// About the size of the system prompt and the tools: the least that the first message of any bundle sent. The session's
+/// very first can be larger, if it was forked from a long conversation.
+fn opening_tokens(snapshot: &Snapshot, session: &Session) -> Option<u64> {
+    let firsts = snapshot.bundles_of(session, ThreadId::MAIN).filter_map(|id| snapshot.bundle(id).records().first());
+    firsts.map(|record| record.message.tokens.prompt()).min()
 }

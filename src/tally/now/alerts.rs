@@ -9,7 +9,6 @@ use crate::tally::query::{sum, sum_within};
 use crate::tally::snapshot::sum::Sum;
 use crate::tally::snapshot::{BundleId, Session, Snapshot};
 
-/// Each is off until it is set.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rules {
     pub hour: Option<Usd>,

@@ -1,12 +1,16 @@
 //! What each session is doing now. A state is worked out from the evidence and the clock whenever it is asked for, so
 //! that it lapses without anything being read.
 
+use serde::{Deserialize, Serialize};
+
 use super::activity::CLOCK_SLACK_MS;
-use crate::model::calendar::{SECOND_MS, Timestamp, Window};
-use crate::model::client::{Client, Liveness, Process, Status};
+use crate::model::calendar::{MINUTE_MS, SECOND_MS, Timestamp, Window};
+pub use crate::model::client::{Aside, Need};
+use crate::model::client::{Client, Liveness, Status};
 use crate::model::message::Key;
 use crate::model::text::Name;
-use crate::model::turn::{Evidence, LAPSE_MS, Phase, Turn};
+use crate::model::timeline::{Purpose, ToolCall};
+use crate::model::turn::{Evidence, LAPSE_MS, OpenCall, Phase, Subagent, Turn};
 use crate::tally::query::filter::Filter;
 use crate::tally::snapshot::{Session, Snapshot};
 
@@ -14,27 +18,34 @@ use crate::tally::snapshot::{Session, Snapshot};
 const REPEATS: usize = 5;
 /// A client writes its status and its log at about the same moment, in either order.
 const WRITING_SLACK_MS: i64 = 5 * SECOND_MS;
+/// How long a log alone shows that a tool runs. After that, the call may as well be waiting for an approval.
+const QUIET_IN_TOOL_MS: i64 = MINUTE_MS;
+/// The same for a model's reply, which can take minutes and needs nobody.
+const QUIET_IN_REPLY_MS: i64 = 5 * MINUTE_MS;
 
-/// In the order in which they are counted on the screen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
+/// The most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
-    Working,
     Waiting,
     Repeating,
     Limited,
+    Working,
+    /// Its turn has not ended, but nothing shows whether it works, waits or has died.
+    Quiet,
     Idle,
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [Self::Working, Self::Waiting, Self::Repeating, Self::Limited, Self::Idle];
+    pub const ALL: [Self; 6] = [Self::Waiting, Self::Repeating, Self::Limited, Self::Working, Self::Quiet, Self::Idle];
 
     pub fn name(self) -> &'static str {
         match self {
-            Self::Working => "working",
             Self::Waiting => "waiting",
             Self::Repeating => "repeating",
             Self::Limited => "limited",
+            Self::Working => "working",
+            Self::Quiet => "quiet",
             Self::Idle => "idle",
         }
     }
@@ -48,33 +59,84 @@ impl Kind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// It can hold the words of a command or a question. Only `without_words` may leave the user's screen.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct State {
     pub kind: Kind,
+    /// For a quiet session, the time of its last line.
     pub since: Timestamp,
     pub doing: Option<Doing>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Doing {
+    /// For a quiet session, the call that has had no result.
     Running {
-        tool: Name,
+        call: Call,
         since: Timestamp,
     },
     Repeating {
-        tool: Name,
+        call: Call,
         arguments: Key,
         count: usize,
     },
-    /// With what it waits for.
-    Waiting(&'static str),
+    /// With the call that asks, or that is to be approved, where the log has it.
+    Waiting {
+        need: Need,
+        call: Option<Call>,
+    },
+    Aside(Aside),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Call {
+    pub tool: Name,
+    /// The command, the question or the file. It can be empty.
+    pub subject: Name,
+    pub is_command: bool,
+}
+
+impl From<&ToolCall> for Call {
+    fn from(call: &ToolCall) -> Self {
+        Self { tool: call.name.clone(), subject: call.subject.clone(), is_command: call.purpose == Purpose::Command }
+    }
+}
+
+impl State {
+    /// Sorts the most urgent first: by kind, and then whoever has been in it longest.
+    pub fn urgency(&self) -> (Kind, Timestamp) {
+        (self.kind, self.since)
+    }
+
+    /// With the names of tools, but no command, question or file name.
+    pub fn without_words(mut self) -> Self {
+        match &mut self.doing {
+            Some(
+                Doing::Running { call, .. } | Doing::Repeating { call, .. } | Doing::Waiting { call: Some(call), .. },
+            ) => call.subject = Name::default(),
+            Some(Doing::Waiting { call: None, .. } | Doing::Aside(_)) | None => {}
+        }
+        self
+    }
+
+    fn waiting(since: Timestamp, need: Need, call: Option<&OpenCall>) -> Self {
+        let doing = Doing::Waiting { need, call: call.map(|open| (&open.call).into()) };
+        Self { kind: Kind::Waiting, since, doing: Some(doing) }
+    }
 }
 
 impl Doing {
+    /// The `doing` of reports, which holds none of the user's words.
     pub fn name(&self) -> &str {
         match self {
-            Self::Running { tool, .. } | Self::Repeating { tool, .. } => tool,
-            Self::Waiting(need) => need,
+            Self::Running { call, .. } | Self::Repeating { call, .. } => &call.tool,
+            Self::Waiting { need: Need::Permission, .. } => "permission",
+            Self::Waiting { need: Need::Answer | Need::Plan, .. } => "question",
+            Self::Waiting { need: Need::Input, .. } => "input",
+            Self::Aside(Aside::BackgroundCommand) => "background",
+            Self::Aside(Aside::Parked) => "parked",
+            Self::Aside(Aside::Menu) => "menu",
         }
     }
 }
@@ -82,66 +144,82 @@ impl Doing {
 impl Evidence {
     pub fn state(&self, now: Timestamp) -> Option<State> {
         match &self.client {
-            Some((client, Liveness::Alive)) => self.state_of_live(client, now),
+            Some((client, Liveness::Alive)) if let Some(status) = client.status => {
+                Some(self.state_by_status(status, client.status_since, now))
+            }
             Some((client, Liveness::Ended)) if !self.has_outlived(client) => None,
             _ => {
                 let last_at = self.turns().map(|turn| turn.last_at).max()?;
-                self.state_in_log(now).filter(|_| is_fresh(last_at, now))
+                let state =
+                    self.state_in_log(now).filter(|_| self.live_client().is_some() || is_fresh(last_at, now))?;
+                let patience_ms = if state.doing.is_some() { QUIET_IN_TOOL_MS } else { QUIET_IN_REPLY_MS };
+                let is_quiet = state.kind == Kind::Working && now.millis_since(last_at) >= patience_ms;
+                Some(if is_quiet { State { kind: Kind::Quiet, since: last_at, ..state } } else { state })
             }
         }
     }
 
-    /// The process, if it is known to be running.
-    pub fn process(&self) -> Option<&Process> {
-        self.client.as_ref().filter(|(_, liveness)| *liveness == Liveness::Alive).map(|(client, _)| &client.process)
-    }
-
     /// When the present stretch of work began, if that is known.
     pub fn work_began(&self) -> Option<Timestamp> {
-        match &self.client {
-            Some((client, Liveness::Alive)) if client.status == Some(Status::Busy) => Some(client.status_since),
-            _ => self.main.as_ref().filter(|turn| turn.is_start_seen).map(|turn| turn.since),
+        let busy = self.live_client().filter(|client| client.status == Some(Status::Busy));
+        // Granting a permission renews the status, so that comes last.
+        let by_client = busy.map(|client| client.prompted_at.unwrap_or(client.status_since));
+        self.main.as_ref().and_then(|turn| turn.began).or(by_client)
+    }
+
+    /// Takes what a pane's title says for the client's status. A title has no time, so the log supplies one.
+    pub fn set_status_from_title(&mut self, status: Status) {
+        let since = match status {
+            Status::Busy => self.turns().filter(|turn| turn.phase.is_within_turn()).map(|turn| turn.since).min(),
+            _ => {
+                let calling = self.turns().filter(|turn| !turn.open_calls.is_empty()).map(|turn| turn.last_at).min();
+                calling.or(self.turns().map(|turn| turn.last_at).max())
+            }
+        };
+        if let (Some((client, _)), Some(since)) = (&mut self.client, since) {
+            (client.status, client.status_since) = (Some(status), since);
         }
     }
 
-    fn turns(&self) -> impl Iterator<Item = &Turn> {
-        self.main.iter().chain(&self.subagents)
-    }
-
-    /// Whether the log went into a phase that the client never reported, and so is written by another.
+    /// Whether the log went into a phase after its client was gone, and so is written by another.
     fn has_outlived(&self, client: &Client) -> bool {
         let is_later = |turn: &Turn| turn.is_start_seen && turn.since > client.status_since.plus(WRITING_SLACK_MS);
-        client.status.is_some() && self.main.as_ref().is_some_and(is_later)
+        // A note without a status has only the time at which its process started.
+        let is_dated = client.status.is_some() || client.process.is_none();
+        is_dated && self.main.as_ref().is_some_and(is_later)
     }
 
-    fn state_of_live(&self, client: &Client, now: Timestamp) -> Option<State> {
-        let since = client.status_since;
-        let plainly = |kind| State { kind, since, doing: None };
-        let logged = self.state_in_log(now);
-        let Some(status) = &client.status else { return logged };
-        Some(match (status, logged) {
+    fn state_by_status(&self, status: Status, since: Timestamp, now: Timestamp) -> State {
+        match (status, self.state_in_log(now)) {
             (Status::Waiting(_), Some(asking @ State { kind: Kind::Waiting, .. })) => asking,
-            (Status::Waiting(need), _) => State { doing: Some(Doing::Waiting(need)), ..plainly(Kind::Waiting) },
-            (Status::Idle, Some(refused @ State { kind: Kind::Limited, .. })) => refused,
-            (Status::Idle, _) => plainly(Kind::Idle),
-            (Status::Busy, Some(State { kind: Kind::Working, doing, .. })) => State { doing, ..plainly(Kind::Working) },
+            (Status::Waiting(need), _) => State::waiting(since, need, self.call_held_up_at(since)),
+            (Status::Idle(_), Some(refused @ State { kind: Kind::Limited, .. })) => refused,
+            (Status::Idle(aside), _) => State { kind: Kind::Idle, since, doing: aside.map(Doing::Aside) },
+            (Status::Busy, Some(working @ State { kind: Kind::Working, .. })) => State { since, ..working },
             (Status::Busy, Some(looping @ State { kind: Kind::Repeating, .. })) => looping,
             (Status::Busy, Some(later)) if later.kind.needs_user() && later.since > since => later,
-            (Status::Busy, _) => plainly(Kind::Working),
-        })
+            (Status::Busy, _) => State { kind: Kind::Working, since, doing: None },
+        }
+    }
+
+    /// The call that a client asks about: the oldest open one, in the thread that stopped nearest to that moment.
+    fn call_held_up_at(&self, moment: Timestamp) -> Option<&OpenCall> {
+        let candidates = self.turns().filter_map(|turn| {
+            let call = turn.open_calls.iter().find(|open| open.call.purpose != Purpose::Delegation)?;
+            Some((turn.last_at.millis_since(moment).abs(), call))
+        });
+        candidates.min_by_key(|&(distance_ms, _)| distance_ms).map(|(_, call)| call)
     }
 
     fn state_in_log(&self, now: Timestamp) -> Option<State> {
         let main = self.main.as_ref();
         // A subagent's log need not say that it has finished, but the main thread then moves on.
-        let is_at_work = |turn: &&Turn| {
-            turn.phase == Phase::UnderWay
-                && is_fresh(turn.last_at, now)
-                && main.is_none_or(|main| turn.last_at > main.last_at)
+        let is_at_work = |Subagent { turn, is_open }: &&Subagent| {
+            let is_ahead = is_fresh(turn.last_at, now) && main.is_none_or(|main| turn.last_at > main.last_at);
+            turn.phase == Phase::UnderWay && (*is_open || is_ahead)
         };
-        let subagents = self.subagents.iter().filter(is_at_work).filter_map(state_of_turn);
-        let subagent = subagents.max_by_key(|state| state.kind == Kind::Repeating);
-        match (main.and_then(state_of_turn), subagent) {
+        let subagents = self.subagents.iter().filter(is_at_work).filter_map(|one| state_of_turn(&one.turn));
+        match (main.and_then(state_of_turn), subagents.min_by_key(State::urgency)) {
             (Some(own), _) if own.kind.needs_user() => Some(own),
             (Some(own), Some(subagent)) if own.kind == Kind::Working && subagent.kind == Kind::Working => Some(own),
             (own, subagent) => subagent.or(own),
@@ -155,17 +233,28 @@ fn is_fresh(last_at: Timestamp, now: Timestamp) -> bool {
 
 fn state_of_turn(turn: &Turn) -> Option<State> {
     let state = |kind, doing| Some(State { kind, since: turn.since, doing });
+    if let Some(approval) = turn.approvals.first() {
+        let call = turn.open_calls.iter().find(|open| open.call.id == approval.call);
+        return Some(State::waiting(approval.at, Need::Permission, call));
+    }
     match (turn.phase, &turn.streak) {
         (Phase::UnderWay, Some(streak)) if streak.count >= REPEATS => {
             let doing =
-                Doing::Repeating { tool: streak.tool.clone(), arguments: streak.arguments, count: streak.count };
+                Doing::Repeating { call: (&streak.call).into(), arguments: streak.call.arguments, count: streak.count };
             Some(State { kind: Kind::Repeating, since: streak.first_at, doing: Some(doing) })
         }
         (Phase::UnderWay, _) => {
-            let call = turn.open_calls.front();
-            state(Kind::Working, call.map(|call| Doing::Running { tool: call.tool.clone(), since: call.at }))
+            let running = |open: &OpenCall| Doing::Running { call: (&open.call).into(), since: open.at };
+            state(Kind::Working, turn.open_calls.first().map(running))
         }
-        (Phase::Asking, _) => state(Kind::Waiting, Some(Doing::Waiting("question"))),
+        // Calls are approved in their order, while a question is the last call that was logged.
+        (Phase::Asking(Need::Permission), _) => {
+            Some(State::waiting(turn.since, Need::Permission, turn.open_calls.first()))
+        }
+        (Phase::Asking(need), _) => {
+            let asking = turn.open_calls.last().filter(|open| open.call.purpose != Purpose::Command);
+            Some(State::waiting(turn.since, need, asking))
+        }
         (Phase::Over, _) => state(Kind::Idle, None),
         (Phase::Limited, _) => state(Kind::Limited, None),
         (Phase::Exited, _) => None,
@@ -181,13 +270,18 @@ pub fn running(snapshot: &Snapshot, now: Timestamp) -> impl Iterator<Item = (&Se
     snapshot.sessions.iter().filter_map(move |session| Some((session, of(session, now)?)))
 }
 
-/// The kind of each running session that a filter selects, whenever it last spent anything.
-pub fn kinds(snapshot: &Snapshot, filter: &Filter, now: Timestamp) -> Vec<Kind> {
+/// The running sessions that a filter selects, whenever they last spent anything. The most urgent comes first.
+pub fn by_urgency<'a>(snapshot: &'a Snapshot, filter: &Filter, now: Timestamp) -> Vec<(&'a Session, State)> {
     let mut all: Vec<(&Session, State)> = running(snapshot, now).collect();
     let undated = filter.over(Window::default());
     if !all.is_empty() && undated != Filter::default() {
         let selected = undated.select(snapshot);
         all.retain(|(session, _)| selected.iter().any(|id| session.bundles.contains(id)));
     }
-    all.into_iter().map(|(_, state)| state.kind).collect()
+    all.sort_by_key(|(_, state)| state.urgency());
+    all
+}
+
+pub fn kinds(snapshot: &Snapshot, filter: &Filter, now: Timestamp) -> Vec<Kind> {
+    by_urgency(snapshot, filter, now).into_iter().map(|(_, state)| state.kind).collect()
 }

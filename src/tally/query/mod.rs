@@ -226,6 +226,10 @@ pub fn group(snapshot: &Snapshot, bundles: &[BundleId], by: By) -> Vec<Row> {
         _ => Arc::ptr_eq(&snapshot.bundle(one).labels, &snapshot.bundle(next).labels),
     };
     for alike in snapshot.by_session(bundles).flat_map(|own| own.chunk_by(is_alike)) {
+        // A session that has had no reply yet has used no model.
+        if by == By::Model && snapshot.bundle(alike[0]).labels.model.id.is_empty() {
+            continue;
+        }
         let place = *places.entry(by.key(snapshot, alike[0])).or_insert_with_key(|key| {
             rows.push(Row { key: key.map(|&name| name.into()), sum: Sum::default(), bundles: Vec::new() });
             rows.len() - 1

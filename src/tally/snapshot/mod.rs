@@ -17,10 +17,11 @@ use self::session::{PricedSession, SessionTotal};
 use self::sum::Sum;
 use crate::history::Fault;
 use crate::model::calendar::{Day, Timestamp, Zone};
+use crate::model::client::Caption;
 use crate::model::limit::Limit;
 use crate::model::project::Project;
 use crate::model::team;
-use crate::model::text::Name;
+use crate::model::text::{self, Name};
 use crate::model::turn::Evidence;
 
 /// A bundle's index in its snapshot.
@@ -67,7 +68,7 @@ pub struct Session {
     /// `None` where no log names a folder.
     pub repository: Option<Arc<Project>>,
     pub bundles: Range<BundleId>,
-    /// What shows whether it runs, once `meter::attach_evidence` has looked. Most sessions have none.
+    /// What shows whether it runs, once `Meter::attach_evidence` has looked. Most sessions have none.
     pub evidence: Option<Box<Evidence>>,
 }
 
@@ -82,6 +83,11 @@ impl Deref for Session {
 impl Session {
     pub fn priced(&self) -> &Arc<PricedSession> {
         &self.priced
+    }
+
+    /// What its client would call it in a terminal's title.
+    pub fn caption(&self) -> Caption {
+        Caption { name: self.title.clone(), folder: self.folder.as_deref().map(|path| text::base_name(path).into()) }
     }
 
     pub fn project(&self) -> &str {

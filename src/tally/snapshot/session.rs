@@ -185,6 +185,26 @@ impl<'a> SessionPricer<'a> {
         })
     }
 
+    /// A session that runs but has had no reply yet. One empty bundle lets it be filtered and listed like any other.
+    pub fn without_messages(&mut self, agent: &str, id: Name, at: Timestamp, first_prompt: &Name) -> PricedSession {
+        let labels = self.labels(ThreadId::MAIN, Place::default(), None);
+        let nothing = Sum { first_at: at, last_at: at, ..Sum::default() };
+        let bundles = vec![Bundle::without_messages(labels, self.pricer.zone.day(at), &nothing)];
+        PricedSession {
+            agent: self.name(agent),
+            thread: NamedThread { id, role: None },
+            subagents: Vec::new(),
+            title: None,
+            folder: None,
+            is_gone: false,
+            stands_for: 1,
+            total: SessionTotal::of(&bundles),
+            own_bundles: bundles,
+            words: Arc::new(Words::beginning_with(first_prompt.clone())).into(),
+            asked: AtomicU8::default(),
+        }
+    }
+
     fn name(&mut self, text: &str) -> Name {
         self.names.entry(Key::of(text)).or_insert_with(|| text.into()).clone()
     }

@@ -38,6 +38,10 @@ impl fmt::Debug for Words {
 }
 
 impl Words {
+    pub(super) fn beginning_with(first_prompt: Name) -> Self {
+        Self { first_prompt: first_prompt.into(), ..Self::default() }
+    }
+
     fn found(&self) -> RwLockReadGuard<'_, Found> {
         self.found.read().unwrap_or_else(PoisonError::into_inner)
     }

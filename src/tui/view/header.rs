@@ -94,7 +94,7 @@ fn running(app: &App, urgent_rank: u8, calm_rank: u8) -> impl Iterator<Item = (u
             Kind::Repeating => urgent_rank + 1,
             Kind::Limited => urgent_rank + 2,
             Kind::Working => calm_rank,
-            Kind::Idle => calm_rank + 1,
+            Kind::Quiet | Kind::Idle => calm_rank + 1,
         };
         (rank, vec![count])
     })
