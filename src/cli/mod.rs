@@ -3,7 +3,6 @@
 pub mod ccusage;
 pub mod commands;
 pub mod config;
-mod dates;
 mod doctor;
 pub mod flags;
 mod progress;

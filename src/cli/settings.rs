@@ -8,7 +8,6 @@ use anyhow::{Context, Result};
 
 use crate::agents;
 use crate::cli::config::Config;
-use crate::cli::dates::Dates;
 use crate::cli::flags::Flags;
 use crate::cli::progress::Bar;
 use crate::history::export::UNNAMED_MACHINE;
@@ -20,7 +19,7 @@ use crate::ingest::tracker::Tracker;
 use crate::ingest::{Home, Root};
 use crate::ledger::Rules;
 use crate::meter::{Meter, Publisher, Scope};
-use crate::model::calendar::{Day, Period, Timestamp, Window, Zone};
+use crate::model::calendar::{Dates, Day, Period, Timestamp, Window, Zone};
 use crate::model::misuse::Misuse;
 use crate::model::project::{self, GivenNames};
 use crate::model::text::{self, Name};
@@ -46,7 +45,7 @@ pub struct Settings {
     pub prices_path: PathBuf,
     pub subscriptions: Plans,
     pub project_names: GivenNames,
-    pub currency: Option<Currency>,
+    pub currency: Currency,
     pub alerts: alerts::Rules,
     pub alert_command: Vec<String>,
     /// What the live view opens on, unless the flags give dates.
@@ -129,7 +128,7 @@ impl Settings {
                 session: flags.session.clone(),
                 ..Filter::default()
             },
-            dates: Dates { since: flags.since.clone(), until: flags.until.clone() },
+            dates: Dates::Typed { since: flags.since.clone(), until: flags.until.clone() },
         })
     }
 
@@ -140,7 +139,7 @@ impl Settings {
 
     /// What the flags select on a given day.
     pub fn filter(&self, today: Day) -> Filter {
-        self.filter.over(self.dates.window(today))
+        self.filter.over(self.dates.window(today, &self.zone))
     }
 
     /// The sessions that a snapshot needs for the flags' filters over some days.

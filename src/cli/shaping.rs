@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 
 use crate::model::calendar::Period;
 use crate::model::misuse::Misuse;
+use crate::present::currency::Currency;
 use crate::prices::{Model, Prices};
 use crate::report::groups::Subject;
 use crate::report::order::Order;
@@ -26,6 +27,9 @@ pub struct Shaping {
     /// Print a Markdown table
     #[arg(long, global = true, conflicts_with_all = ["json", "csv"])]
     pub markdown: bool,
+    /// Only these fields of the JSON rows, in this order, such as key,cost
+    #[arg(long, global = true, value_name = "FIELDS", value_delimiter = ',', conflicts_with = "json")]
+    pub columns: Vec<String>,
     /// Split each row by model
     #[arg(short, long, global = true)]
     pub breakdown: bool,
@@ -115,11 +119,13 @@ impl Shaping {
             (self.json, "--json", Kind::Json, "messages --json"),
             (self.csv, "--csv", Kind::Table, "messages --csv"),
             (self.markdown, "--markdown", Kind::Table, "projects --markdown"),
+            (!self.columns.is_empty(), "--columns", Kind::Sortable, "daily --columns day,cost"),
             (self.sort.is_some(), "--sort", Kind::Sortable, "sessions --sort cost"),
             (self.reverse, "--reverse", Kind::Sortable, "daily --reverse"),
             (self.last.is_some(), "--last", Kind::List, "daily --last 7"),
             (self.text, "--text", Kind::List, "prompts --text"),
             (self.by.is_some(), "--by", Kind::Blocks, "daily --by project"),
+            (self.breakdown, "--breakdown", Kind::Blocks, "daily --breakdown"),
             (self.price_as.is_some(), "--price-as", Kind::List, "models --price-as claude-haiku-4-5"),
             (self.compare, "--compare", Kind::Groups, "projects --since this-week --compare"),
         ];
@@ -169,9 +175,11 @@ impl Shaping {
         self.by.map(By::from).or(self.breakdown.then_some(By::Model))
     }
 
-    pub fn options(&self, prices: &Prices, comparison: Option<Comparison>) -> Result<Options> {
+    pub fn options(&self, prices: &Prices, currency: Currency, comparison: Option<Comparison>) -> Result<Options> {
         Ok(Options {
             comparison,
+            currency,
+            columns: self.columns.clone(),
             shows_words: self.text,
             price_as: self.price_as.as_deref().map(|name| model_to_price_as(prices, name)).transpose()?,
             order: Order { field: self.sort.clone(), is_reversed: self.reverse, last: self.last },

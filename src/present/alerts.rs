@@ -1,5 +1,6 @@
 //! What an alert says.
 
+use super::currency::Currency;
 use super::{allowances, spell};
 use crate::model::calendar::{Timestamp, Zone};
 use crate::tally::now::alerts::Alert;
@@ -9,7 +10,7 @@ use crate::tally::snapshot::Session;
 const TITLE_WIDTH: usize = 60;
 
 /// It starts with words of our own, so that no command can take a session's title for an option.
-pub fn message(alert: &Alert, zone: &Zone, now: Timestamp) -> String {
+pub fn message(alert: &Alert, zone: &Zone, currency: Currency, now: Timestamp) -> String {
     // An alert leaves the screen, so it never names a session by its first prompt. An id would tell nobody anything.
     let name = |session: &Session| {
         let place = session.repository.as_ref().map_or(&session.agent, |project| &project.name);
@@ -20,10 +21,14 @@ pub fn message(alert: &Alert, zone: &Zone, now: Timestamp) -> String {
     };
     match alert {
         Alert::Budget(budget) => {
-            format!("The {}'s budget is spent: {}", allowances::scope_name(budget.scope), allowances::spent_of(budget))
+            format!(
+                "The {}'s budget is spent: {}",
+                allowances::scope_name(budget.scope),
+                allowances::spent_of(budget, currency)
+            )
         }
         Alert::SessionBudget(session, budget) => {
-            format!("A session's budget is spent, {}: {}", allowances::spent_of(budget), name(session))
+            format!("A session's budget is spent, {}: {}", allowances::spent_of(budget, currency), name(session))
         }
         Alert::Limit(allowance) => {
             let limit = &allowance.latest;

@@ -1,5 +1,6 @@
 //! Limits and budgets, as words and as gauges.
 
+use super::currency::Currency;
 use super::{Line, Tone, at_least, spell};
 use crate::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp, Zone};
 use crate::model::limit::Limit;
@@ -89,13 +90,14 @@ pub fn scope_name(scope: Scope) -> &'static str {
 }
 
 /// `$41.20 of $50`
-pub fn spent_of(budget: &Budget) -> String {
-    let spent = at_least(&budget.spent, budget.spent.usd(), spell::dollars);
-    format!("{spent} of {}", spell::dollars(budget.allowed).trim_end_matches(".00"))
+pub fn spent_of(budget: &Budget, currency: Currency) -> String {
+    let spent = at_least(&budget.spent, budget.spent.usd(), currency);
+    format!("{spent} of {}", currency.cents(budget.allowed).trim_end_matches(".00"))
 }
 
 /// `day ━━━━━━━━── $41.20 of $50`. A short gauge is for a narrow pane, and gives only the share.
-pub fn budget_gauge(budget: &Budget, width: usize) -> Line {
-    let value = if width < 6 { format!("{:.0}%", (budget.share() * 100.0).floor()) } else { spent_of(budget) };
+pub fn budget_gauge(budget: &Budget, width: usize, currency: Currency) -> Line {
+    let value =
+        if width < 6 { format!("{:.0}%", (budget.share() * 100.0).floor()) } else { spent_of(budget, currency) };
     gauge(scope_name(budget.scope), budget.share(), width, value)
 }

@@ -1,23 +1,76 @@
 //! The audit in words and bars.
 
-use super::{Cell, Column, Line, Tone, amount, at_least, layout, wrap};
+use super::currency::{Currency, Precision};
+use super::field::Importance::{Essential, High, Low, Medium, VeryHigh};
+use super::field::{Field, FieldContext, Fields, Figures, Value, sums};
+use super::groups::{self, GroupKind};
+use super::{Amount, Cell, Line, Tone, at_least, layout, wrap};
 use crate::model::message::Tokens;
 use crate::model::money::Usd;
 use crate::present::spell;
-use crate::tally::query::By;
 use crate::tally::query::audit::Audit;
+use crate::tally::query::{By, Row};
 use crate::tally::snapshot::Health;
 use crate::tally::snapshot::sum::{Part, Sum};
 
-/// With their ranks.
-pub const MODEL_COLUMNS: [(Column, u8); 6] = [
-    (Column::name_of(By::Model), 0),
-    (Column::Messages, 4),
-    (Column::Undercounted, 3),
-    (Column::Output, 2),
-    (Column::Missed, 0),
-    (Column::MissedCost, 1),
-];
+/// Of a row that is one model.
+pub fn fields(cx: &FieldContext) -> Fields<Row> {
+    Fields::new([groups::key(GroupKind::By(By::Model))])
+        .and(sums::counts(cx))
+        .only_on_request(&["input", "cache_read", "cache_write", "tokens", "cost_usd"])
+        .change("messages", |field| field.importance(Low))
+        .change("output", |field| field.importance(High))
+        .and([
+            Field::of_sum_shown(
+                "undercounted_messages",
+                "UNDERCOUNTED",
+                |it, _| Value::Count(it.sum.undercounted.messages),
+                |it, _| if_undercounted(it, spell::grouped(it.sum.undercounted.messages)),
+            )
+            .importance(Medium),
+            missed_output().importance(Essential),
+            Field::of_sum("missed_share", "MISSED SHARE", |it, _| {
+                Value::share(it.sum.undercounted.tokens, it.sum.tokens.output)
+            }),
+            Field::of_sum_shown(
+                "missed_cost_usd",
+                "MISSED COST",
+                |it, _| Value::Amount(Amount::of(it.sum, it.sum.undercount_cost)),
+                |it, cx| {
+                    let missed = Amount::of(it.sum, it.sum.undercount_cost);
+                    if_undercounted(it, missed.cell(cx.currency, Precision::Cents).text)
+                },
+            )
+            .importance(VeryHigh),
+            Field::of_sum("every_line_cost_usd", "EVERY-LINE COST", |it, _| {
+                Value::Amount(Amount::of(it.sum, it.sum.every_line_cost))
+            }),
+            Field::of_sum("first_line_cost_usd", "FIRST-LINE COST", |it, _| {
+                Value::Amount(Amount::of(it.sum, it.sum.first_line_cost))
+            }),
+            Field::of_sum("unfinished_messages", "UNFINISHED", |it, _| Value::Count(it.sum.unfinished_messages)),
+        ])
+        .and(sums::frame())
+        .and(sums::doubts())
+        .and(sums::closing(cx))
+}
+
+/// The output that first lines miss.
+pub fn missed_output() -> Field<Row> {
+    Field::of_sum_shown(
+        "missed_output",
+        "MISSED",
+        |it, _| Value::Tokens(it.sum.undercounted.tokens),
+        |it, cx| {
+            let missed = it.sum.undercounted.tokens;
+            if_undercounted(it, format!("{} {:>4}", cx.tokens(missed), spell::share(missed, it.sum.tokens.output)))
+        },
+    )
+}
+
+fn if_undercounted(figures: Figures, text: String) -> Cell {
+    if figures.sum.undercounted.messages > 0 { Tone::Undercount.of(text) } else { Tone::Quiet.of("-") }
+}
 
 pub struct Way {
     key: &'static str,
@@ -48,8 +101,8 @@ pub fn headline(sum: &Sum) -> String {
 }
 
 /// What the audit found, the most telling first.
-pub fn findings(sum: &Sum) -> Vec<String> {
-    let cost = |usd| at_least(sum, usd, spell::dollars);
+pub fn findings(sum: &Sum, currency: Currency) -> Vec<String> {
+    let cost = |usd| at_least(sum, usd, currency);
     let too_high = match ratio(sum.every_line.total(), sum.tokens.total()) {
         Some(ratio) if sum.every_line.total() > sum.tokens.total() => format!(
             "Adding up every line would give {ratio:.2}× the tokens, and {} instead of {}.",
@@ -72,7 +125,7 @@ pub fn findings(sum: &Sum) -> Vec<String> {
 /// Their titles and ranks. All but the first hold numbers.
 pub const COMPARISON_COLUMNS: [(&str, u8); 8] = [
     ("COUNTING", 0),
-    ("INPUT", 4),
+    ("UNCACHED", 4),
     ("OUTPUT", 2),
     ("C.READ", 4),
     ("C.WRITE", 4),
@@ -81,22 +134,22 @@ pub const COMPARISON_COLUMNS: [(&str, u8); 8] = [
     ("COST", 0),
 ];
 
-pub fn comparison_rows(sum: &Sum, number: fn(u64) -> String) -> [Vec<Cell>; 3] {
+pub fn comparison_rows(sum: &Sum, number: fn(u64) -> String, currency: Currency) -> [Vec<Cell>; 3] {
     ways(sum).map(|way| {
         let mut texts = vec![way.label.into()];
         texts.extend(way.tokens.kinds().map(number));
         texts.push(number(way.tokens.total()));
         texts.push(times(way.tokens.total(), sum.tokens.total()));
-        texts.push(amount(sum, way.cost, spell::dollars).text);
+        texts.push(Amount::of(sum, way.cost).cell(currency, Precision::Cents).text);
         let tone = if way.key == "once" { Tone::Strong } else { Tone::Plain };
         texts.into_iter().map(|text| tone.of(text)).collect()
     })
 }
 
 /// The three ways side by side, by kind of token.
-pub fn comparison(sum: &Sum, width: usize) -> Vec<Line> {
+pub fn comparison(sum: &Sum, width: usize, currency: Currency) -> Vec<Line> {
     let mut rows = vec![COMPARISON_COLUMNS.map(|(title, _)| Tone::Strong.of(title)).to_vec()];
-    rows.extend(comparison_rows(sum, if width >= 110 { spell::grouped } else { spell::compact }));
+    rows.extend(comparison_rows(sum, if width >= 110 { spell::grouped } else { spell::compact }, currency));
     let kinds: Vec<_> = COMPARISON_COLUMNS.iter().enumerate().map(|(place, &(_, rank))| (rank, place > 0)).collect();
     layout::grid(&kinds, &rows, width)
 }
@@ -130,7 +183,7 @@ fn part(part: Part) -> String {
 }
 
 /// What the totals cannot include, and what cost nothing, each under its title.
-pub fn remark_sections(audit: &Audit, health: &Health) -> [(&'static str, Vec<String>); 2] {
+pub fn remark_sections(audit: &Audit, health: &Health, currency: Currency) -> [(&'static str, Vec<String>); 2] {
     let (sum, unlogged) = (&audit.totals, audit.unlogged);
     let mut unseen = vec![
         format!(
@@ -146,10 +199,10 @@ pub fn remark_sections(audit: &Audit, health: &Health) -> [(&'static str, Vec<St
     ];
     if unlogged.sessions > 0 {
         unseen.push(format!(
-            "Claude Code's own totals for {} exceed their logged messages ({}) by {} and {} tokens",
+            "the agents' own totals for {} exceed their logged messages ({}) by {} and {} tokens",
             spell::counted(unlogged.sessions, "session"),
-            spell::dollars(unlogged.logged_cost),
-            spell::dollars(unlogged.extra_cost),
+            currency.cents(unlogged.logged_cost),
+            currency.cents(unlogged.extra_cost),
             spell::grouped(unlogged.extra_tokens),
         ));
     }
@@ -163,9 +216,9 @@ pub fn remark_sections(audit: &Audit, health: &Health) -> [(&'static str, Vec<St
     [("What the logs cannot show (nothing is added for it)", unseen), ("Usage that cost nothing", zero_cost)]
 }
 
-pub fn remarks(audit: &Audit, health: &Health, width: usize) -> Vec<Line> {
+pub fn remarks(audit: &Audit, health: &Health, currency: Currency, width: usize) -> Vec<Line> {
     let mut lines = Vec::new();
-    for (title, sentences) in remark_sections(audit, health) {
+    for (title, sentences) in remark_sections(audit, health, currency) {
         lines.push(Line::new());
         lines.extend(wrap(title, Tone::Strong, 0, width));
         lines.extend(sentences.iter().flat_map(|sentence| wrap(sentence, Tone::Plain, 2, width)));

@@ -1,6 +1,7 @@
 //! How a cost has moved since the period before.
 
-use super::{Cell, Line, Tone, spell};
+use super::currency::Currency;
+use super::{Cell, Line, Tone};
 use crate::model::money::Usd;
 use crate::tally::snapshot::sum::{Pricing, Sum};
 
@@ -15,7 +16,7 @@ fn is_new(now: &Sum, earlier: &Sum) -> bool {
 }
 
 /// `+$4.10  +25%`, `-$0.30 -100%`, `+$2.00   new`, with `~` where part of either side has no price.
-pub fn cell(now: &Sum, earlier: &Sum) -> Cell {
+pub fn cell(now: &Sum, earlier: &Sum, currency: Currency) -> Cell {
     if difference(now, earlier).is_none() {
         return Tone::Unpriced.of("?");
     }
@@ -31,12 +32,12 @@ pub fn cell(now: &Sum, earlier: &Sum) -> Cell {
         part => format!("{sign}{:.0}%", part * 100.0),
     };
     let doubt = if now.unpriced.messages + earlier.unpriced.messages > 0 { "~" } else { "" };
-    tone.of(format!("{doubt}{sign}{} {share:>5}", spell::dollars(amount)))
+    tone.of(format!("{doubt}{sign}{} {share:>5}", currency.cents(amount)))
 }
 
 /// `+$4.10 +25% vs before`, for a line of text.
-pub fn phrase(now: &Sum, earlier: &Sum) -> Line {
-    let Cell { text, tone } = cell(now, earlier);
+pub fn phrase(now: &Sum, earlier: &Sum, currency: Currency) -> Line {
+    let Cell { text, tone } = cell(now, earlier, currency);
     let words: Vec<&str> = text.split_whitespace().collect();
     let ending = match words.last() {
         Some(&"new") => "",

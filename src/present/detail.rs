@@ -1,6 +1,7 @@
 //! One message with its cost worked out.
 
-use super::{Cell, Line, Tone, amount, layout, messages, wrap};
+use super::currency::{Currency, Precision};
+use super::{Amount, Cell, Line, Tone, layout, messages, wrap};
 use crate::model::message::{Marks, Message};
 use crate::model::money::Usd;
 use crate::present::spell;
@@ -9,18 +10,18 @@ use crate::prices::rates::{Rates, charge};
 use crate::tally::profile::causes::causes;
 use crate::tally::snapshot::item::Item;
 
-pub fn lines(item: Item, width: usize) -> Vec<Line> {
+pub fn lines(item: Item, width: usize, currency: Currency) -> Vec<Line> {
     let mut lines = Vec::new();
     let causes = causes(item);
     for cause in &causes {
-        let (cost, otherwise) = (spell::small_dollars(item.cost()), spell::small_dollars(cause.otherwise));
+        let [cost, otherwise] = [item.cost(), cause.otherwise].map(|usd| currency.spell(usd, Precision::Fine));
         lines.extend(wrap(&format!("Likely cause: {}", cause.reason), Tone::Warning, 0, width));
         let comparison =
             format!("{cost} instead of {otherwise} {} (inferred from the counts)", cause.reason.alternative());
         lines.extend(wrap(&comparison, Tone::Plain, 2, width));
     }
     lines.extend((!causes.is_empty()).then(Vec::new));
-    lines.extend(working(item, width));
+    lines.extend(working(item, width, currency));
     lines.push(Vec::new());
     lines.extend(messages::calls(item).flat_map(|call| wrap(&format!("→ {call}"), Tone::Plain, 0, width)));
     lines.extend(remarks(item).into_iter().flat_map(|(tone, remark)| wrap(&remark, tone, 0, width)));
@@ -33,8 +34,8 @@ pub fn per_million(rate: u64) -> String {
 }
 
 /// The same in the chosen currency, like the amounts that it is multiplied into.
-fn shown_per_million(rate: u64) -> String {
-    without_spare_zeros(&spell::dollars_to(charge(1_000_000, rate), 6))
+fn shown_per_million(rate: u64, currency: Currency) -> String {
+    without_spare_zeros(&currency.spell(charge(1_000_000, rate), Precision::Exact))
 }
 
 /// Of six decimals, two always stay.
@@ -43,11 +44,11 @@ fn without_spare_zeros(exact: &str) -> String {
     exact[..exact.trim_end_matches('0').len().max(cents)].into()
 }
 
-fn working(item: Item, width: usize) -> Vec<Line> {
+fn working(item: Item, width: usize, currency: Currency) -> Vec<Line> {
     let Message { tokens, cache_write_1h, web_searches, .. } = item.message;
     let rates = if let Price::Listed(rates) = item.price() { Some(rates) } else { None };
     let Rates { tokens: rate, cache_write_1h: hour_rate, search, .. } = rates.unwrap_or_default();
-    let exactly = |amount: Usd| spell::dollars_to(amount, 6);
+    let exactly = |amount: Usd| currency.spell(amount, Precision::Exact);
     let parts = [
         ("input", tokens.input, rate.input),
         ("cache read", tokens.cache_read, rate.cache_read),
@@ -59,9 +60,9 @@ fn working(item: Item, width: usize) -> Vec<Line> {
     let row = |(name, count, rate): (&str, u32, u64)| {
         let priced = |text: String| rates.map_or_else(Cell::default, |_| Tone::Plain.of(text));
         let unit = if name == "web searches" {
-            spell::dollars(charge(1, rate)) + " each"
+            currency.cents(charge(1, rate)) + " each"
         } else {
-            shown_per_million(rate) + "/M"
+            shown_per_million(rate, currency) + "/M"
         };
         vec![
             Tone::Plain.of(name),
@@ -76,7 +77,7 @@ fn working(item: Item, width: usize) -> Vec<Line> {
         Tone::Strong.of("total"),
         total,
         Cell::default(),
-        amount(&item.sum(), item.cost(), |usd| spell::dollars_to(usd, 6)),
+        Amount::cost_of(&item.sum()).cell(currency, Precision::Exact),
     ]);
     layout::grid(&[(0, false), (1, true), (2, true), (0, true)], &rows, width)
 }

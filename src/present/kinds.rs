@@ -29,7 +29,7 @@ pub fn of(sum: &Sum) -> [Kind; 4] {
 }
 
 /// `≥32.4k` where some message never got its final count.
-pub fn output(sum: &Sum, number: fn(u64) -> String) -> String {
+pub fn output(sum: &Sum, number: impl Fn(u64) -> String) -> String {
     let bound = if sum.unfinished_messages > 0 { "≥" } else { "" };
     format!("{bound}{}", number(sum.tokens.output))
 }

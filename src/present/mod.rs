@@ -2,12 +2,13 @@
 
 pub mod alerts;
 pub mod allowances;
+mod amount;
 pub mod audit;
 mod causes;
 pub mod change;
-mod column;
 pub mod currency;
 pub mod detail;
+pub mod field;
 pub mod groups;
 pub mod kinds;
 pub mod layout;
@@ -19,8 +20,7 @@ pub mod spell;
 pub mod standing;
 pub mod states;
 
-pub use self::column::{Column, Heading, NAME_WIDTH};
-use crate::model::money::Usd;
+pub use self::amount::{Amount, PARTLY_FREE, PARTLY_UNPRICED, at_least, cost, without_price};
 use crate::tally::snapshot::sum::{Pricing, Sum};
 
 /// What a piece of text means. The screen gives each tone a style; the words carry the meaning without it.
@@ -64,40 +64,6 @@ impl Tone {
 }
 
 pub type Line = Vec<Cell>;
-
-/// Says what the marks of `cost` mean.
-pub const PARTLY_FREE: &str = "* partly on a free or local route";
-pub const PARTLY_UNPRICED: &str = "≥ and ? some models have no known price";
-
-pub fn cost(sum: &Sum) -> Cell {
-    amount(sum, sum.usd(), spell::dollars)
-}
-
-/// An amount that stems from a sum. Listed, free, local and unpriced never look alike.
-pub fn amount(sum: &Sum, usd: Usd, spell: fn(Usd) -> String) -> Cell {
-    let mark = if sum.has_zero_cost_usage() { "*" } else { "" };
-    without_price(sum.pricing()).unwrap_or_else(|| Tone::Strong.of(at_least(sum, usd, spell) + mark))
-}
-
-/// What stands in place of an amount, if anything does.
-pub fn without_price(pricing: Pricing) -> Option<Cell> {
-    match pricing {
-        Pricing::Free => Some(Tone::FreeBadge.of("FREE")),
-        Pricing::Local => Some(Tone::FreeBadge.of("LOCAL")),
-        Pricing::Unpriced => Some(Tone::Unpriced.of("?")),
-        Pricing::Listed | Pricing::Mixed => None,
-    }
-}
-
-/// An amount that stems from a sum, as a number even where it is free, but never as if unpriced usage were.
-pub fn at_least(sum: &Sum, usd: Usd, spell: fn(Usd) -> String) -> String {
-    match spell(usd) {
-        spelled if sum.unpriced.messages == 0 => spelled,
-        _ if sum.pricing() == Pricing::Unpriced => "?".into(),
-        spelled if spelled.starts_with('<') => format!("≥{}", spell(Usd::ZERO)),
-        spelled => format!("≥{spelled}"),
-    }
-}
 
 /// Rows without a cost draw their tokens, in a tone of their own.
 pub fn chart_tone(sum: &Sum) -> Tone {

@@ -1,14 +1,17 @@
 //! The rows of a profile, and what was avoidable in it.
 
+use super::currency::{Currency, Precision};
+use super::field::Importance::{Essential, High, Low, Medium, VeryHigh, VeryLow};
+use super::field::{Audience, Field, FieldContext, Fields, Section, Value, Width, sums};
 use super::layout::{self, grid};
-use super::messages::{self, Style};
-use super::{Cell, Column, Line, Tone, amount, spell, wrap};
+use super::messages::{self, OfCall};
+use super::{Amount, Cell, Line, Tone, spell, wrap};
 use crate::model::money::Usd;
 use crate::tally::profile::avoidable::Avoidable;
 use crate::tally::profile::sources::{Addition, Source};
 use crate::tally::profile::{Profile, Saving, Share};
 use crate::tally::snapshot::item::Item;
-use crate::tally::snapshot::sum::Sum;
+use crate::tally::snapshot::sum::{Pricing, Sum};
 
 impl Source {
     pub fn label(&self) -> String {
@@ -42,29 +45,124 @@ impl Source {
     }
 }
 
-/// Every column of a source's row but the drawn ones. `totals` are those of the whole profile.
-pub fn cell((source, share): &(Source, Share), totals: &Sum, column: Column, number: fn(u64) -> String) -> Cell {
-    match column {
-        Column::Name(_) => Tone::Plain.of(source.label()),
-        Column::Added if share.added_tokens > 0 => Tone::Plain.of(number(share.added_tokens)),
-        Column::Billed => Tone::Plain.of(number(share.billed_tokens)),
-        Column::Cost => part_of(totals, share.cost, spell::dollars),
-        Column::Share if totals.has_listed_usage() => Tone::Quiet.of(spell::share_of_cost(share.cost, totals.usd())),
-        Column::Share => Tone::Quiet.of(spell::share(share.billed_tokens, totals.tokens.total())),
-        _ => Cell::default(),
+#[derive(Clone, Debug)]
+pub struct SourceRow {
+    pub source: Source,
+    pub share: Share,
+    pub cost: Amount,
+    /// Of the whole profile's cost, or of its tokens if it has none.
+    part_of_all: f64,
+}
+
+impl SourceRow {
+    /// Costliest first. `totals` are those of the whole profile.
+    pub fn all(profile: &Profile, by_server: bool, totals: &Sum) -> Vec<Self> {
+        let sources = if by_server { profile.by_server().sources() } else { profile.sources() };
+        sources.into_iter().map(|(source, share)| Self::new(source, share, totals)).collect()
+    }
+
+    pub fn total(rows: &[Self], totals: &Sum) -> Self {
+        let mut share = Share::default();
+        for row in rows {
+            share.add(row.share);
+        }
+        Self::new(Source::Unknown, share, totals)
+    }
+
+    fn new(source: Source, share: Share, totals: &Sum) -> Self {
+        let part_of_all = if totals.usd() > Usd::ZERO {
+            share.cost.dollars() / totals.usd().dollars()
+        } else {
+            share.billed_tokens as f64 / totals.tokens.total().max(1) as f64
+        };
+        Self { source, share, cost: part_of(totals, share), part_of_all }
     }
 }
 
-/// The same for one addition of a source. `item` is its message.
-pub fn addition_cell(addition: &Addition, item: Item, source: &Source, column: Column, style: Style) -> Cell {
-    match column {
-        Column::Name(_) => Tone::Plain.of(describe(addition, item, source)),
-        Column::Tokens => Tone::Plain.of((style.number)(addition.tokens)),
-        Column::Carried => Tone::Plain.of(spell::counted(addition.messages, "message")),
-        Column::Cost if addition.cost > Usd::ZERO => Tone::Strong.of(spell::small_dollars(addition.cost)),
-        Column::Cost => part_of(&item.sum(), addition.cost, spell::small_dollars),
-        column => messages::cell(item, column, style),
+/// What a share of some usage cost. That the usage is partly free is marked once, at its total.
+pub fn part_of(whole: &Sum, share: Share) -> Amount {
+    let pricing = match whole.pricing() {
+        _ if share.unpriced_tokens > 0 && share.unpriced_tokens == share.billed_tokens => Pricing::Unpriced,
+        pricing => pricing,
+    };
+    Amount { usd: share.cost, pricing, is_lower_bound: share.unpriced_tokens > 0, is_partly_free: false }
+}
+
+pub fn source_fields(cx: &FieldContext) -> Fields<SourceRow> {
+    type Own = Field<SourceRow>;
+    let converted = [
+        Own::new("cost", "COST", |row, cx| sums::converted(row.cost, cx))
+            .shown(|row, cx| row.cost.cell(cx.currency, Precision::Cents)),
+        Own::new("currency", "CURRENCY", |_, cx| sums::currency_code(cx)).width(Width::Whole),
+    ];
+    Fields::new([
+        Own::new("key", "WHERE IT WENT", |row, _| Value::text(row.source.to_string()))
+            .shown(|row, _| Tone::Plain.of(row.source.label()))
+            .section(Section::Name)
+            .importance(Essential)
+            .width(Width::NAME),
+        Own::new("added_tokens", "ADDED", |row, _| Value::Tokens(row.share.added_tokens))
+            .shown(|row, cx| match row.share.added_tokens {
+                0 => Cell::default(),
+                count => Tone::Plain.of(cx.tokens(count)),
+            })
+            .importance(Medium),
+        Own::new("tokens", "BILLED", |row, _| Value::Tokens(row.share.billed_tokens)).importance(VeryHigh),
+        Own::new("cost_usd", "COST", |row, _| Value::Amount(row.cost)).importance(Essential),
+        Own::new("share", "SHARE", |row, _| Value::Share(row.part_of_all))
+            .shown(|row, _| match row.cost.known() {
+                None if row.part_of_all == 0.0 => Cell::default(),
+                _ => Tone::Quiet.of(spell::percent(row.part_of_all)),
+            })
+            .audience(Audience::People)
+            .importance(High),
+    ])
+    .and(sums::frame())
+    .and_if(cx.currency != Currency::Dollars, converted)
+    .and([Own::new("cache_hit_rate", "CACHE HITS", |row, _| {
+        Value::share(row.share.cached_tokens, row.share.context_tokens)
+    })])
+}
+
+#[derive(Clone, Debug)]
+pub struct AdditionRow {
+    pub source: Source,
+    pub addition: Addition,
+}
+
+impl OfCall for AdditionRow {
+    fn item<'a>(&self, cx: &FieldContext<'a>) -> Item<'a> {
+        Item::new(cx.snapshot, self.addition.message)
     }
+}
+
+impl AdditionRow {
+    fn cost(&self, cx: &FieldContext) -> Amount {
+        let Addition { share, .. } = self.addition;
+        let amount = part_of(&self.item(cx).sum(), share);
+        // Later calls, on other models, can have paid for what a free or unpriced one added.
+        if share.cost > Usd::ZERO { Amount { pricing: Pricing::Listed, ..amount } } else { amount }
+    }
+}
+
+pub fn addition_fields() -> Fields<AdditionRow> {
+    type Own = Field<AdditionRow>;
+    Fields::new([
+        Own::new("key", "WHAT WAS ADDED", |row, cx| Value::text(describe(&row.addition, row.item(cx), &row.source)))
+            .section(Section::Name)
+            .importance(Essential)
+            .width(Width::SENTENCE),
+        messages::title().importance(Medium),
+        messages::author().importance(VeryLow),
+        messages::time().importance(Low),
+        Own::new("tokens", "TOKENS", |row, _| Value::Tokens(row.addition.tokens)).importance(VeryHigh),
+        Own::new("carried", "CARRIED", |row, _| Value::Count(row.addition.messages))
+            .shown(|row, _| Tone::Plain.of(spell::counted(row.addition.messages, "call")))
+            .importance(High),
+        Own::new("cost_usd", "COST", |row, cx| Value::Amount(row.cost(cx)))
+            .shown(|row, cx| row.cost(cx).cell(cx.currency, Precision::Fine))
+            .importance(Essential),
+    ])
 }
 
 fn describe(addition: &Addition, item: Item, source: &Source) -> String {
@@ -82,24 +180,19 @@ fn describe(addition: &Addition, item: Item, source: &Source) -> String {
     words.unwrap_or_else(|| source.label())
 }
 
-/// The marks of a sum that is partly free or unpriced stand once, at its total.
-pub fn part_of(whole: &Sum, cost: Usd, spell: fn(Usd) -> String) -> Cell {
-    if whole.has_listed_usage() { Tone::Strong.of(spell(cost)) } else { amount(whole, cost, spell) }
-}
-
 /// `94%`: how much of all context was read from a cache.
 pub fn cache_hits(totals: &Sum) -> String {
     spell::share(totals.tokens.cache_read, totals.tokens.prompt())
 }
 
-pub const AVOIDABLE_TITLES: [&str; 5] = ["WHAT WAS AVOIDABLE", "MSGS", "COST", "", "WHAT AVOIDS IT"];
+pub const AVOIDABLE_TITLES: [&str; 5] = ["WHAT WAS AVOIDABLE", "CALLS", "COST", "", "WHAT AVOIDS IT"];
 
 /// The cells under `AVOIDABLE_TITLES`.
-pub fn avoidable_cells(&(cause, saving): &(Avoidable, Saving), totals: &Sum) -> Vec<Cell> {
+pub fn avoidable_cells(&(cause, saving): &(Avoidable, Saving), totals: &Sum, currency: Currency) -> Vec<Cell> {
     vec![
         Tone::Warning.of(cause.label()),
         Tone::Plain.of(spell::grouped(saving.messages)),
-        Tone::Strong.of(spell::dollars(saving.cost)),
+        Tone::Strong.of(currency.cents(saving.cost)),
         Tone::Quiet.of(spell::share_of_cost(saving.cost, totals.usd())),
         Tone::Plain.of(cause.advice()),
     ]
@@ -107,7 +200,7 @@ pub fn avoidable_cells(&(cause, saving): &(Avoidable, Saving), totals: &Sum) -> 
 
 /// A heading and the costliest causes, as many as fit a height. Advice that has no room beside a cause goes below it,
 /// and gives way where not even one cause would fit with it.
-pub fn avoidable_lines(profile: &Profile, totals: &Sum, width: usize, height: usize) -> Vec<Line> {
+pub fn avoidable_lines(profile: &Profile, totals: &Sum, currency: Currency, width: usize, height: usize) -> Vec<Line> {
     let causes = profile.avoidable();
     if causes.is_empty() {
         let words = "No cache missed, and no context passed 200k tokens or paid a higher rate.";
@@ -119,7 +212,7 @@ pub fn avoidable_lines(profile: &Profile, totals: &Sum, width: usize, height: us
     }
     let titles = AVOIDABLE_TITLES.map(|title| Tone::Strong.of(title)).into();
     let rows: Vec<Vec<Cell>> =
-        [titles].into_iter().chain(causes.iter().map(|one| avoidable_cells(one, totals))).collect();
+        [titles].into_iter().chain(causes.iter().map(|one| avoidable_cells(one, totals, currency))).collect();
     let columns = [(0, false), (2, true), (0, true), (1, true), (3, false)];
     let beside = grid(&columns, &rows, usize::MAX);
     if beside.iter().all(|line| layout::width(line) <= width) {

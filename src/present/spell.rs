@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use unicode_truncate::UnicodeTruncateStr;
 use unicode_width::UnicodeWidthStr;
 
-use super::currency;
 use crate::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS};
 use crate::model::money::Usd;
 use crate::model::text::base_name;
@@ -49,41 +48,13 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
-/// `$4,323.10`, `<$0.01`
-pub fn dollars(amount: Usd) -> String {
-    dollars_to(amount, 2)
-}
-
-/// `$0.42`, `$3.7`, `$1,240`: two digits or more, for a rate or a scale.
-pub fn round_dollars(amount: Usd) -> String {
-    let (sign, value) = currency::shown(amount);
-    match value {
-        ..0.995 => dollars_to(amount, 2),
-        ..9.95 => dollars_to(amount, 1),
-        whole => format!("{sign}{}", grouped(whole.round() as u64)),
-    }
-}
-
-/// With a third decimal below a dollar, where single messages differ.
-pub fn small_dollars(amount: Usd) -> String {
-    dollars_to(amount, if amount.dollars() < 0.9995 { 3 } else { 2 })
-}
-
-/// In the chosen currency, with so many decimals. An amount too small to show never reads as zero.
-pub fn dollars_to(amount: Usd, places: usize) -> String {
-    let scale = 10u64.pow(places as u32);
-    let (sign, value) = currency::shown(amount);
-    let units = value * scale as f64;
-    if amount > Usd::ZERO && units < 0.5 {
-        return format!("<{sign}0.{:0places$}", 1);
-    }
-    let units = units.round() as u64;
-    format!("{sign}{}.{:0places$}", grouped(units / scale), units % scale)
+pub fn share(part: u64, whole: u64) -> String {
+    percent(part as f64 / whole.max(1) as f64)
 }
 
 /// `14%`, `0.3%`. Neither a small share nor nearly all is rounded to its end of the scale.
-pub fn share(part: u64, whole: u64) -> String {
-    match part as f64 * 100.0 / whole.max(1) as f64 {
+pub fn percent(share: f64) -> String {
+    match share * 100.0 {
         0.0 => "0%".into(),
         ..0.1 => "<0.1%".into(),
         percent @ ..0.95 => format!("{percent:.1}%"),
@@ -159,13 +130,6 @@ mod tests {
     fn numbers_round_into_the_next_unit() {
         let spelled = [999, 1000, 32_440, 99_960, 999_499, 999_500, u64::MAX].map(compact);
         assert_eq!(spelled, ["999", "1.0k", "32.4k", "100k", "999k", "1.0M", "18.4E"]);
-    }
-
-    #[test]
-    fn small_amounts_never_read_as_zero() {
-        let spelled = [0.0, 0.0004, 0.0534, 4323.1].map(Usd::from_dollars);
-        assert_eq!(spelled.map(dollars), ["$0.00", "<$0.01", "$0.05", "$4,323.10"]);
-        assert_eq!(spelled.map(small_dollars), ["$0.000", "<$0.001", "$0.053", "$4,323.10"]);
     }
 
     #[test]

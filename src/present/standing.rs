@@ -1,6 +1,7 @@
 //! Phrases for where things stand now, which the header and the status lines share.
 
-use super::{Cell, Line, Tone, at_least, cost, spell};
+use super::currency::{Currency, Precision};
+use super::{Amount, Cell, Line, Tone, at_least, cost, spell};
 use crate::model::money::Usd;
 use crate::tally::now::activity::Rate;
 use crate::tally::query::subscriptions::Worth;
@@ -8,25 +9,25 @@ use crate::tally::snapshot::Health;
 use crate::tally::snapshot::sum::{Pricing, Sum};
 
 /// `today $41.20`
-pub fn spent(label: &str, sum: &Sum) -> Line {
-    vec![Tone::Quiet.of(format!("{label} ")), cost(sum)]
+pub fn spent(label: &str, sum: &Sum, currency: Currency) -> Line {
+    vec![Tone::Quiet.of(format!("{label} ")), cost(sum, currency)]
 }
 
 /// `+$3.10 unlogged`, where an agent's own total shows calls that no line records.
-pub fn unlogged(sum: &Sum) -> Option<Line> {
+pub fn unlogged(sum: &Sum, currency: Currency) -> Option<Line> {
     let cost = sum.unlogged.known_cost().filter(|&cost| cost > Usd::ZERO)?;
-    Some(vec![Tone::Plain.of(format!("+{}", spell::dollars(cost))), Tone::Quiet.of(" unlogged")])
+    Some(vec![Tone::Plain.of(format!("+{}", currency.cents(cost))), Tone::Quiet.of(" unlogged")])
 }
 
 /// `$11.20/h`
-pub fn rate(rate: &Rate, spell: fn(Usd) -> String) -> Cell {
+pub fn rate(rate: &Rate, currency: Currency, precision: Precision) -> Cell {
     let tone = if rate.is_spending() { Tone::Rate } else { Tone::Quiet };
-    tone.of(at_least(&rate.recent, rate.per_hour(), spell) + "/h")
+    tone.of(Amount::of(&rate.recent, rate.per_hour()).at_least(currency, precision) + "/h")
 }
 
 /// `$1,240.00 for $200.00 (6.2×)`
-pub fn worth(Worth { fee, usage, is_cut }: &Worth) -> String {
-    let words = format!("{} for {}", at_least(usage, usage.usd(), spell::dollars), spell::dollars(*fee));
+pub fn worth(Worth { fee, usage, is_cut }: &Worth, currency: Currency) -> String {
+    let words = format!("{} for {}", at_least(usage, usage.usd(), currency), currency.cents(*fee));
     if *is_cut {
         return words + " (some days)";
     }

@@ -6,48 +6,18 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Report;
-use super::amounts::{Amounts, priced};
-use super::data::Dollars;
-use super::table::{OwnColumn, sum_cell, totals_cell, write_lines};
-use crate::present::audit::{self as words, MODEL_COLUMNS, Way, ratio};
-use crate::present::{self, Column, Tone, spell};
-use crate::tally::query;
+use super::data::{Dollars, Object, priced};
+use super::table::{OwnColumn, write_lines};
+use crate::present::audit::{self as words, Way, ratio};
+use crate::present::field::{Field, Figures, sums};
+use crate::present::{self, Tone, spell};
 use crate::tally::query::audit::{Audit, audit};
+use crate::tally::query::{GroupKey, Row};
 use crate::tally::snapshot::sum::{Part, Sum};
 
-#[derive(Default, Serialize)]
-struct Row {
-    key: String,
-    #[serde(flatten)]
-    amounts: Amounts,
-    undercounted_messages: u64,
-    missed_output: u64,
-    missed_share: Option<f64>,
-    missed_cost_usd: Option<Dollars>,
-    every_line_cost_usd: Option<Dollars>,
-    first_line_cost_usd: Option<Dollars>,
-    unfinished_messages: u64,
-}
-
-impl Row {
-    fn of(query::Row { key, sum, .. }: &query::Row) -> Self {
-        Self {
-            key: key.to_string(),
-            amounts: Amounts::of(sum),
-            undercounted_messages: sum.undercounted.messages,
-            missed_output: sum.undercounted.tokens,
-            missed_share: ratio(sum.undercounted.tokens, sum.tokens.output),
-            missed_cost_usd: priced(sum, sum.undercount_cost),
-            every_line_cost_usd: priced(sum, sum.every_line_cost),
-            first_line_cost_usd: priced(sum, sum.first_line_cost),
-            unfinished_messages: sum.unfinished_messages,
-        }
-    }
-}
-
 #[derive(Serialize)]
-struct Head {
-    totals: Amounts,
+struct Head<'a> {
+    totals: Object<'a>,
     counted: Ways,
     repeated_line_share: Option<f64>,
     unfinished_messages: u64,
@@ -85,8 +55,8 @@ struct Unlogged {
     tokens: u64,
 }
 
-impl Head {
-    fn of(Audit { totals, unlogged, .. }: &Audit) -> Self {
+impl<'a> Head<'a> {
+    fn of(report: Report<'a>, Audit { totals, unlogged, .. }: &Audit) -> Self {
         let [every_line, first_line, once] = words::ways(totals).map(|Way { tokens, cost, .. }| Counted {
             input: tokens.input,
             output: tokens.output,
@@ -97,8 +67,9 @@ impl Head {
             tokens_ratio: ratio(tokens.total(), totals.tokens.total()),
             output_ratio: ratio(tokens.output, totals.tokens.output),
         });
+        let cx = report.context();
         Self {
-            totals: Amounts::of(totals),
+            totals: report.totals(&sums::all(&cx), Figures::of(totals)).totals,
             counted: Ways { every_line, first_line, once },
             repeated_line_share: ratio(words::repeated_lines(totals), totals.lines),
             unfinished_messages: totals.unfinished_messages,
@@ -117,32 +88,35 @@ impl Head {
 }
 
 pub fn write(report: Report, out: &mut dyn Write) -> Result<()> {
+    let cx = report.context();
+    let fields = words::fields(&cx);
+    let columns = report.columns(&fields)?;
     let mut audit = audit(report.snapshot, &report.filter.select(report.snapshot));
-    report.options.order.arrange(&mut audit.models, &Row::default(), Row::of)?;
+    report.options.order.arrange(&mut audit.models, &fields, |field, row| field.sort_key(row, &cx))?;
     if report.is_table() {
-        return Ok(write_text(report, &audit, out)?);
+        return Ok(write_text(report, &columns, &audit, out)?);
     }
-    Ok(report.write_rows(out, Head::of(&audit), &Row::default(), audit.models.iter().map(Row::of))?)
+    Ok(report.write_rows(out, Head::of(report, &audit), &columns, audit.models.iter())?)
 }
 
-fn write_text(report: Report, audit: &Audit, out: &mut dyn Write) -> io::Result<()> {
-    let totals = &audit.totals;
+fn write_text(report: Report, models: &[&Field<Row>], audit: &Audit, out: &mut dyn Write) -> io::Result<()> {
+    let (totals, currency) = (&audit.totals, report.options.currency);
     report.write_heading(out, "Audit")?;
-    write_list(report, &words::findings(totals), 0, out)?;
+    write_list(report, &words::findings(totals, currency), 0, out)?;
     writeln!(out)?;
     if report.is_markdown() {
         let column = |&(title, _): &(&'static str, u8)| OwnColumn::number(title, 0);
         let mut columns: Vec<_> = words::COMPARISON_COLUMNS.iter().map(column).collect();
         columns[0] = OwnColumn::text(words::COMPARISON_COLUMNS[0].0, 0);
-        report.write_grid(out, &columns, words::comparison_rows(totals, spell::grouped))?;
+        report.write_grid(out, &columns, words::comparison_rows(totals, spell::grouped, currency))?;
     } else {
-        write_lines(out, words::comparison(totals, report.width()))?;
+        write_lines(out, words::comparison(totals, report.width(), currency))?;
         writeln!(out)?;
         write_lines(out, words::bars(totals, report.width()))?;
     }
     write_title(report, "Output that first lines miss", out)?;
-    write_models(report, audit, out)?;
-    for (title, sentences) in words::remark_sections(audit, &report.snapshot.health) {
+    write_models(report, models, audit, out)?;
+    for (title, sentences) in words::remark_sections(audit, &report.snapshot.health, currency) {
         write_title(report, title, out)?;
         write_list(report, &sentences, 2, out)?;
     }
@@ -152,19 +126,16 @@ fn write_text(report: Report, audit: &Audit, out: &mut dyn Write) -> io::Result<
     report.write_footnotes(out, &unsaid, None)
 }
 
-/// The models that miss nothing share a row.
-fn write_models(report: Report, audit: &Audit, out: &mut dyn Write) -> io::Result<()> {
-    let (missing, exact): (Vec<_>, Vec<_>) = audit.models.iter().partition(|row| row.sum.undercounted.messages > 0);
-    let mut rows: Vec<(String, Sum)> = missing.iter().map(|row| (row.key.to_string(), row.sum)).collect();
-    if !exact.is_empty() {
-        let noun = if missing.is_empty() { "model" } else { "other model" };
-        rows.push((spell::counted(exact.len() as u64, noun), exact.iter().map(|row| &row.sum).collect()));
+/// In the usual columns, the models that miss nothing share a row.
+fn write_models(report: Report, columns: &[&Field<Row>], audit: &Audit, out: &mut dyn Write) -> io::Result<()> {
+    let has_own_row = |row: &Row| row.sum.undercounted.messages > 0 || report.has_chosen_columns();
+    let (mut rows, exact): (Vec<_>, Vec<_>) = audit.models.iter().cloned().partition(has_own_row);
+    if let Some(first) = exact.first() {
+        let name = spell::counted(exact.len() as u64, if rows.is_empty() { "model" } else { "other model" });
+        let sum = exact.iter().map(|row| &row.sum).collect();
+        rows.push(Row::new(GroupKey::Model(name.into()), sum, first.bundles.clone()));
     }
-    report.write_table(out, &MODEL_COLUMNS, rows.len() + 1, |line, column, number| match (rows.get(line), column) {
-        (Some((name, _)), Column::Name(_)) => Tone::Plain.of(name),
-        (Some((_, sum)), column) => sum_cell(sum, column, number),
-        (None, column) => totals_cell(&audit.totals, column, number),
-    })
+    report.write_table(out, &report.context(), columns, rows.len(), |place| &rows[place], Figures::of(&audit.totals))
 }
 
 fn write_title(report: Report, title: &str, out: &mut dyn Write) -> io::Result<()> {

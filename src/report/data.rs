@@ -1,32 +1,52 @@
-//! Writes any serialisable row as JSON or CSV.
-//!
-//! Both formats come from serde_json's serialiser, each through a formatter of its own, so they cannot disagree on a
-//! name or a number. A row for CSV is a struct of plain values, and of other such structs that it flattens.
+//! Writes rows as JSON or CSV.
 
 use std::cell::Cell;
-use std::fmt::Display;
+use std::fmt::{self, Display, Write as _};
 use std::io::{self, BufWriter, Write};
 
 use serde::{Serialize, Serializer};
-use serde_json::ser::{CharEscape, Formatter};
+use serde_json::ser::Formatter;
 
 use crate::model::money::Usd;
+use crate::present::Amount;
+use crate::present::field::{Field, FieldContext, Value};
+use crate::tally::snapshot::sum::Sum;
 
-/// The columns that 0.2.0 did not have. They go after all others, so that scripts which count columns keep working.
-const LATER_COLUMNS: &[&str] = &[
-    "unlogged_tokens",
-    "unlogged_usd",
-    "estimated_messages",
-    "unexplained_usd",
-    "unexplained_tokens",
-    "state",
-    "doing",
-    "state_since",
-    "tools",
-    "prompt_time",
-    "cost",
-    "currency",
-];
+/// The values of a row, each under its name.
+pub struct Object<'a>(pub Vec<(&'static str, Value<'a>)>);
+
+impl<'a> Object<'a> {
+    pub fn of<R>(columns: &[&Field<R>], row: &R, cx: &FieldContext<'a>) -> Self {
+        Self(columns.iter().map(|field| (field.column.name, field.value(row, cx))).collect())
+    }
+}
+
+impl Serialize for Object<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
+    }
+}
+
+impl Serialize for Value<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => serializer.serialize_none(),
+            Self::Text(text) => serializer.serialize_str(text),
+            Self::Flag(flag) => flag.serialize(serializer),
+            Self::Count(count) | Self::Tokens(count) => count.serialize(serializer),
+            Self::Difference(count) => count.serialize(serializer),
+            Self::Millis(millis) => millis.serialize(serializer),
+            Self::Amount(amount) => amount.known().map(Dollars).serialize(serializer),
+            Self::Dollars(float) | Self::Share(float) => float.serialize(serializer),
+            Self::Time(at) => serializer.collect_str(at),
+        }
+    }
+}
+
+/// An amount that stems from a sum, or null when nothing in the sum has a price.
+pub fn priced(sum: &Sum, amount: Usd) -> Option<Dollars> {
+    Amount::of(sum, amount).known().map(Dollars)
+}
 
 /// An amount that is written digit for digit, which a float could not be.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,7 +54,7 @@ pub struct Dollars(pub Usd);
 
 impl Serialize for Dollars {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        // serde has no decimals. Both formatters take bytes for a number that is already spelled.
+        // serde has no decimals. The formatter takes bytes for a number that is already spelled.
         serializer.serialize_bytes(self.0.to_string().as_bytes())
     }
 }
@@ -49,9 +69,9 @@ impl<T: Display> Serialize for Shown<T> {
     }
 }
 
-fn write_decimal<W: Write + ?Sized>(out: &mut W, value: f64) -> io::Result<()> {
+fn decimal(value: f64) -> impl Display {
     // Adding zero drops the sign of a difference that rounds to nothing.
-    write!(out, "{:.6}", (value * 1e6).round() / 1e6 + 0.0)
+    fmt::from_fn(move |out| write!(out, "{:.6}", (value * 1e6).round() / 1e6 + 0.0))
 }
 
 /// Writes the fields of `head`, and then each row as it comes, so that a long report is never held whole.
@@ -131,7 +151,7 @@ impl Formatter for RowPerLine {
     }
 
     fn write_f64<W: Write + ?Sized>(&mut self, out: &mut W, value: f64) -> io::Result<()> {
-        write_decimal(out, value)
+        write!(out, "{}", decimal(value))
     }
 
     fn write_byte_array<W: Write + ?Sized>(&mut self, out: &mut W, digits: &[u8]) -> io::Result<()> {
@@ -139,41 +159,45 @@ impl Formatter for RowPerLine {
     }
 }
 
-/// `blank` gives the header. `frame` is added to every row, since CSV has no other place for what holds for all.
-pub fn write_csv<R: Serialize>(
+pub fn write_csv<'a, R>(
     out: &mut dyn Write,
-    frame: impl Serialize,
-    blank: &R,
-    rows: impl Iterator<Item = R>,
+    columns: &[&Field<R>],
+    rows: impl Iterator<Item = Object<'a>>,
 ) -> io::Result<()> {
-    let names = [names(blank)?, names(&frame)?].concat();
-    let mut order: Vec<usize> = (0..names.len()).collect();
-    order.sort_by_key(|&column| LATER_COLUMNS.iter().position(|later| *later == names[column]));
-
     let mut writer = csv::Writer::from_writer(out);
-    writer.write_record(order.iter().map(|&column| &names[column])).map_err(plain_error)?;
-    let frame = Cells::of(&frame)?;
-    let frame: Vec<Value> = frame.values().collect();
-    let mut cells = Cells::default();
+    writer.write_record(columns.iter().map(|field| field.column.name)).map_err(plain_error)?;
+    let mut cell = String::new();
     for row in rows {
-        cells.fill(&row, Names::Dropped)?;
-        let mut values = Vec::with_capacity(names.len());
-        values.extend(cells.values());
-        values.extend(&frame);
-        for &column in &order {
-            match values[column] {
-                // A spreadsheet would run text that starts like a formula.
-                Value::Text(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => {
-                    writer.write_field(format!("'{text}"))
-                }
-                Value::Text(text) => writer.write_field(text),
-                Value::Bare(bytes) => writer.write_field(bytes),
-            }
-            .map_err(plain_error)?;
+        for (_, value) in &row.0 {
+            cell.clear();
+            spell_for_csv(value, &mut cell).map_err(io::Error::other)?;
+            writer.write_field(&cell).map_err(plain_error)?;
         }
         writer.write_record(None::<&[u8]>).map_err(plain_error)?;
     }
     writer.flush()
+}
+
+fn spell_for_csv(value: &Value, cell: &mut String) -> fmt::Result {
+    match value {
+        Value::Null => Ok(()),
+        Value::Text(text) => {
+            // A terminal would obey a control character.
+            cell.extend(text.chars().map(|letter| if letter < ' ' { ' ' } else { letter }));
+            // A spreadsheet would run text that starts like a formula.
+            if cell.trim_start().starts_with(['=', '+', '-', '@']) {
+                cell.insert(0, '\'');
+            }
+            Ok(())
+        }
+        Value::Flag(flag) => write!(cell, "{flag}"),
+        Value::Count(count) | Value::Tokens(count) => write!(cell, "{count}"),
+        Value::Difference(count) => write!(cell, "{count}"),
+        Value::Millis(millis) => write!(cell, "{millis}"),
+        Value::Amount(amount) => amount.known().map_or(Ok(()), |usd| write!(cell, "{usd}")),
+        Value::Dollars(float) | Value::Share(float) => write!(cell, "{}", decimal(*float)),
+        Value::Time(at) => write!(cell, "{at}"),
+    }
 }
 
 /// The conversion that the csv crate offers would hide a closed pipe.
@@ -181,130 +205,5 @@ fn plain_error(error: csv::Error) -> io::Error {
     match error.into_kind() {
         csv::ErrorKind::Io(error) => error,
         other => io::Error::other(format!("{other:?}")),
-    }
-}
-
-/// The names of a row's fields.
-pub fn names(row: &impl Serialize) -> io::Result<Vec<String>> {
-    let mut cells = Cells::default();
-    cells.fill(row, Names::Kept)?;
-    let name = |value| match value {
-        Value::Text(name) => name.to_owned(),
-        Value::Bare(_) => String::new(),
-    };
-    Ok(cells.values().step_by(2).map(name).collect())
-}
-
-#[derive(Clone, Copy)]
-pub enum Value<'a> {
-    Text(&'a str),
-    /// A number, `true` or `false` as JSON spells it, or nothing for null.
-    Bare(&'a [u8]),
-}
-
-/// UTF-8 uses neither of these bytes.
-const STARTS_TEXT: u8 = 0xfe;
-const ENDS_CELL: u8 = 0xff;
-
-/// The values of one row, in a buffer that can serve the next.
-#[derive(Default)]
-pub struct Cells(Vec<u8>);
-
-impl Cells {
-    pub fn of(row: &impl Serialize) -> io::Result<Self> {
-        let mut cells = Self(Vec::with_capacity(512));
-        cells.fill(row, Names::Dropped)?;
-        Ok(cells)
-    }
-
-    fn fill(&mut self, row: &impl Serialize, names: Names) -> io::Result<()> {
-        self.0.clear();
-        let formatter = Flat { names, is_muted: false };
-        Ok(row.serialize(&mut serde_json::Serializer::with_formatter(&mut self.0, formatter))?)
-    }
-
-    pub fn values(&self) -> impl Iterator<Item = Value<'_>> {
-        self.0.split_inclusive(|&byte| byte == ENDS_CELL).map(|cell| match &cell[..cell.len() - 1] {
-            [STARTS_TEXT, text @ ..] => Value::Text(str::from_utf8(text).unwrap_or_default()),
-            bare => Value::Bare(bare),
-        })
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Names {
-    /// Each as a cell before its value.
-    Kept,
-    Dropped,
-}
-
-/// Writes the bytes of `Cells`.
-struct Flat {
-    names: Names,
-    /// Within a name that is dropped.
-    is_muted: bool,
-}
-
-impl Flat {
-    fn put<W: Write + ?Sized>(&self, out: &mut W, bytes: &[u8]) -> io::Result<()> {
-        if self.is_muted { Ok(()) } else { out.write_all(bytes) }
-    }
-}
-
-impl Formatter for Flat {
-    fn begin_object<W: Write + ?Sized>(&mut self, _: &mut W) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn end_object<W: Write + ?Sized>(&mut self, _: &mut W) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn begin_object_key<W: Write + ?Sized>(&mut self, _: &mut W, _: bool) -> io::Result<()> {
-        self.is_muted = self.names == Names::Dropped;
-        Ok(())
-    }
-
-    fn begin_object_value<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
-        self.put(out, &[ENDS_CELL])?;
-        self.is_muted = false;
-        Ok(())
-    }
-
-    fn end_object_value<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
-        out.write_all(&[ENDS_CELL])
-    }
-
-    fn begin_string<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
-        self.put(out, &[STARTS_TEXT])
-    }
-
-    fn end_string<W: Write + ?Sized>(&mut self, _: &mut W) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn write_string_fragment<W: Write + ?Sized>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
-        self.put(out, text.as_bytes())
-    }
-
-    fn write_char_escape<W: Write + ?Sized>(&mut self, out: &mut W, escape: CharEscape) -> io::Result<()> {
-        match escape {
-            CharEscape::Quote => self.put(out, b"\""),
-            CharEscape::ReverseSolidus => self.put(out, b"\\"),
-            // All else that JSON escapes is a control character, which a terminal would obey.
-            _ => self.put(out, b" "),
-        }
-    }
-
-    fn write_null<W: Write + ?Sized>(&mut self, _: &mut W) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn write_f64<W: Write + ?Sized>(&mut self, out: &mut W, value: f64) -> io::Result<()> {
-        write_decimal(out, value)
-    }
-
-    fn write_byte_array<W: Write + ?Sized>(&mut self, out: &mut W, digits: &[u8]) -> io::Result<()> {
-        out.write_all(digits)
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::Report;
 use crate::model::money::Usd;
-use crate::present::currency::{self, Currency};
+use crate::present::currency::Currency;
 use crate::present::{self, spell, standing};
 use crate::tally::snapshot::sum::{Pricing, Sum, Unlogged};
 
@@ -16,7 +16,8 @@ impl Report<'_> {
         totals: &Sum,
         own: impl IntoIterator<Item = String>,
     ) -> io::Result<()> {
-        let mut notes: Vec<String> = unlogged(totals.unlogged).into_iter().collect();
+        let currency = self.options.currency;
+        let mut notes: Vec<String> = unlogged(totals.unlogged, currency).into_iter().collect();
         if totals.pricing() == Pricing::Mixed && totals.has_zero_cost_usage() {
             notes.push(present::PARTLY_FREE.into());
         }
@@ -30,8 +31,8 @@ impl Report<'_> {
                 model.id
             ));
         }
-        if let Some(Currency { code, per_dollar }) = currency::chosen() {
-            notes.push(format!("Amounts are in {code}, at {per_dollar} to the US dollar."));
+        if let Currency::Own { per_dollar, .. } = currency {
+            notes.push(format!("Amounts are in {}, at {per_dollar} to the US dollar.", currency.code()));
         }
         if self.snapshot.history_error().is_some() {
             notes.push("some of history is missing from this; see `tallytop doctor`".into());
@@ -61,11 +62,11 @@ impl Report<'_> {
     }
 }
 
-fn unlogged(usage: Unlogged) -> Option<String> {
+fn unlogged(usage: Unlogged, currency: Currency) -> Option<String> {
     let amount = match usage {
         Unlogged { cost: Usd::ZERO, tokens: 0, .. } => return None,
         Unlogged { cost: Usd::ZERO, tokens, .. } => spell::counted(tokens, "token"),
-        Unlogged { cost, .. } => spell::dollars(cost),
+        Unlogged { cost, .. } => currency.cents(cost),
     };
     Some(format!("+{amount} unlogged: calls that an agent's own total includes and no line of its logs records"))
 }

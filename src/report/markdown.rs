@@ -33,35 +33,39 @@ pub fn escape(text: &str) -> String {
     escaped
 }
 
-/// The first row holds the titles. Columns are padded, so that the table also reads as plain text.
-pub fn write_table(out: &mut dyn Write, aligns: &[Align], rows: &[Vec<Cell>]) -> io::Result<()> {
-    const SHORTEST_RULE: usize = 3;
-    let texts = |row: &Vec<Cell>| -> Vec<String> {
-        (0..aligns.len()).map(|column| row.get(column).map(cell_text).unwrap_or_default()).collect()
-    };
-    let mut rows: Vec<Vec<String>> = rows.iter().filter(|row| !row.is_empty()).map(texts).collect();
-    let widest = |column: usize| rows.iter().map(|row| row[column].width()).fold(SHORTEST_RULE, usize::max);
-    let widths: Vec<usize> = (0..aligns.len()).map(widest).collect();
-    let rule = |(align, width): (&Align, &usize)| match align {
-        Align::Left => "-".repeat(*width),
-        Align::Right => "-".repeat(width - 1) + ":",
-    };
-    rows.insert(1, aligns.iter().zip(&widths).map(rule).collect());
-    for row in rows {
-        for ((text, align), width) in row.iter().zip(aligns).zip(&widths) {
-            let padding = " ".repeat(width - text.width());
+/// Columns are padded, so that a table also reads as plain text.
+pub struct Table(Vec<(Align, usize)>);
+
+impl Table {
+    /// With the width of each column's widest `cell_text`.
+    pub fn new(columns: impl Iterator<Item = (Align, usize)>) -> Self {
+        const SHORTEST_RULE: usize = 3;
+        Self(columns.map(|(align, width)| (align, width.max(SHORTEST_RULE))).collect())
+    }
+
+    pub fn write_titles(&self, out: &mut dyn Write, titles: &[Cell]) -> io::Result<()> {
+        self.write_row(out, titles)?;
+        for &(align, width) in &self.0 {
+            write!(out, "| {}{} ", "-".repeat(width - 1), if align == Align::Left { '-' } else { ':' })?;
+        }
+        writeln!(out, "|")
+    }
+
+    pub fn write_row(&self, out: &mut dyn Write, row: &[Cell]) -> io::Result<()> {
+        for (place, &(align, width)) in self.0.iter().enumerate() {
+            let text = row.get(place).map_or_default(cell_text);
+            let padding = " ".repeat(width.saturating_sub(text.width()));
             match align {
                 Align::Left => write!(out, "| {text}{padding} ")?,
                 Align::Right => write!(out, "| {padding}{text} ")?,
             }
         }
-        writeln!(out, "|")?;
+        writeln!(out, "|")
     }
-    Ok(())
 }
 
 /// Markdown drops the spaces that indent a part under its row, so an arrow takes their place.
-fn cell_text(cell: &Cell) -> String {
+pub fn cell_text(cell: &Cell) -> String {
     match cell.text.strip_prefix("  ") {
         Some(part) => format!("↳ {}", escape(part)),
         None => escape(&cell.text),

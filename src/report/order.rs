@@ -1,14 +1,12 @@
 //! Which rows a report keeps, and in what order. It comes before the totals, which add up the rows that are left.
 
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Reverse;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use rayon::prelude::*;
-use serde::Serialize;
 
-use super::data::{self, Cells, Value};
 use crate::model::calendar::Timestamp;
-use crate::model::misuse::Misuse;
+use crate::present::field::{Field, Fields};
 
 #[derive(Clone, Debug, Default)]
 pub struct Order {
@@ -28,20 +26,16 @@ impl Order {
         items.retain(|item| places.next().is_some_and(|place| (time(item), place) > latest_dropped));
     }
 
-    /// `row` gives an item's fields, whose names `blank` has too.
-    pub fn arrange<T: Sync, R: Serialize>(
+    /// `key` is `Field::sort_key` of an item's row.
+    pub fn arrange<T: Send, R, K: Ord + Send>(
         &self,
         items: &mut Vec<T>,
-        blank: &R,
-        row: impl Fn(&T) -> R + Sync,
+        fields: &Fields<R>,
+        key: impl Fn(&Field<R>, &T) -> K + Sync,
     ) -> Result<()> {
         if let Some(typed) = &self.field {
-            let column = find_field(&data::names(blank)?, typed)?;
-            let key = |item| Ok(Cells::of(&row(item))?.values().nth(column).map_or(SortKey::Null, SortKey::of));
-            let keys: Vec<SortKey> = items.par_iter().with_min_len(1024).map(key).collect::<Result<_>>()?;
-            let mut keyed: Vec<_> = keys.into_iter().zip(items.drain(..)).collect();
-            keyed.sort_by(|(one, _), (other, _)| one.partial_cmp(other).unwrap_or(Ordering::Equal));
-            items.extend(keyed.into_iter().map(|(_, item)| item));
+            let field = fields.find(typed)?;
+            items.par_sort_by_cached_key(|item| key(field, item));
         }
         if self.is_reversed {
             items.reverse();
@@ -50,45 +44,5 @@ impl Order {
             items.drain(..items.len().saturating_sub(count));
         }
         Ok(())
-    }
-}
-
-/// A field's unit can be left out, as in `cost` for `cost_usd`.
-fn find_field(names: &[String], typed: &str) -> Result<usize> {
-    let wanted = match &*typed.to_lowercase().replace('-', "_") {
-        "name" => vec!["key".into()],
-        "date" => vec!["time".into(), "first_at".into(), "date".into()],
-        name => vec![name.into(), format!("{name}_usd"), format!("{name}_at")],
-    };
-    match wanted.iter().find_map(|wanted| names.iter().position(|name| name == wanted)) {
-        Some(column) => Ok(column),
-        None => {
-            bail!(Misuse(format!("this report has no field {typed:?} to sort by; try one of: {}", names.join(", "))))
-        }
-    }
-}
-
-/// Numbers come largest first, times earliest first, text in alphabetical order, and null last.
-#[derive(PartialEq, PartialOrd)]
-enum SortKey {
-    Number(Reverse<f64>),
-    Time(Timestamp),
-    Text(String),
-    Null,
-}
-
-impl SortKey {
-    fn of(value: Value) -> Self {
-        match value {
-            Value::Text(text) => {
-                let time = text.ends_with('Z').then(|| Timestamp::parse(text)).flatten();
-                time.map_or_else(|| Self::Text(text.to_lowercase()), Self::Time)
-            }
-            Value::Bare(b"true") => Self::Number(Reverse(1.0)),
-            Value::Bare(b"false") => Self::Number(Reverse(0.0)),
-            Value::Bare(digits) => {
-                String::from_utf8_lossy(digits).parse().map_or(Self::Null, |number| Self::Number(Reverse(number)))
-            }
-        }
     }
 }

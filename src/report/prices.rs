@@ -8,13 +8,13 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::Report;
-use super::data::Dollars;
 use super::table::OwnColumn;
 use crate::model::calendar::Timestamp;
 use crate::model::message::Marks;
 use crate::model::misuse::Misuse;
 use crate::model::text;
 use crate::present::detail::per_million;
+use crate::present::field::{Field, Fields, Value, Width, sums};
 use crate::present::spell;
 use crate::present::{self, Cell, Tone};
 use crate::prices::names::{self, MAKERS, Route};
@@ -42,7 +42,7 @@ pub fn write(report: Report, prices: &Prices, name: Option<&str>, out: &mut dyn 
     let header = prices.header();
     if !report.is_table() {
         let head = Head { source: &header.source, date: &header.date };
-        return Ok(report.write_rows(out, head, &Row::default(), lines.iter().map(Row::of))?);
+        return Ok(report.write_rows(out, head, &report.columns(&fields())?, lines.iter())?);
     }
     report.write_sentence(
         out,
@@ -116,45 +116,40 @@ struct Head<'a> {
     date: &'a str,
 }
 
-/// Dollars for a million tokens, or for one search.
-#[derive(Default, Serialize)]
-struct Row<'a> {
-    key: &'a str,
-    pricing: &'static str,
-    when: Option<&'a str>,
-    input: Option<Dollars>,
-    output: Option<Dollars>,
-    cache_read: Option<Dollars>,
-    cache_write: Option<Dollars>,
-    cache_write_1h: Option<Dollars>,
-    web_search: Option<Dollars>,
-    listed_as: Option<&'a str>,
-    source: Option<&'a str>,
+impl Line<'_> {
+    fn per_million(&self, rate: fn(&Rates) -> u64) -> Value<'static> {
+        self.rates.map(|rates| Value::usd(charge(1_000_000, rate(&rates)))).into()
+    }
 }
 
-impl<'a> Row<'a> {
-    fn of(Line { model, condition, rates }: &'a Line) -> Self {
-        let [input, output, cache_read, cache_write, cache_write_1h] =
-            rates.map_or([None; 5], |rates| kinds(rates).map(|rate| Some(Dollars(charge(1_000_000, rate)))));
-        Self {
-            key: &model.id,
-            pricing: pricing(model).name(),
-            when: condition.as_deref(),
-            input,
-            output,
-            cache_read,
-            cache_write,
-            cache_write_1h,
-            web_search: rates.map(|rates| Dollars(charge(1, rates.search))),
-            listed_as: model.listed.as_ref().map(|listed| &*listed.name),
-            source: model.listed.as_ref().map(|listed| &*listed.source),
-        }
-    }
+/// Dollars for a million tokens, or for one search.
+fn fields<'a>() -> Fields<Line<'a>> {
+    let text = |name, heading, value| Field::<Line>::new(name, heading, value).width(Width::Whole);
+    Fields::new([
+        text("key", "MODEL", |line, _| Value::text(line.model.id.to_string())),
+        text("pricing", "PRICING", |line, _| Value::text(pricing(line.model).name())),
+        text("when", "WHEN", |line, _| line.condition.clone().map(Value::text).into()),
+        Field::new("input", "UNCACHED", |line: &Line, _| line.per_million(|rates| rates.tokens.input)),
+        Field::new("output", "OUTPUT", |line: &Line, _| line.per_million(|rates| rates.tokens.output)),
+        Field::new("cache_read", "C.READ", |line: &Line, _| line.per_million(|rates| rates.tokens.cache_read)),
+        Field::new("cache_write", "C.WRITE", |line: &Line, _| line.per_million(|rates| rates.tokens.cache_write)),
+        Field::new("cache_write_1h", "C.WRITE 1H", |line: &Line, _| line.per_million(|rates| rates.cache_write_1h)),
+        Field::new("web_search", "SEARCH", |line: &Line, _| {
+            line.rates.map(|rates| Value::usd(charge(1, rates.search))).into()
+        }),
+        text("listed_as", "LISTED AS", |line, _| {
+            line.model.listed.as_ref().map(|listed| Value::text(listed.name.to_string())).into()
+        }),
+        text("source", "SOURCE", |line, _| {
+            line.model.listed.as_ref().map(|listed| Value::text(listed.source.to_string())).into()
+        }),
+    ])
+    .and(sums::frame())
 }
 
 const COLUMNS: [OwnColumn; 7] = [
     OwnColumn::text("MODEL", 0),
-    OwnColumn::number("INPUT", 0),
+    OwnColumn::number("UNCACHED", 0),
     OwnColumn::number("OUTPUT", 0),
     OwnColumn::number("C.READ", 1),
     OwnColumn::number("C.WRITE", 2),

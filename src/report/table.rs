@@ -1,22 +1,23 @@
 //! A report for people: a heading, a table that fits the terminal, and footnotes.
 
+use std::borrow::Borrow;
 use std::io::{self, Write};
 
+use rayon::prelude::*;
 use unicode_width::UnicodeWidthStr;
 
 use super::markdown::{self, Align};
 use super::{Destination, Format, Report};
+use crate::present::field::{Counts, Field, FieldContext, Figures};
 use crate::present::layout::{self, Layout, Shape};
-use crate::present::{self, Cell, Column, Line, Tone, spell};
-use crate::tally::snapshot::sum::Sum;
-
-/// How a table spells counts of tokens.
-pub type Number = fn(u64) -> String;
+use crate::present::{self, Cell, Line, Tone};
 
 /// Sentences are wrapped at this width where there is no terminal to go by.
 const PLAIN_WIDTH: usize = 120;
 /// A session can go by a whole prompt, which would push every other column of a piped table out of sight.
 const CELL_WIDTH: usize = 100;
+/// Fewer rows than this are not worth another core.
+const ROWS_PER_TASK: usize = 512;
 
 /// A column that only one report has. Higher ranks are dropped first, and 0 never is.
 #[derive(Clone, Copy)]
@@ -66,43 +67,80 @@ impl Report<'_> {
         write_lines(out, present::wrap(sentence, Tone::Plain, 0, self.width()))
     }
 
-    /// A table of the shared columns, each with its rank. `cell` gives a column of one of `row_count` rows, the last of
-    /// which holds the totals. Numbers are exact where there is room for that, and rounded before any column is dropped.
-    pub(super) fn write_table(
+    /// A table of so many rows, and their totals.
+    pub(super) fn write_table<R, B: Borrow<R>>(
         &self,
         out: &mut dyn Write,
-        columns: &[(Column, u8)],
+        cx: &FieldContext,
+        columns: &[&Field<R>],
         row_count: usize,
-        cell: impl Fn(usize, Column, Number) -> Cell,
+        row: impl Fn(usize) -> B + Sync,
+        totals: Figures,
     ) -> io::Result<()> {
-        let spelled = |number: Number| {
-            let titles = columns.iter().map(|(column, _)| Tone::Plain.of(column.title())).collect();
-            let row = |row| columns.iter().map(|&(column, _)| cell(row, column, number)).collect();
-            [titles].into_iter().chain((0..row_count).map(row)).collect::<Vec<Vec<Cell>>>()
+        let line = |place, cx: &FieldContext| cells(columns, row(place).borrow(), cx);
+        self.write_cells(out, cx, columns, row_count, line, |field, cx| field.total_cell(totals, cx))
+    }
+
+    /// The same from cells. Counts are exact where there is room for that, and rounded before any column is dropped.
+    ///
+    /// Each line is made once to be measured and again to be written, so that a long table is never held whole.
+    pub(super) fn write_cells<R>(
+        &self,
+        out: &mut dyn Write,
+        cx: &FieldContext,
+        columns: &[&Field<R>],
+        line_count: usize,
+        line: impl Fn(usize, &FieldContext) -> Vec<Cell> + Sync,
+        total: impl Fn(&Field<R>, &FieldContext) -> Option<Cell>,
+    ) -> io::Result<()> {
+        let titles: Vec<Cell> = columns.iter().map(|field| Tone::Plain.of(field.column.heading)).collect();
+        let totals = |cx: &FieldContext| {
+            let mut totals: Vec<_> = columns.iter().map(|field| total(field, cx)).collect();
+            totals.iter().any(Option::is_some).then(|| {
+                totals[0].get_or_insert(Tone::Strong.of("Total"));
+                totals.into_iter().map(Option::unwrap_or_default).collect::<Vec<Cell>>()
+            })
         };
-        let shapes = |rows: &[Vec<Cell>]| {
-            let widest = |place: usize| rows.iter().map(|row| row[place].text.width()).max().unwrap_or(0);
-            let shape =
-                |(place, &(column, rank)): (usize, &(Column, u8))| column.shape(rank, widest(place).min(CELL_WIDTH));
-            columns.iter().enumerate().map(shape).collect::<Vec<Shape>>()
+        let is_markdown = self.is_markdown();
+        let width = |cell: &Cell| if is_markdown { markdown::cell_text(cell).width() } else { cell.text.width() };
+        let widths_of = |cells: Vec<Cell>| cells.iter().map(width).collect::<Vec<_>>();
+        let wider = |one: Vec<usize>, other: Vec<usize>| one.into_iter().zip(other).map(|(a, b)| a.max(b)).collect();
+        let measure = |cx: &FieldContext| -> Vec<usize> {
+            let lines = (0..line_count).into_par_iter().with_min_len(ROWS_PER_TASK);
+            let widest = lines.map(|place| widths_of(line(place, cx))).reduce_with(wider);
+            widest.into_iter().chain(totals(cx).map(widths_of)).fold(widths_of(titles.clone()), wider)
         };
-        let mut rows = spelled(spell::grouped);
-        if self.is_markdown() {
-            let align = |shape: &Shape| if shape.is_number { Align::Right } else { Align::Left };
-            return markdown::write_table(out, &shapes(&rows).iter().map(align).collect::<Vec<_>>(), &rows);
+        let shapes = |widths: &[usize]| -> Vec<Shape> {
+            columns.iter().zip(widths).map(|(field, &width)| field.column.shape(width.min(CELL_WIDTH))).collect()
+        };
+        let widths = measure(cx);
+        if is_markdown {
+            let align = |shape: Shape| if shape.is_number { Align::Right } else { Align::Left };
+            let table = markdown::Table::new(shapes(&widths).into_iter().map(align).zip(widths));
+            table.write_titles(out, &titles)?;
+            let mut lines = (0..line_count).map(|place| line(place, cx)).chain(totals(cx));
+            return lines.try_for_each(|line| table.write_row(out, &line));
         }
-        let fit = |rows: &[Vec<Cell>]| Layout::fit(&shapes(rows), self.terminal_width().unwrap_or(usize::MAX), 2);
-        let mut layout = fit(&rows);
+
+        // No column that was asked for by name is dropped.
+        let room = self.terminal_width().filter(|_| !self.has_chosen_columns()).unwrap_or(usize::MAX);
+        let (mut cx, mut layout) = (*cx, Layout::fit(&shapes(&widths), room, 2));
         if !layout.shows_all() {
-            rows.clear();
-            rows = spelled(spell::compact);
-            layout = fit(&rows);
+            cx.counts = Counts::Rounded;
+            layout = Layout::fit(&shapes(&measure(&cx)), room, 2);
         }
-        for (place, mut row) in rows.into_iter().enumerate() {
-            if place == row_count {
-                write_line(out, &layout.line(|_, width| Tone::Plain.of("─".repeat(width))))?;
+        let text = |mut cells: Vec<Cell>| plain_text(&layout.line(|column, _| std::mem::take(&mut cells[column])));
+        writeln!(out, "{}", text(titles.clone()))?;
+        let batch = ROWS_PER_TASK * 8;
+        for first in (0..line_count).step_by(batch) {
+            let places = (first..line_count.min(first + batch)).into_par_iter().with_min_len(ROWS_PER_TASK);
+            for line in places.map(|place| text(line(place, &cx))).collect::<Vec<_>>() {
+                writeln!(out, "{line}")?;
             }
-            write_line(out, &layout.line(|column, _| std::mem::take(&mut row[column])))?;
+        }
+        if let Some(totals) = totals(&cx) {
+            let rule = layout.line(|_, width| Tone::Plain.of("─".repeat(width)));
+            writeln!(out, "{}\n{}", plain_text(&rule), text(totals))?;
         }
         Ok(())
     }
@@ -117,42 +155,28 @@ impl Report<'_> {
         let titles = columns.iter().map(|column| Tone::Plain.of(column.title)).collect();
         let rows: Vec<Vec<Cell>> = [titles].into_iter().chain(rows).collect();
         if self.is_markdown() {
-            return markdown::write_table(out, &columns.iter().map(|column| column.align).collect::<Vec<_>>(), &rows);
+            let width = |place| rows.iter().filter_map(|row| Some(markdown::cell_text(row.get(place)?).width())).max();
+            let table = markdown::Table::new(
+                columns.iter().enumerate().map(|(place, column)| (column.align, width(place).unwrap_or(0))),
+            );
+            table.write_titles(out, &rows[0])?;
+            return rows[1..].iter().filter(|row| !row.is_empty()).try_for_each(|row| table.write_row(out, row));
         }
         let kinds: Vec<_> = columns.iter().map(|column| (column.rank, column.align == Align::Right)).collect();
         write_lines(out, layout::grid(&kinds, &rows, self.width()))
     }
 }
 
-fn write_line(out: &mut dyn Write, line: &[Cell]) -> io::Result<()> {
-    writeln!(out, "{}", line.iter().map(|cell| &*cell.text).collect::<String>().trim_end())
+pub fn cells<R>(columns: &[&Field<R>], row: &R, cx: &FieldContext) -> Vec<Cell> {
+    columns.iter().map(|field| field.cell(row, cx)).collect()
+}
+
+fn plain_text(line: &[Cell]) -> String {
+    let mut text: String = line.iter().map(|cell| &*cell.text).collect();
+    text.truncate(text.trim_end().len());
+    text
 }
 
 pub fn write_lines(out: &mut dyn Write, lines: impl IntoIterator<Item = Line>) -> io::Result<()> {
-    lines.into_iter().try_for_each(|line| write_line(out, &line))
+    lines.into_iter().try_for_each(|line| writeln!(out, "{}", plain_text(&line)))
 }
-
-/// Empty for a column that needs more than a sum.
-pub fn sum_cell(sum: &Sum, column: Column, number: Number) -> Cell {
-    match column {
-        Column::Output if sum.unfinished_messages > 0 => Tone::Plain.of(format!("≥{}", number(sum.tokens.output))),
-        column => column.sum_cell(sum, number).unwrap_or_default(),
-    }
-}
-
-pub fn totals_cell(totals: &Sum, column: Column, number: Number) -> Cell {
-    match column {
-        Column::Name(_) | Column::Time => Tone::Strong.of("Total"),
-        column => sum_cell(totals, column, number),
-    }
-}
-
-/// The columns that end most tables, with their ranks.
-pub const COUNT_COLUMNS: [(Column, u8); 6] = [
-    (Column::Input, 7),
-    (Column::Output, 3),
-    (Column::CacheRead, 7),
-    (Column::CacheWrite, 7),
-    (Column::Tokens, 1),
-    (Column::Cost, 0),
-];

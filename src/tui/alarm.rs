@@ -12,6 +12,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::model::calendar::{MINUTE_MS, SECOND_MS, Timestamp};
 use crate::model::message::Key;
+use crate::present::currency::Currency;
 use crate::present::{alerts, allowances};
 use crate::system::files;
 use crate::tally::now::alerts::{Alert, Budget, Rules, Scope};
@@ -28,6 +29,7 @@ const SETTLING_MS: i64 = SECOND_MS;
 
 pub struct Alarm {
     rules: Rules,
+    currency: Currency,
     markers: Markers,
     /// The marker of each condition that held at the last check.
     holding: HashMap<Key, String>,
@@ -50,9 +52,9 @@ struct Identity {
 
 impl Alarm {
     /// Without a folder, it shares nothing with other views.
-    pub fn new(rules: Rules, folder: Option<PathBuf>) -> Self {
+    pub fn new(rules: Rules, currency: Currency, folder: Option<PathBuf>) -> Self {
         let markers = folder.map_or_else(|| Markers::Own(HashSet::default()), Markers::Shared);
-        Self { rules, markers, holding: HashMap::default(), settles_at: None, has_pruned: false }
+        Self { rules, currency, markers, holding: HashMap::default(), settles_at: None, has_pruned: false }
     }
 
     /// How soon to check again, even if nothing changes.
@@ -80,7 +82,7 @@ impl Alarm {
             }
             // A condition that never let up is no news, even if better evidence has moved its start.
             if earlier != Some(&marker) && self.markers.claim(&marker) && earlier.is_none() && !is_users_doing(&alert) {
-                messages.push(alerts::message(&alert, &snapshot.zone, now));
+                messages.push(alerts::message(&alert, &snapshot.zone, self.currency, now));
             }
             self.holding.insert(condition, marker);
         }

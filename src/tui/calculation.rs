@@ -4,11 +4,15 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::subject::{Focus, Subject};
-use crate::present::Column;
+use crate::present;
+use crate::present::currency::Currency;
+use crate::present::field::{FieldContext, Fields};
+use crate::present::messages::MessageRow;
+use crate::present::profile::{AdditionRow, SourceRow};
 use crate::tally::profile::filling::{self, Sample};
 use crate::tally::profile::prompts::{self, Prompt};
-use crate::tally::profile::sources::{Addition, Source};
-use crate::tally::profile::{Profile, Share, additions};
+use crate::tally::profile::sources::Source;
+use crate::tally::profile::{Profile, additions};
 use crate::tally::query;
 use crate::tally::query::filter::Filter;
 use crate::tally::snapshot::item::{self, Item, ItemId};
@@ -24,7 +28,7 @@ pub struct Question {
     pub subject: Subject,
     pub focus: Option<Focus>,
     pub filter: Filter,
-    pub sort: Column,
+    pub sort: &'static str,
     pub is_reversed: bool,
 }
 
@@ -49,8 +53,8 @@ pub struct Findings {
 #[derive(Debug)]
 pub enum Found {
     Messages(Vec<ItemId>),
-    Sources(Vec<(Source, Share)>, Profile),
-    Additions(Vec<Addition>, Source),
+    Sources(Vec<SourceRow>, Profile),
+    Additions(Vec<AdditionRow>),
     Prompts(Vec<Prompt>),
 }
 
@@ -59,7 +63,7 @@ impl Found {
         match self {
             Self::Messages(rows) => rows.len(),
             Self::Sources(rows, _) => rows.len(),
-            Self::Additions(rows, _) => rows.len(),
+            Self::Additions(rows) => rows.len(),
             Self::Prompts(rows) => rows.len(),
         }
     }
@@ -83,7 +87,7 @@ impl Calculation {
                 totals = prompt.sum;
                 self.messages(prompt.messages)
             }
-            (Subject::Profile { by_server }, _) => self.sources(&bundles, by_server),
+            (Subject::Profile { by_server }, _) => self.sources(&bundles, by_server, &totals),
             (Subject::Prompts, _) => self.prompts(prompts::list(snapshot, &bundles)),
             (Subject::CostliestPrompts, _) => self.prompts(prompts::costliest(snapshot, &bundles, COSTLIEST_ROWS)),
             (Subject::Costliest, _) => self.messages(item::costliest(snapshot, &bundles, COSTLIEST_ROWS, |_| true)),
@@ -97,58 +101,58 @@ impl Calculation {
         Findings { calculation: self, rows, totals, costliest, filling }
     }
 
+    fn context(&self) -> FieldContext<'_> {
+        // No order depends on the currency.
+        FieldContext::new(&self.snapshot, Currency::Dollars)
+    }
+
     /// Puts rows in order, and returns the place of the costliest. Those sorted by time come in that order already.
-    fn arrange<T, V: Ord>(&self, rows: &mut [T], value: impl Fn(Column, &T) -> V) -> Option<usize> {
-        let Question { sort, is_reversed, .. } = self.question;
-        if sort != Column::Time {
-            rows.sort_by_cached_key(|row| Reverse(value(sort, row)));
+    fn arrange<R>(&self, rows: &mut [R], fields: &Fields<R>) -> Option<usize> {
+        let cx = self.context();
+        if let Some(field) = fields.get(self.question.sort).filter(|field| field.column.name != "time") {
+            rows.sort_by_cached_key(|row| field.sort_key(row, &cx));
         }
-        if is_reversed {
+        if self.question.is_reversed {
             rows.reverse();
         }
-        (0..rows.len()).rev().max_by_key(|&place| value(Column::Cost, &rows[place]))
+        let cost = fields.get("cost_usd")?;
+        (0..rows.len()).min_by_key(|&place| cost.sort_key(&rows[place], &cx))
     }
 
     fn messages(&self, mut ids: Vec<ItemId>) -> (Found, Option<usize>) {
-        let costliest = self.arrange(&mut ids, |column, &id| {
-            let item = Item::new(&self.snapshot, id);
-            match column {
-                Column::Cost => (item.cost_rank(), item.message.tokens.total()),
-                Column::Output if self.question.subject == Subject::Undercounts => (item.message.undercount(), 0),
-                Column::Output => (item.message.tokens.output, 0),
-                Column::CacheWrite => (item.message.tokens.cache_write, 0),
-                _ => (0, item.message.tokens.total()),
+        let cx = self.context();
+        let item = |id| Item::new(&self.snapshot, id);
+        match (self.question.sort, present::messages::fields(&cx).get(self.question.sort)) {
+            ("time", _) | (_, None) => {}
+            ("output", _) if self.question.subject == Subject::Undercounts => {
+                ids.sort_by_cached_key(|&id| Reverse(item(id).message.undercount()));
             }
-        });
+            (_, Some(field)) => ids.sort_by_cached_key(|&id| field.sort_key(&MessageRow::new(id, &cx), &cx)),
+        }
+        if self.question.is_reversed {
+            ids.reverse();
+        }
+        let cost = |item: Item| (item.cost_rank(), item.message.tokens.total());
+        let costliest = (0..ids.len()).rev().max_by_key(|&place| cost(item(ids[place])));
         (Found::Messages(ids), costliest)
     }
 
-    fn sources(&self, bundles: &[BundleId], by_server: bool) -> (Found, Option<usize>) {
+    fn sources(&self, bundles: &[BundleId], by_server: bool, totals: &Sum) -> (Found, Option<usize>) {
         let profile = Profile::of(&self.snapshot, bundles);
-        let mut rows = if by_server { profile.by_server().sources() } else { profile.sources() };
-        let costliest = self.arrange(&mut rows, |column, (_, share)| match column {
-            Column::Cost => (Some(share.cost), share.billed_tokens),
-            Column::Added => (None, share.added_tokens),
-            _ => (None, share.billed_tokens),
-        });
+        let mut rows = SourceRow::all(&profile, by_server, totals);
+        let costliest = self.arrange(&mut rows, &present::profile::source_fields(&self.context()));
         (Found::Sources(rows, profile), costliest)
     }
 
     fn additions(&self, bundles: &[BundleId], source: &Source) -> (Found, Option<usize>) {
-        let mut rows = additions::costliest(&self.snapshot, bundles, source, COSTLIEST_ROWS);
-        let costliest = self.arrange(&mut rows, |column, addition| match column {
-            Column::Cost => (Some(addition.cost), addition.billed_tokens),
-            Column::Carried => (None, addition.messages),
-            _ => (None, addition.tokens),
-        });
-        (Found::Additions(rows, source.clone()), costliest)
+        let all = additions::costliest(&self.snapshot, bundles, source, COSTLIEST_ROWS).into_iter();
+        let mut rows: Vec<_> = all.map(|addition| AdditionRow { source: source.clone(), addition }).collect();
+        let costliest = self.arrange(&mut rows, &present::profile::addition_fields());
+        (Found::Additions(rows), costliest)
     }
 
     fn prompts(&self, mut rows: Vec<Prompt>) -> (Found, Option<usize>) {
-        let costliest = self.arrange(&mut rows, |column, prompt| match column {
-            Column::Duration => (Default::default(), prompt.duration_ms() as u64),
-            column => column.sum_order(&prompt.sum),
-        });
+        let costliest = self.arrange(&mut rows, &present::prompts::fields(true, &self.context()));
         (Found::Prompts(rows), costliest)
     }
 }

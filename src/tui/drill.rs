@@ -6,6 +6,7 @@ use super::state::App;
 use super::subject::{Focus, PROFILES, Subject};
 use crate::present;
 use crate::present::groups::Group;
+use crate::present::profile::SourceRow;
 use crate::tally::query::{By, GroupKey};
 use crate::tally::snapshot::Session;
 
@@ -28,11 +29,12 @@ pub fn open(app: &mut App) {
             };
             into_group(app, subject, "")
         }
-        Some(Entry::Source((source, _))) => {
+        Some(Entry::Source(SourceRow { source, .. })) => {
             Page::new(Subject::Additions, None, source.label()).focused(Focus::Source(source.clone()))
         }
-        Some(Entry::Addition(_, item, _)) => {
-            let mut opened = of_session(item.session(), item.session().label()).focused(Focus::WholeSession);
+        Some(Entry::Addition(_, item)) => {
+            let mut opened =
+                of_session(item.session(), item.snapshot.label(item.session())).focused(Focus::WholeSession);
             (opened.cursor, opened.detail_offset) = (Some(RowKey::Message(item.message.key)), Some(0));
             opened
         }

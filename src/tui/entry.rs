@@ -4,9 +4,9 @@ use crate::model::calendar::Timestamp;
 use crate::model::message::Key;
 use crate::model::money::Usd;
 use crate::model::text::Name;
-use crate::tally::profile::Share;
+use crate::present::profile::{AdditionRow, SourceRow};
 use crate::tally::profile::prompts::Prompt;
-use crate::tally::profile::sources::{self, Addition};
+use crate::tally::profile::sources;
 use crate::tally::query::{GroupKey, Row};
 use crate::tally::snapshot::item::Item;
 use crate::tally::snapshot::{Session, Snapshot};
@@ -26,9 +26,9 @@ pub enum RowKey {
 pub enum Entry<'a> {
     Group(&'a Row),
     Message(Item<'a>),
-    Source(&'a (sources::Source, Share)),
-    /// With its message and its source.
-    Addition(&'a Addition, Item<'a>, &'a sources::Source),
+    Source(&'a SourceRow),
+    /// With its message.
+    Addition(&'a AdditionRow, Item<'a>),
     Prompt(&'a Snapshot, &'a Prompt),
 }
 
@@ -37,8 +37,8 @@ impl<'a> Entry<'a> {
         match self {
             Self::Group(row) => RowKey::Group(row.key.clone()),
             Self::Message(item) => RowKey::Message(item.message.key),
-            Self::Source((source, _)) => RowKey::Source(source.clone()),
-            Self::Addition(addition, item, _) => RowKey::Addition(item.message.key, addition.call),
+            Self::Source(row) => RowKey::Source(row.source.clone()),
+            Self::Addition(row, item) => RowKey::Addition(item.message.key, row.addition.call),
             Self::Prompt(snapshot, prompt) => {
                 RowKey::Prompt(snapshot.session_of(prompt.bundle()).thread.id.clone(), prompt.asked_at)
             }
@@ -49,8 +49,8 @@ impl<'a> Entry<'a> {
         match self {
             Self::Group(row) => row.sum.usd(),
             Self::Message(item) => item.cost(),
-            Self::Source((_, share)) => share.cost,
-            Self::Addition(addition, ..) => addition.cost,
+            Self::Source(row) => row.share.cost,
+            Self::Addition(row, _) => row.addition.share.cost,
             Self::Prompt(_, prompt) => prompt.sum.usd(),
         }
     }
@@ -61,7 +61,7 @@ impl<'a> Entry<'a> {
             Self::Group(row) => {
                 matches!(row.key, GroupKey::Session { .. }).then(|| snapshot.session_of(row.bundles[0]))
             }
-            Self::Message(item) | Self::Addition(_, item, _) => Some(item.session()),
+            Self::Message(item) | Self::Addition(_, item) => Some(item.session()),
             Self::Prompt(snapshot, prompt) => Some(snapshot.session_of(prompt.bundle())),
             Self::Source(_) => None,
         }

@@ -6,6 +6,7 @@ pub mod calculation;
 mod drill;
 pub mod entry;
 pub mod event;
+mod fields;
 mod handover;
 pub mod keymap;
 pub mod page;
@@ -82,7 +83,7 @@ pub fn run(setup: Setup, follow: impl FnOnce(Publish) -> Result<Live>) -> Result
     let outcome = Screen::take(setup.uses_mouse).and_then(|screen| {
         forward_input(send.clone());
         let app = App::new(setup, Timestamp::now(), crossterm::terminal::size()?);
-        let alarm = Alarm::new(app.setup.alerts.clone(), app.setup.alerts_folder.clone());
+        let alarm = Alarm::new(app.setup.alerts.clone(), app.setup.currency, app.setup.alerts_folder.clone());
         let report = send.clone();
         let background = Background::start(move |event| _ = report.send(Waking::Event(event)));
         Pane { app, alarm, screen, send, background }.show(&events, &latest)

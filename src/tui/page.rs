@@ -1,17 +1,19 @@
 //! One level of the drill-down: its rows, their order, and the cursor.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::calculation::{Calculation, Findings, Found, Question};
 use super::entry::{Entry, RowKey};
+use super::fields;
 use super::subject::{Focus, Subject};
 use crate::model::calendar::Timestamp;
+use crate::present::currency::Currency;
+use crate::present::field::FieldContext;
 use crate::present::groups::Group;
-use crate::present::{Column, Line, audit};
+use crate::present::{Line, audit};
 use crate::tally::now::states::Kind;
 use crate::tally::profile::prompts::Prompt;
-use crate::tally::query::compare::{Comparison, Earlier};
+use crate::tally::query::compare::Comparison;
 use crate::tally::query::filter::Filter;
 use crate::tally::query::{self, By, GroupKey, Row};
 use crate::tally::snapshot::item::Item;
@@ -32,7 +34,8 @@ pub struct Page {
     pub focus: Option<Focus>,
     pub name: String,
     pub search: String,
-    pub sort: Column,
+    /// The name of a field.
+    pub sort: &'static str,
     pub is_reversed: bool,
     /// The row under the cursor, wherever it moves. Until there is one, the cursor stays at its end of the table.
     pub cursor: Option<RowKey>,
@@ -48,8 +51,8 @@ pub struct Page {
     pub bundles: Vec<BundleId>,
     pub totals: Sum,
     pub costliest: Option<usize>,
-    /// What groups are set against, while the view shows a period.
-    pub earlier: Option<Earlier>,
+    /// Whether its groups are set against the period before.
+    pub compares: bool,
     /// Text that follows the rows.
     pub notes: Vec<Line>,
     /// What its rows should be the findings of, unless they are groups.
@@ -64,6 +67,7 @@ pub struct Basis<'a> {
     pub filter: &'a Filter,
     pub comparison: Option<Comparison>,
     pub now: Timestamp,
+    pub currency: Currency,
     pub width: usize,
     pub height: usize,
 }
@@ -87,7 +91,7 @@ impl Page {
             bundles: Vec::new(),
             totals: Sum::default(),
             costliest: None,
-            earlier: None,
+            compares: false,
             notes: Vec::new(),
             calculation: None,
             is_calculation_handed_out: false,
@@ -118,8 +122,8 @@ impl Page {
         match &findings.rows {
             Found::Messages(ids) => ids.get(index).map(|&id| Entry::Message(Item::new(snapshot, id))),
             Found::Sources(rows, _) => rows.get(index).map(Entry::Source),
-            Found::Additions(rows, source) => {
-                rows.get(index).map(|addition| Entry::Addition(addition, Item::new(snapshot, addition.message), source))
+            Found::Additions(rows) => {
+                rows.get(index).map(|row| Entry::Addition(row, Item::new(snapshot, row.addition.message)))
             }
             Found::Prompts(rows) => rows.get(index).map(|prompt| Entry::Prompt(snapshot, prompt)),
         }
@@ -152,9 +156,9 @@ impl Page {
     }
 
     pub fn next_sort(&mut self, shows_undercount: bool) {
-        let offered = |column: &Column| match column {
-            Column::Missed => shows_undercount || self.subject == Subject::Audit,
-            Column::Change => self.earlier.is_some(),
+        let offered = |column: &&str| match *column {
+            "missed_output" => shows_undercount || self.subject == Subject::Audit,
+            "change_usd" => self.compares,
             _ => true,
         };
         let all = self.subject.sorts();
@@ -169,7 +173,7 @@ impl Page {
     /// Whether the first row has the smallest value.
     pub fn is_ascending(&self) -> bool {
         let is_day = matches!(self.subject, Subject::Groups(By::Period(_)));
-        matches!(self.sort, Column::Time | Column::Name(_) if !is_day) != self.is_reversed
+        matches!(self.sort, "time" | "key" | "title" if !is_day) != self.is_reversed
     }
 
     pub fn refresh(&mut self, basis: Basis) {
@@ -185,7 +189,7 @@ impl Page {
             }
             Subject::Audit => {
                 let found = query::audit::audit(snapshot, &bundles);
-                self.notes = audit::remarks(&found, &snapshot.health, basis.width.saturating_sub(2));
+                self.notes = audit::remarks(&found, &snapshot.health, basis.currency, basis.width.saturating_sub(2));
                 self.fill_groups(found.models, basis);
             }
             _ => return self.ask_for_rows(bundles, basis),
@@ -199,17 +203,12 @@ impl Page {
         // A day that was opened lies in only one of the two periods.
         let is_within_day = filter.within.iter().any(|key| matches!(key, GroupKey::Period(..)));
         let comparison = comparison.filter(|_| !is_within_day);
-        self.earlier = comparison.map(|it| it.group(snapshot, &it.select(snapshot, filter), by));
-        match &self.earlier {
-            Some(earlier) => earlier.add_missing(rows),
-            None if self.sort == Column::Change => self.sort = self.subject.sorts()[0],
+        self.compares = comparison.is_some();
+        match comparison {
+            Some(comparison) => comparison.add_to(rows, snapshot, &comparison.select(snapshot, filter), by),
+            None if self.sort == "change_usd" => self.sort = self.subject.sorts()[0],
             None => {}
         }
-    }
-
-    /// What a group came to in the period before.
-    pub fn earlier_sum(&self, row: &Row) -> Option<Sum> {
-        Some(self.earlier.as_ref()?.sum(&row.key))
     }
 
     /// The rows that it has stay until the findings come.
@@ -272,30 +271,29 @@ impl Page {
 
     /// Whether new rows come at its end.
     pub fn follows_time(&self) -> bool {
-        matches!(self.subject, Subject::Messages | Subject::Prompts) && self.sort == Column::Time
+        matches!(self.subject, Subject::Messages | Subject::Prompts) && self.sort == "time"
     }
 
     fn fill_groups(&mut self, mut rows: Vec<Row>, basis: Basis) {
-        let Basis { snapshot, now, .. } = basis;
-        match self.sort {
+        let Basis { snapshot, now, currency, .. } = basis;
+        let cx = FieldContext { now, compares: self.compares, ..FieldContext::new(snapshot, currency) };
+        let fields = match self.subject {
+            Subject::Groups(by) => fields::of_groups(by, &cx),
+            _ => audit::fields(&cx),
+        };
+        match (self.sort, self.subject, fields.get(self.sort)) {
             // Sessions come in this order, and can be too many to sort twice within a frame.
-            Column::Last if self.subject == Subject::Groups(By::Session) => {}
-            Column::Last => rows.sort_by_cached_key(|row| Reverse(row.sum.last_at)),
-            Column::Rate => rows.sort_by_cached_key(|row| Reverse(Group { snapshot, row, now }.rate().per_hour())),
-            Column::Change => rows.sort_by_cached_key(|row| {
-                let (cost, before) = (row.sum.usd(), self.earlier_sum(row).unwrap_or_default().usd());
-                (Reverse(cost.above(before)), before.above(cost))
-            }),
-            Column::Name(_) if matches!(self.subject, Subject::Groups(By::Period(_))) => rows.reverse(),
-            Column::Name(_) => rows.sort_by_cached_key(|row| Group { snapshot, row, now }.name().to_lowercase()),
-            column => rows.sort_by_cached_key(|row| Reverse(column.sum_order(&row.sum))),
+            ("last_at", Subject::Groups(By::Session), _) | (_, _, None) => {}
+            ("last_at", ..) => rows.sort_by_key(|row| std::cmp::Reverse(row.sum.last_at)),
+            ("key", Subject::Groups(By::Period(_)), _) => rows.reverse(),
+            (_, _, Some(field)) => rows.sort_by_cached_key(|row| field.sort_key(row, &cx)),
         }
         if self.is_reversed {
             rows.reverse();
         }
         self.place_running(&mut rows, basis);
         self.totals = rows.iter().map(|row| &row.sum).collect();
-        self.costliest = (0..rows.len()).rev().max_by_key(|&row| Column::Cost.sum_order(&rows[row].sum));
+        self.costliest = (0..rows.len()).rev().max_by_key(|&row| (rows[row].sum.usd(), rows[row].sum.tokens.total()));
         self.rows = Rows::Groups(rows);
     }
 

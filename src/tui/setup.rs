@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use crate::ingest::Agent;
-use crate::model::calendar::{Day, Period, Zone};
+use crate::model::calendar::{Dates, Day, Period, Zone};
 use crate::model::text::Name;
+use crate::present::currency::Currency;
 use crate::system::desktop::Desktop;
 use crate::tally::now::alerts::Rules;
 use crate::tally::query::filter::Filter;
@@ -19,6 +20,8 @@ pub struct Setup {
     pub history_path: PathBuf,
     /// What the flags select on a given day, since `today` moves on while the view is open.
     pub filter: Box<dyn Fn(Day) -> Filter>,
+    pub dates: Dates,
+    pub currency: Currency,
     /// The period to open on.
     pub period: Option<Period>,
     pub subscriptions: Plans,

@@ -9,13 +9,14 @@ use super::page::{Basis, Page};
 use super::setup::Setup;
 use super::steps::{Span, Step};
 use super::subject::{Focus, Subject};
-use crate::model::calendar::{Day, Period, Timestamp, Window};
+use crate::model::calendar::{Dates, Day, Period, Timestamp, Window};
 use crate::model::money::Usd;
-use crate::present::currency;
+use crate::present::currency::Currency;
 use crate::tally::now::activity::Rate;
 use crate::tally::now::alerts::Budget;
 use crate::tally::now::blocks;
 use crate::tally::now::states::{self, Kind};
+use crate::tally::now::today::Today;
 use crate::tally::query::compare::Comparison;
 use crate::tally::query::filter::Filter;
 use crate::tally::query::series::Measure;
@@ -35,8 +36,8 @@ pub const VIEWS: [(&str, Subject); 6] = [
 ];
 
 /// The columns that the header's chart leaves to its scale.
-pub fn scale_width() -> usize {
-    12 + currency::extra_width()
+pub fn scale_width(currency: Currency) -> usize {
+    12 + currency.extra_width()
 }
 
 pub struct App {
@@ -194,13 +195,17 @@ impl App {
         self.setup.zone.day(self.now)
     }
 
+    fn dates(&self) -> Dates {
+        self.period.map_or_else(|| self.setup.dates.clone(), |(period, steps)| Dates::Period(period, steps))
+    }
+
     pub fn window(&self) -> Window {
-        self.period.map_or(self.flags().window, |(period, steps)| period.window(self.today(), steps))
+        self.dates().window(self.today(), &self.setup.zone)
     }
 
     /// `None` over all time.
     pub fn comparison(&self) -> Option<Comparison> {
-        Comparison::before(self.window(), self.now, &self.setup.zone)
+        Comparison::of(&self.dates(), None, self.now, &self.setup.zone)
     }
 
     /// What the flags alone select.
@@ -243,6 +248,7 @@ impl App {
             filter: &filter,
             comparison,
             now: self.now,
+            currency: self.setup.currency,
             width: self.width,
             height: self.height,
         });
@@ -255,8 +261,7 @@ impl App {
     fn refresh_totals(&mut self) {
         let (snapshot, filter) = (&*self.snapshot, self.filter(0));
         let bundles = if self.opened.is_empty() { self.page().bundles.clone() } else { filter.select(snapshot) };
-        let earlier = self.comparison().map(|it| it.group(snapshot, &it.select(snapshot, &filter), By::Agent));
-        self.overview.earlier = earlier.map(|earlier| earlier.total());
+        self.overview.earlier = self.comparison().map(|it| it.sum(snapshot, &it.select(snapshot, &filter)));
         self.overview.if_paid = if self.only_zero_cost { reprice::if_paid(snapshot, &bundles) } else { None };
         let is_summed = self.opened.is_empty() && matches!(self.page().subject, Subject::Groups(_));
         self.overview.totals = if is_summed { self.page().totals } else { query::sum(snapshot, &bundles) };
@@ -267,7 +272,7 @@ impl App {
         let span = Span::of(&self.snapshot, &self.overview.bundles, self.window(), self.today());
         let overview = &mut self.overview;
         overview.span = span;
-        overview.step = span.step(self.width.saturating_sub(2 + scale_width()));
+        overview.step = span.step(self.width.saturating_sub(2 + scale_width(self.setup.currency)));
         overview.series = span.values(&self.snapshot, &overview.bundles, overview.step, Measure::of(&overview.totals));
     }
 
@@ -287,11 +292,8 @@ impl App {
     /// Works out the figures that move with the clock.
     pub fn refresh_present(&mut self) {
         let snapshot = &self.snapshot;
-        let today = self.today();
-        let mut recent = self.filter(0).over(Window::between(today.plus(-1), today.plus(1))).select(snapshot);
-        self.overview.rate = Rate::of(snapshot, &recent, self.now);
-        recent.retain(|&id| snapshot.day_of(id) == today);
-        self.overview.today = query::sum(snapshot, &recent);
+        let Today { spent, rate } = Today::of(snapshot, &self.filter(0), self.now);
+        (self.overview.today, self.overview.rate) = (spent, rate);
         self.overview.kinds = states::kinds(snapshot, &self.flags(), self.now);
         self.overview.budgets = self.setup.alerts.budgets(snapshot, self.now);
     }

@@ -1,7 +1,6 @@
 //! What a page can be about.
 
 use crate::model::calendar::Timestamp;
-use crate::present::Column;
 use crate::tally::profile::sources;
 use crate::tally::query::By;
 
@@ -62,28 +61,36 @@ impl Subject {
         !matches!(self, Self::Profile { .. } | Self::Additions)
     }
 
-    /// The columns that `s` goes through, the default first.
-    pub fn sorts(self) -> Vec<Column> {
-        use Column::{
-            Added, Billed, CacheWrite, Carried, Change, Cost, Duration, Last, Messages, Missed, MissedCost, Output,
-            Rate, Time, Tokens,
-        };
+    /// The fields that `s` goes through, the default first.
+    pub fn sorts(self) -> Vec<&'static str> {
         match self {
-            Self::Groups(by @ By::Session) => {
-                vec![Last, Cost, Change, Rate, Tokens, Output, Messages, Missed, Column::name_of(by)]
+            Self::Groups(By::Session) => {
+                vec![
+                    "last_at",
+                    "cost_usd",
+                    "change_usd",
+                    "rate",
+                    "tokens",
+                    "output",
+                    "messages",
+                    "missed_output",
+                    "title",
+                ]
             }
-            Self::Groups(by @ By::Period(_)) => {
-                vec![Column::name_of(by), Cost, Change, Tokens, Output, Messages, Missed]
+            Self::Groups(By::Period(_)) => {
+                vec!["key", "cost_usd", "change_usd", "tokens", "output", "messages", "missed_output"]
             }
-            Self::Groups(by) => vec![Cost, Change, Tokens, Output, Messages, Missed, Last, Column::name_of(by)],
-            Self::Audit => vec![Missed, MissedCost, Output, Column::name_of(By::Model)],
-            Self::Messages => vec![Time, Cost, Output, CacheWrite, Tokens],
-            Self::Undercounts => vec![Output, Cost, Time],
-            Self::Costliest => vec![Cost, Output],
-            Self::Profile { .. } => vec![Cost, Added, Billed],
-            Self::Additions => vec![Cost, Tokens, Carried],
-            Self::Prompts => vec![Time, Cost, Duration, Messages, Tokens],
-            Self::CostliestPrompts => vec![Cost, Duration, Messages, Tokens],
+            Self::Groups(_) => {
+                vec!["cost_usd", "change_usd", "tokens", "output", "messages", "missed_output", "last_at", "key"]
+            }
+            Self::Audit => vec!["missed_output", "missed_cost_usd", "output", "key"],
+            Self::Messages => vec!["time", "cost_usd", "output", "cache_write", "tokens"],
+            Self::Undercounts => vec!["output", "cost_usd", "time"],
+            Self::Costliest => vec!["cost_usd", "output"],
+            Self::Profile { .. } => vec!["cost_usd", "added_tokens", "tokens"],
+            Self::Additions => vec!["cost_usd", "tokens", "carried"],
+            Self::Prompts => vec!["time", "cost_usd", "duration_ms", "messages", "tokens"],
+            Self::CostliestPrompts => vec!["cost_usd", "duration_ms", "messages", "tokens"],
         }
     }
 }

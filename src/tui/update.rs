@@ -13,7 +13,6 @@ use super::subject::Subject;
 use super::view;
 use crate::model::calendar::{MINUTE_MS, Period, Timestamp};
 use crate::model::text;
-use crate::present::Column;
 use crate::tally::now::{blocks, states};
 use crate::tally::query::{GroupKey, Row};
 use crate::tally::snapshot::Snapshot;
@@ -70,7 +69,7 @@ fn pass_time(app: &mut App, now: Timestamp) {
     // The part of the period before that a running one is set against grows with the clock.
     let is_new_minute = now.millis() / MINUTE_MS != before.millis() / MINUTE_MS;
     let has_cut_moved = is_new_minute && app.comparison().is_some_and(|comparison| comparison.cut_at.is_some());
-    if app.today() != day_before || has_lapsed || has_cut_moved || app.page().sort == Column::Rate {
+    if app.today() != day_before || has_lapsed || has_cut_moved || app.page().sort == "rate" {
         app.refresh();
         reveal_cursor(app);
     } else {

@@ -19,7 +19,7 @@ struct Desk {
 }
 
 fn alarm(pane: &Pane) -> Alarm {
-    Alarm::new(pane.app.setup.alerts.clone(), pane.app.setup.alerts_folder.clone())
+    Alarm::new(pane.app.setup.alerts.clone(), pane.app.setup.currency, pane.app.setup.alerts_folder.clone())
 }
 
 impl Desk {

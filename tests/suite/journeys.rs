@@ -408,7 +408,7 @@ fn b_swaps_in_the_tokens_by_kind_and_a_lower_bound_is_marked() {
     ]);
     let mut pane = Pane::on(home, 60, 12);
     assert!(!pane.screen().contains("C.READ"));
-    assert_shows(&pane.keys("b").screen(), "INPUT OUTPUT C.READ C.WRITE");
+    assert_shows(&pane.keys("b").screen(), "UNCACHED OUTPUT C.READ C.WRITE");
     assert_shows(&pane.selected(), "200   ≥101   5.0k     700");
 }
 
@@ -424,12 +424,12 @@ fn bars_scale_to_the_screen_and_the_chart_to_the_months_in_use() {
 }
 
 #[test]
-fn a_mostly_free_session_shows_its_free_model_and_the_config_chooses_the_period() {
+fn a_session_shows_the_model_that_cost_most_and_the_config_chooses_the_period() {
     let home = Sandbox::new();
     home.log([reply("a", 1), Reply { model: "qwen3:8b", input: 9000, ..reply("a", 2) }]);
     home.write(CONFIG, "period = \"week\"");
     let pane = Pane::on(home, 120, 24);
-    assert_shows(&pane.selected(), "qwen3:8b");
+    assert_shows(&pane.selected(), "opus-5.5");
     assert_shows(&pane.screen(), "this week");
 }
 

@@ -149,7 +149,7 @@ fn a_long_first_prompt_does_not_stretch_a_piped_table() {
     let home = round_home();
     ask(&home, 1, &"Explain it all. ".repeat(60));
     home.log([call(1, 0, 1000, 100)]);
-    let table = home.text(&["sessions"]);
+    let table = home.text(&["sessions", "--text"]);
     assert!(table.contains("Explain it all.") && table.lines().all(|line| line.chars().count() < 240), "{table}");
 }
 
@@ -190,7 +190,7 @@ fn words_are_read_from_the_log_only_when_asked_for() {
         !home.text(&["prompts", "--json"]).contains("schema") && !home.text(&["sessions", "--csv"]).contains("schema")
     );
     assert_eq!(column(&home.json(&["prompts", "--text"]), "text"), json!(["Explain the schema", "Now add an index"]));
-    assert_shows(&home.text(&["sessions"]), "Explain the schema");
+    assert_shows(&home.text(&["sessions", "--text"]), "Explain the schema");
     assert_eq!(column(&home.json(&["sessions", "--text"]), "title"), json!(["Explain the schema"]));
     home.delete_logs();
     assert_eq!(column(&home.json(&["prompts", "--text"]), "text"), json!([null, null]));

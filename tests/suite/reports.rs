@@ -63,7 +63,7 @@ pub fn home_across_a_clock_change() -> Sandbox {
 #[test]
 fn every_report_adds_up_and_all_agree_across_a_clock_change() {
     let home = home_across_a_clock_change();
-    let zone = ["--timezone", "America/New_York", "--breakdown"];
+    let zone = ["--timezone", "America/New_York"];
     for filters in [
         &[][..],
         &["-s", "2026-11-01", "-u", "20261101"],
@@ -72,7 +72,8 @@ fn every_report_adds_up_and_all_agree_across_a_clock_change() {
     ] {
         let expected = home.json(&[&["models"], &zone[..], filters].concat())["totals"].take();
         for command in REPORTS {
-            let (args, about) = ([command, &zone, filters].concat(), format!("{command:?} {filters:?}"));
+            let split: &[&str] = if matches!(command, ["messages" | "audit"]) { &[] } else { &["--breakdown"] };
+            let (args, about) = ([command, &zone, split, filters].concat(), format!("{command:?} {filters:?}"));
             let report = home.json(&args);
             assert_adds_up(rows(&report), &report["totals"], &about);
             rows(&report)
@@ -311,7 +312,7 @@ fn the_examples_in_the_manual_run() {
     for example in examples.filter(|example| !example.contains("update")) {
         let ran =
             Ran::from(home.command(&[]).args(shlex::split(example).unwrap()).current_dir(&home.home).output().unwrap());
-        assert!(ran.code == Some(0) || ran.err.contains("nothing was removed"), "{example}: {}", ran.err);
+        assert!(ran.code == Some(0) || ran.err.contains("nothing was"), "{example}: {}", ran.err);
         count += 1;
     }
     assert!(count >= 10);

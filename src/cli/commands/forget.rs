@@ -9,6 +9,7 @@ use crate::cli::settings::{Keeping, Settings};
 use crate::ledger::{Forgetting, Ledger};
 use crate::model::misuse::Misuse;
 use crate::model::text;
+use crate::present::currency::Currency;
 use crate::present::{self, spell};
 use crate::tally::query::filter::Filter;
 use crate::tally::query::{self, By};
@@ -39,7 +40,7 @@ pub fn run(settings: &Settings, is_confirmed: bool) -> Result<()> {
     let removed = spell::counted(query::sum(snapshot, &bundles).messages, "message");
     let is_anything = !bundles.is_empty() || !unused.is_empty();
     if is_anything {
-        tell(&describe(snapshot, &bundles, unused.len()));
+        tell(&describe(snapshot, &bundles, unused.len(), settings.currency));
         if is_history_off {
             tell("while the config has `history = false`, reports read the logs anew and still show them");
         }
@@ -102,14 +103,14 @@ fn choose_unused_sessions(
     Ok(chosen.map(|note| (note.agent, note.thread.id)).collect())
 }
 
-fn describe(snapshot: &Snapshot, bundles: &[BundleId], unused_sessions: usize) -> String {
+fn describe(snapshot: &Snapshot, bundles: &[BundleId], unused_sessions: usize, currency: Currency) -> String {
     let sum = query::sum(snapshot, bundles);
     let messages = (sum.messages > 0).then(|| {
         let [first, last] = [sum.first_at, sum.last_at].map(|at| snapshot.zone.day(at));
         format!(
             "{} ({}) in {}, from {first} to {last},",
             spell::counted(sum.messages, "message"),
-            present::cost(&sum).text,
+            present::cost(&sum, currency).text,
             spell::counted(query::group(snapshot, bundles, By::Session).len() as u64, "session"),
         )
     });

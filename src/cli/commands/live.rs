@@ -35,6 +35,8 @@ pub fn setup(settings: &Settings) -> Setup {
         places: settings.places(),
         history_path: settings.history_path.clone(),
         filter: Box::new(move |today| flags.filter(today)),
+        dates: settings.dates.clone(),
+        currency: settings.currency,
         period: settings.opening_period,
         subscriptions: settings.subscriptions.clone(),
         alerts: settings.alerts.clone(),

@@ -25,7 +25,6 @@ use crate::history::export::Disclose;
 use crate::ingest::Home;
 use crate::model::calendar::{Period, Timestamp};
 use crate::model::misuse::Misuse;
-use crate::present::currency::Currency;
 use crate::report;
 use crate::report::bill::Bill;
 use crate::report::groups::Subject;
@@ -34,7 +33,7 @@ use crate::tally::snapshot::Snapshot;
 
 pub fn run(Cli { command, flags }: Cli, home: &Home) -> Result<()> {
     if command.is_none() && can_be_live(&flags, home) {
-        return live::run(Setup::resolve(&flags, home)?.in_own_currency());
+        return live::run(Setup::resolve(&flags, home)?);
     }
     let command = command.unwrap_or(Command::Sessions);
     if matches!(command, Command::Setup(_)) && (flags.demo || !flags.home.is_empty() || !flags.dir.is_empty()) {
@@ -48,14 +47,13 @@ pub fn run(Cli { command, flags }: Cli, home: &Home) -> Result<()> {
     Ok(out.flush()?)
 }
 
-/// `resolve` is left to each command, so that a mistake in the config stops only those that read it.
+/// `setup` is left to each command, so that a mistake in the config stops only those that read it.
 fn dispatch<'a>(
     command: Command,
-    resolve: impl Fn() -> Result<Setup<'a>>,
+    setup: impl Fn() -> Result<Setup<'a>>,
     home: &Home,
     out: &mut impl Write,
 ) -> Result<()> {
-    let setup = || resolve().map(Setup::in_own_currency);
     let mut grouped = |subject| reports::grouped(&setup()?, subject, out);
     match command {
         Command::Sessions => grouped(Subject::By(By::Session)),
@@ -74,8 +72,7 @@ fn dispatch<'a>(
         Command::Prompts { costliest } => reports::print(&setup()?, |it| report::prompts::write(it, costliest, out)),
         Command::Audit => reports::print(&setup()?, |it| report::audit::write(it, out)),
         Command::Reconcile { file, date_order, decimal } => {
-            // A bill is in dollars, and is compared as it stands.
-            reports::reconcile(resolve()?, &Bill::read(&file, date_order, decimal)?, out)
+            reports::reconcile(setup()?, &Bill::read(&file, date_order, decimal)?, out)
         }
         Command::Status(style) => status::status(&setup()?, &style, out),
         Command::Statusline { style, command } => match command.split_first() {
@@ -114,11 +111,6 @@ impl<'a> Setup<'a> {
     /// No log can hold them.
     fn add_demo_limits(&self, snapshot: &mut Snapshot) {
         self.demo.iter().for_each(|demo| demo.allowances().add_to(snapshot, snapshot.taken_at));
-    }
-
-    fn in_own_currency(self) -> Self {
-        self.settings.currency.iter().for_each(Currency::choose);
-        self
     }
 }
 

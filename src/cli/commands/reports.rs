@@ -11,6 +11,7 @@ use crate::meter::Scope;
 use crate::meter::digest::Distinctions;
 use crate::model::calendar::{Period, Timestamp, Window, Zone};
 use crate::model::misuse::Misuse;
+use crate::present::currency::Currency;
 use crate::present::standing;
 use crate::report::bill::Bill;
 use crate::report::groups::{self, Subject};
@@ -78,7 +79,7 @@ fn distinctions(Setup { settings, shaping, .. }: &Setup, by: By, window: Window)
 fn comparison(settings: &Settings, subject: Subject, now: Timestamp) -> Result<Comparison> {
     let rows = if let Subject::By(By::Period(period)) = subject { Some(period) } else { None };
     let needs_dates = || Misuse("--compare needs a period to compare, such as --since this-week or --since 30d".into());
-    Ok(settings.dates.comparison(rows, now, &settings.zone).ok_or_else(needs_dates)?)
+    Ok(Comparison::of(&settings.dates, rows, now, &settings.zone).ok_or_else(needs_dates)?)
 }
 
 pub fn profile(setup: &Setup, by_server: bool, out: &mut dyn Write) -> Result<()> {
@@ -90,7 +91,9 @@ pub fn profile(setup: &Setup, by_server: bool, out: &mut dyn Write) -> Result<()
 
 pub fn reconcile(mut setup: Setup, bill: &Bill, out: &mut dyn Write) -> Result<()> {
     setup.settings.zone = Zone::utc();
-    print(&setup, |report| Ok(report::reconcile::write(report, bill, out)?))
+    // A bill is in dollars, and is compared as it stands.
+    setup.settings.currency = Currency::Dollars;
+    print(&setup, |report| report::reconcile::write(report, bill, out))
 }
 
 fn print_from(
@@ -100,7 +103,7 @@ fn print_from(
     write: impl FnOnce(Report) -> Result<()>,
 ) -> Result<()> {
     setup.add_demo_limits(&mut loaded.snapshot);
-    let options = setup.shaping.options(&loaded.meter.pricer.prices, comparison)?;
+    let options = setup.shaping.options(&loaded.meter.pricer.prices, setup.settings.currency, comparison)?;
     let report = loaded.report(setup.shaping.format(), &options);
     tell_why_short(report, setup);
     write(report)?;

@@ -62,7 +62,13 @@ impl Request<'_> {
         }
         loaded.add_states(&mut presence);
         self.setup.add_demo_limits(&mut loaded.snapshot);
-        let status = Status::new(&loaded.snapshot, &loaded.filter, &self.setup.settings.alerts, self.hook.as_ref());
+        let status = Status::new(
+            &loaded.snapshot,
+            &loaded.filter,
+            &self.setup.settings.alerts,
+            self.setup.settings.currency,
+            self.hook.as_ref(),
+        );
         if self.setup.shaping.json {
             status.write_json(out)?;
         } else {

@@ -83,22 +83,22 @@ pub struct OwnCurrency {
 
 impl OwnCurrency {
     pub fn currency(&self) -> Currency {
-        Currency { code: self.code.0.clone(), per_dollar: self.per_dollar.0 }
+        Currency::Own { code: self.code.0, per_dollar: self.per_dollar.0 }
     }
 }
 
 /// Only letters, as it also goes into status lines, where tmux would obey a `#`.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
-struct Code(String);
+struct Code([u8; 3]);
 
 impl TryFrom<String> for Code {
     type Error = &'static str;
 
     fn try_from(code: String) -> Result<Self, Self::Error> {
         let code = code.trim().to_ascii_uppercase();
-        let is_code = code.len() == 3 && code.bytes().all(|byte| byte.is_ascii_alphabetic());
-        is_code.then_some(Self(code)).ok_or("expected the three letters of a currency, such as EUR")
+        let letters = <[u8; 3]>::try_from(code.as_bytes()).ok().filter(|code| code.iter().all(u8::is_ascii_alphabetic));
+        letters.map(Self).ok_or("expected the three letters of a currency, such as EUR")
     }
 }
 

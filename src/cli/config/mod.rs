@@ -166,8 +166,8 @@ impl Config {
         self.projects.given_names(home)
     }
 
-    pub fn currency(&self) -> Option<Currency> {
-        self.currency.as_ref().map(OwnCurrency::currency)
+    pub fn currency(&self) -> Currency {
+        self.currency.as_ref().map_or_default(OwnCurrency::currency)
     }
 
     pub fn overrides(&self) -> Overrides {

@@ -1,5 +1,6 @@
 //! Instants and days. Nothing outside this folder imports a date library.
 
+mod dates;
 mod window;
 mod zone;
 
@@ -8,6 +9,7 @@ use std::fmt;
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 
+pub use self::dates::Dates;
 pub use self::window::{Period, Window};
 pub use self::zone::Zone;
 

@@ -38,6 +38,14 @@ impl Window {
         Ok(Self { since, until })
     }
 
+    pub fn spelled_since(self) -> Option<String> {
+        self.since.map(|day| day.to_string())
+    }
+
+    pub fn spelled_until(self) -> Option<String> {
+        self.until.map(|day| day.to_string())
+    }
+
     pub fn contains(self, day: Day) -> bool {
         self.since.is_none_or(|since| since <= day) && self.until.is_none_or(|until| day <= until)
     }

@@ -5,13 +5,18 @@ mod rows;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use self::rows::{Amounts, Head, Row};
+use anyhow::Result;
+use serde::Serialize;
+
+use self::rows::Row;
 use super::Report;
 use super::bill::{Bill, Charge, Issuer, Unit, WEB_SEARCH};
+use super::data::Object;
 use super::table::OwnColumn;
 use crate::model::calendar::{Day, Window};
 use crate::model::message::Marks;
 use crate::model::money::Usd;
+use crate::present::currency::Currency;
 use crate::present::spell;
 use crate::present::{self, Cell, Tone};
 use crate::prices::{Model, names, spellings};
@@ -119,6 +124,14 @@ impl Pair {
     }
 }
 
+#[derive(Serialize)]
+struct Head<'a> {
+    note: &'static str,
+    totals: Object<'a>,
+    logs_only: Object<'a>,
+    bill_only: Object<'a>,
+}
+
 struct Totals {
     all: Pair,
     logs_only: Pair,
@@ -126,7 +139,7 @@ struct Totals {
 }
 
 /// The report's snapshot must count days in UTC.
-pub fn write(report: Report, bill: &Bill, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: Report, bill: &Bill, out: &mut dyn Write) -> Result<()> {
     let asked = report.filter.window;
     let since = bill.window.since.max(asked.since);
     let until = bill.window.until.into_iter().chain(asked.until).min();
@@ -142,20 +155,16 @@ pub fn write(report: Report, bill: &Bill, out: &mut dyn Write) -> io::Result<()>
         bill_only: total_of(Side::BillOnly),
     };
     if report.is_table() {
-        return write_table(report, bill, &pairs, &totals, out);
+        return Ok(write_table(report, bill, &pairs, &totals, out)?);
     }
-    let head = Head {
-        note: CAVEAT,
-        totals: Amounts::of(&totals.all, bill.unit),
-        logs_only: Amounts::of(&totals.logs_only, bill.unit),
-        bill_only: Amounts::of(&totals.bill_only, bill.unit),
-    };
-    report.write_rows(
-        out,
-        head,
-        &Row::blank(bill.unit),
-        pairs.iter().map(|((day, _), pair)| Row::of(*day, pair, bill.unit)),
-    )
+    let fields = rows::fields(bill.unit);
+    let amounts: Vec<_> = fields.in_json().filter(|field| !rows::NAMES.contains(&field.column.name)).collect();
+    let of_total = |pair| Object::of(&amounts, &Row { day: None, pair }, &report.context());
+    let Totals { all, logs_only, bill_only } = totals;
+    let head =
+        Head { note: CAVEAT, totals: of_total(all), logs_only: of_total(logs_only), bill_only: of_total(bill_only) };
+    let rows = pairs.into_iter().map(|((day, _), pair)| Row { day: Some(day), pair });
+    Ok(report.write_rows(out, head, &report.columns(&fields)?, rows)?)
 }
 
 /// The names that a bill has for what it charges. There are none if it has only a total for each day.
@@ -264,10 +273,10 @@ impl Amount {
     fn text(self, pair: &Pair, unit: Unit) -> Option<String> {
         let logged = pair.sides().0;
         Some(match (self, unit) {
-            (Self::Logged, Unit::Dollars) => present::cost(pair.logged.as_ref()?).text,
+            (Self::Logged, Unit::Dollars) => present::cost(pair.logged.as_ref()?, Currency::Dollars).text,
             (Self::Billed, Unit::Dollars) => dollars(pair.billed?.dollars),
             (Self::Difference, Unit::Dollars) => signed_dollars(&logged, pair.dollar_gap()),
-            (Self::Unlogged, Unit::Dollars) => spell::dollars(pair.known.unlogged.known_cost()?),
+            (Self::Unlogged, Unit::Dollars) => Currency::Dollars.cents(pair.known.unlogged.known_cost()?),
             (Self::Unexplained, Unit::Dollars) => signed_dollars(&logged, pair.unexplained_dollars()),
             (Self::Logged, Unit::Tokens) => spell::grouped(pair.logged?.tokens.total()),
             (Self::Billed, Unit::Tokens) => spell::grouped(pair.billed?.tokens.total()),
@@ -321,7 +330,7 @@ fn rounded(dollars: f64) -> f64 {
 
 fn dollars(amount: f64) -> String {
     let sign = if rounded(amount) < 0.0 { "-" } else { "" };
-    format!("{sign}{}", spell::dollars(Usd::from_dollars(rounded(amount).abs())))
+    format!("{sign}{}", Currency::Dollars.cents(Usd::from_dollars(rounded(amount).abs())))
 }
 
 /// Logged usage without a price can only make the gap smaller.

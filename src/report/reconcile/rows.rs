@@ -1,117 +1,85 @@
-//! A comparison with a bill as JSON and CSV.
-
-use serde::Serialize;
+//! The fields of a comparison with a bill.
 
 use super::Pair;
 use crate::model::calendar::Day;
-use crate::report::amounts::priced;
+use crate::present::Amount;
+use crate::present::field::{Field, Fields, Value, sums};
 use crate::report::bill::Unit;
-use crate::report::data::Dollars;
 
-#[derive(Serialize)]
-pub(super) struct Head {
-    pub note: &'static str,
-    pub totals: Amounts,
-    pub logs_only: Amounts,
-    pub bill_only: Amounts,
+pub(super) struct Row {
+    /// `None` for a total.
+    pub day: Option<Day>,
+    pub pair: Pair,
 }
 
-#[derive(Serialize)]
-pub(super) struct Row<'a> {
-    key: String,
-    date: String,
-    model: Option<&'a str>,
-    side: &'static str,
-    #[serde(flatten)]
-    amounts: Amounts,
-}
+type Own = Field<Row>;
 
-impl<'a> Row<'a> {
-    pub fn of(day: Day, pair: &'a Pair, unit: Unit) -> Self {
-        let model = pair.model.as_deref();
-        Self {
-            key: model.map_or_else(|| day.to_string(), |model| format!("{day} {model}")),
-            date: day.to_string(),
-            model,
-            side: pair.side().name(),
-            amounts: Amounts::of(pair, unit),
-        }
+/// Those that totals lack.
+pub(super) const NAMES: [&str; 4] = ["key", "date", "model", "side"];
+
+impl Row {
+    fn date(&self) -> String {
+        self.day.map_or_default(|day| day.to_string())
     }
 
-    pub fn blank(unit: Unit) -> Self {
-        let amounts = Amounts::of(&Pair::default(), unit);
-        Self { key: String::new(), date: String::new(), model: None, side: "", amounts }
+    /// Null where the logged usage has no price.
+    fn gap(&self, dollars: f64) -> Value<'static> {
+        Amount::cost_of(&self.pair.sides().0).known().map(|_| Value::Dollars(dollars)).into()
     }
 }
 
-#[derive(Serialize)]
-pub(super) struct Amounts {
-    #[serde(flatten)]
-    compared: Compared,
-    messages: u64,
-    unpriced_messages: u64,
-    unlogged_tokens: Option<u64>,
-    unlogged_usd: Option<Dollars>,
+pub(super) fn fields(unit: Unit) -> Fields<Row> {
+    let (compared, unexplained) = match unit {
+        Unit::Dollars => in_dollars(),
+        Unit::Tokens => in_tokens(),
+    };
+    Fields::new([
+        Own::new("key", "KEY", |row, _| match &row.pair.model {
+            Some(model) => Value::text(format!("{} {model}", row.date())),
+            None => Value::text(row.date()),
+        }),
+        Own::new("date", "DAY", |row, _| Value::text(row.date())),
+        Own::new("model", "MODEL", |row, _| row.pair.model.clone().map(Value::text).into()),
+        Own::new("side", "SIDE", |row, _| Value::text(row.pair.side().name())),
+    ])
+    .and(compared)
+    .and([
+        Own::new("messages", "CALLS", |row, _| Value::Count(row.pair.sides().0.messages)),
+        Own::new("unpriced_messages", "UNPRICED CALLS", |row, _| Value::Count(row.pair.sides().0.unpriced.messages)),
+    ])
+    .and(sums::frame())
+    .and([
+        Own::new("unlogged_tokens", "UNLOGGED TOKENS", |row, _| {
+            row.pair.known.unlogged.known_tokens().map(Value::Tokens).into()
+        }),
+        Own::new("unlogged_usd", "UNLOGGED", |row, _| row.pair.known.unlogged.known_cost().map(Value::usd).into()),
+        unexplained,
+        Own::new("cache_hit_rate", "CACHE HITS", |row, _| sums::cache_hit_rate(&row.pair.sides().0)),
+    ])
 }
 
-/// In the unit of the bill.
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Compared {
-    Dollars {
-        logged_usd: Option<Dollars>,
-        billed_usd: f64,
-        difference_usd: Option<f64>,
-        unexplained_usd: Option<f64>,
-    },
-    Tokens {
-        logged_tokens: u64,
-        billed_tokens: u64,
-        difference_tokens: i128,
-        logged_input: u64,
-        billed_input: u64,
-        logged_output: u64,
-        billed_output: u64,
-        logged_cache_read: u64,
-        billed_cache_read: u64,
-        logged_cache_write: u64,
-        billed_cache_write: u64,
-        unexplained_tokens: i128,
-    },
+fn in_dollars() -> (Vec<Own>, Own) {
+    let compared = vec![
+        Own::new("logged_usd", "LOGGED", |row, _| Value::Amount(Amount::cost_of(&row.pair.sides().0))),
+        Own::new("billed_usd", "BILLED", |row, _| Value::Dollars(row.pair.sides().1.dollars)),
+        Own::new("difference_usd", "DIFFERENCE", |row, _| row.gap(row.pair.dollar_gap())),
+    ];
+    (compared, Own::new("unexplained_usd", "UNEXPLAINED", |row, _| row.gap(row.pair.unexplained_dollars())))
 }
 
-impl Amounts {
-    pub fn of(pair: &Pair, unit: Unit) -> Self {
-        let (logged, billed) = pair.sides();
-        let logged_usd = priced(&logged, logged.usd());
-        let compared = match unit {
-            Unit::Dollars => Compared::Dollars {
-                logged_usd,
-                billed_usd: billed.dollars,
-                difference_usd: logged_usd.map(|_| pair.dollar_gap()),
-                unexplained_usd: logged_usd.map(|_| pair.unexplained_dollars()),
-            },
-            Unit::Tokens => Compared::Tokens {
-                logged_tokens: logged.tokens.total(),
-                billed_tokens: billed.tokens.total(),
-                difference_tokens: pair.token_gap(),
-                logged_input: logged.tokens.input,
-                billed_input: billed.tokens.input,
-                logged_output: logged.tokens.output,
-                billed_output: billed.tokens.output,
-                logged_cache_read: logged.tokens.cache_read,
-                billed_cache_read: billed.tokens.cache_read,
-                logged_cache_write: logged.tokens.cache_write,
-                billed_cache_write: billed.tokens.cache_write,
-                unexplained_tokens: pair.unexplained_tokens(),
-            },
-        };
-        Self {
-            compared,
-            messages: logged.messages,
-            unpriced_messages: logged.unpriced.messages,
-            unlogged_tokens: pair.known.unlogged.known_tokens(),
-            unlogged_usd: pair.known.unlogged.known_cost().map(Dollars),
-        }
-    }
+fn in_tokens() -> (Vec<Own>, Own) {
+    let compared = vec![
+        Own::new("logged_tokens", "LOGGED", |row, _| Value::Tokens(row.pair.sides().0.tokens.total())),
+        Own::new("billed_tokens", "BILLED", |row, _| Value::Tokens(row.pair.sides().1.tokens.total())),
+        Own::new("difference_tokens", "DIFFERENCE", |row, _| Value::Difference(row.pair.token_gap())),
+        Own::new("logged_input", "LOGGED UNCACHED", |row, _| Value::Tokens(row.pair.sides().0.tokens.input)),
+        Own::new("billed_input", "BILLED UNCACHED", |row, _| Value::Tokens(row.pair.sides().1.tokens.input)),
+        Own::new("logged_output", "LOGGED OUTPUT", |row, _| Value::Tokens(row.pair.sides().0.tokens.output)),
+        Own::new("billed_output", "BILLED OUTPUT", |row, _| Value::Tokens(row.pair.sides().1.tokens.output)),
+        Own::new("logged_cache_read", "LOGGED C.READ", |row, _| Value::Tokens(row.pair.sides().0.tokens.cache_read)),
+        Own::new("billed_cache_read", "BILLED C.READ", |row, _| Value::Tokens(row.pair.sides().1.tokens.cache_read)),
+        Own::new("logged_cache_write", "LOGGED C.WRITE", |row, _| Value::Tokens(row.pair.sides().0.tokens.cache_write)),
+        Own::new("billed_cache_write", "BILLED C.WRITE", |row, _| Value::Tokens(row.pair.sides().1.tokens.cache_write)),
+    ];
+    (compared, Own::new("unexplained_tokens", "UNEXPLAINED", |row, _| Value::Difference(row.pair.unexplained_tokens())))
 }

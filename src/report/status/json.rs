@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::Status;
 use crate::model::calendar::{SECOND_MS, Timestamp};
 use crate::present::allowances;
+use crate::present::currency::Currency;
 use crate::present::groups::Group;
-use crate::report::amounts::priced;
-use crate::report::data::{self, Dollars, Shown};
+use crate::report::data::{self, Dollars, Shown, priced};
 use crate::tally::now::limits::{Allowance, Forecast};
 use crate::tally::now::states::Kind;
 use crate::tally::now::{alerts, blocks};
@@ -20,6 +20,8 @@ use crate::tally::snapshot::sum::Sum;
 struct Document<'a> {
     snapshot_at: Shown<Timestamp>,
     cost_usd: Option<Dollars>,
+    #[serde(flatten)]
+    converted: Option<Converted<'a>>,
     tokens: u64,
     unlogged_usd: Option<Dollars>,
     pricing: &'static str,
@@ -32,6 +34,13 @@ struct Document<'a> {
     history_error: Option<&'a str>,
     #[serde(flatten)]
     session: Option<Session>,
+}
+
+/// The cost in the user's own currency.
+#[derive(Serialize)]
+struct Converted<'a> {
+    cost: Option<Dollars>,
+    currency: &'a str,
 }
 
 #[derive(Serialize)]
@@ -71,6 +80,10 @@ impl Status<'_> {
         let document = Document {
             snapshot_at: Shown(self.now.floor(SECOND_MS)),
             cost_usd: cost(&self.spent),
+            converted: (self.currency != Currency::Dollars).then(|| Converted {
+                cost: priced(&self.spent, self.currency.convert(self.spent.usd())),
+                currency: self.currency.code(),
+            }),
             tokens: self.spent.tokens.total(),
             unlogged_usd: self.spent.unlogged.known_cost().map(Dollars),
             pricing: self.spent.pricing().name(),

@@ -11,6 +11,7 @@ pub use self::template::Template;
 use self::template::{Field, Piece};
 use crate::model::calendar::{Period, Timestamp, Window};
 use crate::model::limit::Limit;
+use crate::present::currency::{Currency, Precision};
 use crate::present::groups::Group;
 use crate::present::{self, Line, Tone, allowances, spell, standing};
 use crate::tally::now::activity::Rate;
@@ -18,6 +19,7 @@ use crate::tally::now::alerts::Rules;
 use crate::tally::now::blocks;
 use crate::tally::now::limits::{self, Allowance, Forecast};
 use crate::tally::now::states::{self, Kind};
+use crate::tally::now::today::Today;
 use crate::tally::query::filter::Filter;
 use crate::tally::query::{self, Row};
 use crate::tally::snapshot::Snapshot;
@@ -32,6 +34,7 @@ pub struct Status<'a> {
     /// Only `statusline` has one.
     hook: Option<&'a Hook>,
     now: Timestamp,
+    currency: Currency,
     /// Today's, unless the filter has dates.
     spent: Sum,
     rate: Rate,
@@ -42,11 +45,16 @@ pub struct Status<'a> {
 }
 
 impl<'a> Status<'a> {
-    pub fn new(snapshot: &'a Snapshot, filter: &'a Filter, alerts: &'a Rules, hook: Option<&'a Hook>) -> Self {
+    pub fn new(
+        snapshot: &'a Snapshot,
+        filter: &'a Filter,
+        alerts: &'a Rules,
+        currency: Currency,
+        hook: Option<&'a Hook>,
+    ) -> Self {
         let now = snapshot.taken_at;
-        let today = snapshot.zone.day(now);
-        let window = if filter.window == Window::default() { Window::between(today, today) } else { filter.window };
-        let recent = filter.over(Window::between(today.plus(-1), today.plus(1))).select(snapshot);
+        let Today { spent, rate } = Today::of(snapshot, filter, now);
+        let is_dated = filter.window != Window::default();
         let mut allowances = limits::current(snapshot, now);
         allowances.retain(|one| filter.agents.is_empty() || filter.agents.iter().any(|agent| agent == one.agent));
         Self {
@@ -54,8 +62,9 @@ impl<'a> Status<'a> {
             filter,
             hook,
             now,
-            spent: query::sum(snapshot, &filter.over(window).select(snapshot)),
-            rate: Rate::of(snapshot, &recent, now),
+            currency,
+            spent: if is_dated { query::sum(snapshot, &filter.select(snapshot)) } else { spent },
+            rate,
             block: blocks::current(snapshot, filter, now),
             allowances,
             alerts,
@@ -109,11 +118,11 @@ impl<'a> Status<'a> {
     /// `None` where there is nothing to say.
     fn field(&self, field: Field) -> Option<Line> {
         let cell = match field {
-            Field::Today => present::cost(&self.spent),
+            Field::Today => present::cost(&self.spent, self.currency),
             Field::Tokens => Tone::Plain.of(spell::compact(self.spent.tokens.total())),
-            Field::Month => present::cost(&self.month()),
-            Field::Rate => standing::rate(&self.rate, spell::dollars),
-            Field::Block => present::cost(&self.block.as_ref()?.sum),
+            Field::Month => present::cost(&self.month(), self.currency),
+            Field::Rate => standing::rate(&self.rate, self.currency, Precision::Cents),
+            Field::Block => present::cost(&self.block.as_ref()?.sum, self.currency),
             Field::Reset => Tone::Plain.of(self.snapshot.zone.format(self.reset()?, "%H:%M")),
             Field::Left => Tone::Plain.of(spell::duration(self.reset()?.millis_since(self.now))),
             Field::FiveHour | Field::Week => {
@@ -126,7 +135,10 @@ impl<'a> Status<'a> {
             }
             Field::Budgets => {
                 return join(
-                    self.alerts.budgets(self.snapshot, self.now).iter().map(|one| allowances::budget_gauge(one, 6)),
+                    self.alerts
+                        .budgets(self.snapshot, self.now)
+                        .iter()
+                        .map(|one| allowances::budget_gauge(one, 6, self.currency)),
                     " · ",
                 );
             }
@@ -136,7 +148,7 @@ impl<'a> Status<'a> {
                 count => present::states::tone(kind).of(count.to_string()),
             },
             Field::Model => Tone::Plain.of(&*self.hook?.model()?),
-            Field::Session => present::cost(&self.session()?),
+            Field::Session => present::cost(&self.session()?, self.currency),
             Field::Context => Tone::Plain.of(format!("{:.0}%", self.hook?.context_percent()?)),
         };
         Some(vec![cell])

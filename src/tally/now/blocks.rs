@@ -120,7 +120,7 @@ fn rows_at(snapshot: &Snapshot, filter: &Filter, from: Timestamp, wanted: impl F
         taken_to = own.end;
         if wanted(start) {
             spans.push(own);
-            rows.push(Row { key: GroupKey::Block(start), sum: Sum::default(), bundles: Vec::new() });
+            rows.push(Row::new(GroupKey::Block(start), Sum::default(), Vec::new()));
         }
     }
     let Some(first_span) = spans.first() else { return rows };

@@ -5,3 +5,4 @@ pub mod alerts;
 pub mod blocks;
 pub mod limits;
 pub mod states;
+pub mod today;

@@ -12,7 +12,7 @@ use crate::tally::snapshot::{BundleId, Snapshot};
 pub fn costliest(snapshot: &Snapshot, bundles: &[BundleId], wanted: &Source, count: usize) -> Vec<Addition> {
     let wanted = wanted.borrowed();
     let keep_costliest = |mut additions: Vec<Addition>| {
-        additions.sort_by_key(|one| (Reverse((one.cost, one.billed_tokens)), one.message, one.call));
+        additions.sort_by_key(|one| (Reverse((one.share.cost, one.share.billed_tokens)), one.message, one.call));
         additions.truncate(count);
         additions
     };

@@ -3,6 +3,7 @@
 use crate::model::calendar::{HOUR_MS, MINUTE_MS};
 use crate::model::message::{Marks, Message, Tokens};
 use crate::prices::Model;
+use crate::tally::snapshot::item::Item;
 
 const USUAL_LIFETIME_MS: i64 = 5 * MINUTE_MS;
 /// Caches work in blocks, and agents rewrite the last few lines of a context. Neither is a miss.
@@ -48,6 +49,11 @@ const LOGGED_REASONS: [(Marks, MissKind); 4] = [
 ];
 
 impl<'a> Before<'a> {
+    /// For a single message. A walk through its thread arrives at the same with `after`.
+    pub fn of(item: Item<'a>) -> Option<Self> {
+        item.previous().map(|previous| Self { call: previous.call(), lifetime_ms: previous.cache_lifetime_ms() })
+    }
+
     /// For the message that follows `call`.
     pub fn after(call: Call<'a>, earlier: Option<Self>) -> Self {
         let inherited = earlier.map_or(USUAL_LIFETIME_MS, |earlier| earlier.lifetime_ms);
@@ -71,9 +77,20 @@ fn asked_lifetime_ms(message: &Message) -> Option<i64> {
     (message.tokens.cache_write > 0).then_some(if message.cache_write_1h > 0 { HOUR_MS } else { USUAL_LIFETIME_MS })
 }
 
-/// How long the cache lasts after some messages, given latest first: as long as the latest write asked for.
-pub fn lifetime_ms(messages: impl IntoIterator<Item = Message>) -> i64 {
-    messages.into_iter().find_map(|message| asked_lifetime_ms(&message)).unwrap_or(USUAL_LIFETIME_MS)
+impl<'a> Item<'a> {
+    pub fn call(self) -> Call<'a> {
+        Call { message: &self.record().message, model: &self.bundle.labels.model }
+    }
+
+    /// How long the cache lasts after this message: as long as the latest write in its thread asked for.
+    pub fn cache_lifetime_ms(self) -> i64 {
+        let asked_earlier = || {
+            let write =
+                self.latest_before(|bundle| bundle.sum().tokens.cache_write > 0, |it| it.tokens.cache_write > 0)?;
+            asked_lifetime_ms(&write.message)
+        };
+        asked_lifetime_ms(&self.message).or_else(asked_earlier).unwrap_or(USUAL_LIFETIME_MS)
+    }
 }
 
 pub fn uses_cache(message: &Message) -> bool {

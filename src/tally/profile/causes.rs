@@ -77,8 +77,7 @@ pub fn causes(item: Item) -> Vec<Cause> {
 fn uncached_causes(item: Item) -> Vec<(Reason, Tokens)> {
     let (message, tokens) = (&item.message, item.message.tokens.wide());
     let uncached = tokens.input + tokens.cache_write;
-    let before =
-        item.previous().map(|previous| Before { call: previous.call(), lifetime_ms: previous.cache_lifetime_ms() });
+    let before = Before::of(item);
     if message.has(Marks::AFTER_COMPACTION) || before.is_some_and(|before| before.was_compacted_for(message)) {
         return vec![(Reason::AfterCompaction, cache::with_hit(tokens, uncached))];
     }

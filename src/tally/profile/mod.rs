@@ -35,6 +35,12 @@ pub struct Share {
     pub added_tokens: u64,
     /// Every reading again included.
     pub billed_tokens: u64,
+    /// The billed tokens that are no output.
+    pub context_tokens: u64,
+    /// Those of them that were read from a cache.
+    pub cached_tokens: u64,
+    /// The billed tokens of calls without a price, which `cost` leaves out.
+    pub unpriced_tokens: u64,
     pub cost: Usd,
 }
 
@@ -63,7 +69,7 @@ impl Profile {
     fn add_thread(&mut self, steps: &[Step]) {
         let mut shares = HashMap::<Source<&str>, Share>::default();
         let mut tracker =
-            ContextTracker::new(|source, addition| shares.entry(source).or_default().add(Share::of(addition)));
+            ContextTracker::new(|source, addition: Addition| shares.entry(source).or_default().add(addition.share));
         let mut before: Option<Before> = None;
         for &step in steps {
             let (call, rates) = (step.call(), step.model.rates(&step.record.message));
@@ -121,14 +127,13 @@ impl Profile {
 }
 
 impl Share {
-    fn of(addition: Addition) -> Self {
-        let added_tokens = if addition.is_new { addition.tokens } else { 0 };
-        Self { added_tokens, billed_tokens: addition.billed_tokens, cost: addition.cost }
-    }
-
     pub fn add(&mut self, other: Self) {
         self.added_tokens += other.added_tokens;
         self.billed_tokens += other.billed_tokens;
+        self.context_tokens += other.context_tokens;
+        self.cached_tokens += other.cached_tokens;
+        self.unpriced_tokens += other.unpriced_tokens;
+
         self.cost += other.cost;
     }
 }

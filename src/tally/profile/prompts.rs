@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::walk::{self, Step};
 use crate::model::calendar::Timestamp;
+use crate::model::money::Usd;
 use crate::tally::snapshot::bundle::ThreadId;
 use crate::tally::snapshot::item::ItemId;
 use crate::tally::snapshot::sum::Sum;
@@ -18,6 +19,8 @@ pub struct Prompt {
     pub asked_at: Option<Timestamp>,
     pub sum: Sum,
     pub subagents: u32,
+    /// What it would have cost on another model, where that was asked.
+    pub cost_as: Option<Usd>,
     /// Never empty. The main thread's come first.
     pub messages: Vec<ItemId>,
 }

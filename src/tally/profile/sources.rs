@@ -2,12 +2,14 @@
 
 use std::fmt;
 
+use super::Share;
 use super::layers::{Layers, Spent, Stretch};
 use super::walk::Step;
 use crate::model::message::{Marks, Message};
 use crate::model::money::Usd;
 use crate::model::sums::Billable;
 use crate::model::text::Name;
+use crate::prices::Price;
 use crate::prices::rates::{Rates, charge};
 use crate::tally::snapshot::item::ItemId;
 
@@ -84,12 +86,9 @@ pub struct Addition {
     /// For a tool's result, which of that message's calls it answers.
     pub call: u32,
     pub tokens: u64,
-    /// Whether it entered the context with a chosen message.
-    pub is_new: bool,
     /// How many messages paid for it.
     pub messages: u64,
-    pub billed_tokens: u64,
-    pub cost: Usd,
+    pub share: Share,
 }
 
 #[derive(Clone, Copy)]
@@ -97,6 +96,7 @@ struct Label<'a> {
     source: Source<&'a str>,
     message: ItemId,
     call: u32,
+    /// Whether it entered the context with a chosen message.
     is_new: bool,
 }
 
@@ -122,24 +122,34 @@ impl<'a, F: FnMut(Source<&'a str>, Addition)> ContextTracker<'a, F> {
     /// `rates` are zero for a message without a price, so that its tokens are still split.
     pub fn follow(&mut self, step: Step<'a>, rates: &Rates) {
         let message = &step.record.message;
-        if message.has(Marks::COMPACTION) {
-            self.has_compacted = true;
-            return self.charge_once(step, Source::Compaction, message.tokens.total(), rates.cost(message).total());
-        }
-        if !has_detail(message) {
-            return self.charge_once(step, Source::Unknown, message.tokens.total(), rates.cost(message).total());
+        let is_priced = *rates != Rates::default() || step.model.price(message) != Price::Unpriced;
+        let once = |billed_tokens, cost| Share {
+            billed_tokens,
+            cost,
+            unpriced_tokens: if is_priced { 0 } else { billed_tokens },
+            ..Share::default()
+        };
+        if message.has(Marks::COMPACTION) || !has_detail(message) {
+            self.has_compacted |= message.has(Marks::COMPACTION);
+            let source = if message.has(Marks::COMPACTION) { Source::Compaction } else { Source::Unknown };
+            let share = Share {
+                context_tokens: message.tokens.prompt(),
+                cached_tokens: message.tokens.cache_read.into(),
+                ..once(message.tokens.total(), rates.cost(message).total())
+            };
+            return self.charge_once(step, source, share);
         }
         // A record of output alone says nothing of the context.
         if message.tokens.prompt() > 0 {
             self.resize(step);
             self.previous = Some(step);
             if step.is_chosen {
-                self.layers.charge(&stretches(message, rates));
+                self.layers.charge(&stretches(message, rates), is_priced);
             }
         }
         let output = message.tokens.output.into();
         let cost = charge(output, rates.tokens.output) + charge(message.web_searches.into(), rates.search);
-        self.charge_once(step, Source::Output, output, cost);
+        self.charge_once(step, Source::Output, once(output, cost));
     }
 
     pub fn finish(mut self) {
@@ -176,21 +186,31 @@ impl<'a, F: FnMut(Source<&'a str>, Addition)> ContextTracker<'a, F> {
     }
 
     fn shrink_to(&mut self, tokens: u64) {
-        self.layers.shrink_to(tokens, |Spent { label, tokens, messages, billed_tokens, cost }| {
+        self.layers.shrink_to(tokens, |spent| {
+            let Spent { label, tokens, messages, billed_tokens, cached_tokens, unpriced_tokens, cost } = spent;
             let Label { source, message, call, is_new } = label;
+            let added_tokens = if is_new { tokens } else { 0 };
+            let share = Share {
+                added_tokens,
+                billed_tokens,
+                context_tokens: billed_tokens,
+                cached_tokens,
+                unpriced_tokens,
+                cost,
+            };
             if messages > 0 {
-                (self.take)(source, Addition { message, call, tokens, is_new, messages, billed_tokens, cost });
+                (self.take)(source, Addition { message, call, tokens, messages, share });
             }
         });
     }
 
     /// For what no later message pays for again.
-    fn charge_once(&mut self, step: Step, source: Source<&'a str>, tokens: u64, cost: Usd) {
-        if step.is_chosen && (tokens > 0 || cost > Usd::ZERO) {
-            let message = step.id;
-            let addition =
-                Addition { message, call: 0, tokens, is_new: false, messages: 1, billed_tokens: tokens, cost };
-            (self.take)(source, addition);
+    fn charge_once(&mut self, step: Step, source: Source<&'a str>, share: Share) {
+        if step.is_chosen && (share.billed_tokens > 0 || share.cost > Usd::ZERO) {
+            (self.take)(
+                source,
+                Addition { message: step.id, call: 0, tokens: share.billed_tokens, messages: 1, share },
+            );
         }
     }
 }
@@ -204,9 +224,9 @@ pub fn has_detail(message: &Message) -> bool {
 fn stretches(message: &Message, rates: &Rates) -> [Stretch; 4] {
     let Billable { tokens, cache_write_1h, .. } = Billable::of(message.tokens.wide(), message);
     [
-        Stretch { tokens: tokens.cache_read, rate: rates.tokens.cache_read },
-        Stretch { tokens: cache_write_1h, rate: rates.cache_write_1h },
-        Stretch { tokens: tokens.cache_write, rate: rates.tokens.cache_write },
-        Stretch { tokens: tokens.input, rate: rates.tokens.input },
+        Stretch { tokens: tokens.cache_read, rate: rates.tokens.cache_read, is_cached: true },
+        Stretch { tokens: cache_write_1h, rate: rates.cache_write_1h, is_cached: false },
+        Stretch { tokens: tokens.cache_write, rate: rates.tokens.cache_write, is_cached: false },
+        Stretch { tokens: tokens.input, rate: rates.tokens.input, is_cached: false },
     ]
 }

@@ -3,13 +3,11 @@
 //! The earlier usage is moved forward onto the days that it is compared with. It then has the same keys as the present,
 //! under any grouping, and its rows add up to its totals.
 
-use std::cmp::Reverse;
-
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::filter::Filter;
 use super::{By, GroupKey, Row};
-use crate::model::calendar::{DAY_MS, Day, Period, Timestamp, Window, Zone};
+use crate::model::calendar::{DAY_MS, Dates, Day, Period, Timestamp, Window, Zone};
 use crate::tally::snapshot::sum::Sum;
 use crate::tally::snapshot::{BundleId, Snapshot};
 
@@ -53,10 +51,6 @@ impl Shift {
         }
     }
 
-    fn forward(self, day: Day) -> Day {
-        self.moved(day, 1).unwrap_or_else(|last| last)
-    }
-
     /// The first day that moves forward onto `day` or past it.
     fn back(self, day: Day) -> Day {
         self.moved(day, -1).unwrap_or_else(|last| last.plus(1))
@@ -68,16 +62,31 @@ fn days_between(first: Day, last: Day) -> i32 {
 }
 
 impl Comparison {
+    /// What some dates are set against, on the screen and in reports. `rows` is the period of a table that has a row for
+    /// each. `None` where that is all time, which nothing comes before.
+    pub fn of(dates: &Dates, rows: Option<Period>, now: Timestamp, zone: &Zone) -> Option<Self> {
+        let today = zone.day(now);
+        let window = dates.window(today, zone);
+        let Some(first) = window.since else { return Some(Self::of_each(rows?, window, now, zone)) };
+        if window.until.is_some_and(|last| last != today) {
+            return Self::before(window, now, zone);
+        }
+        // `this-week` is seven days long on a Tuesday too, and so is the last row of `weekly`.
+        let last_row = rows.filter(|period| period.first_day(first) == first).map(|period| period.window(today, 0));
+        let end = dates.named_end(today, zone).max(last_row.and_then(|row| row.until)).filter(|&end| end >= today);
+        Self::before(Window { until: end, ..window }, now, zone)
+    }
+
     /// For a running period, give its whole window: this week up to Sunday. An open end stands for today.
     /// `None` if the window has no first day.
-    pub fn before(window: Window, now: Timestamp, zone: &Zone) -> Option<Self> {
+    fn before(window: Window, now: Timestamp, zone: &Zone) -> Option<Self> {
         let first = window.since?;
         let last = window.until.unwrap_or(zone.day(now).max(first));
         Some(Self::shifted(Shift::spanning(first, last), Window::between(first, last), now, zone))
     }
 
     /// Sets each day, week or month against the one before it.
-    pub fn of_each(period: Period, window: Window, now: Timestamp, zone: &Zone) -> Self {
+    fn of_each(period: Period, window: Window, now: Timestamp, zone: &Zone) -> Self {
         let shift = match period {
             Period::Day => Shift::Days(1),
             Period::Week => Shift::Days(7),
@@ -104,24 +113,56 @@ impl Comparison {
         bundles
     }
 
-    /// Groups bundles that came from `select`.
-    pub fn group(&self, snapshot: &Snapshot, bundles: &[BundleId], by: By) -> Earlier {
+    /// What bundles that came from `select` add up to.
+    pub fn sum(&self, snapshot: &Snapshot, bundles: &[BundleId]) -> Sum {
+        match self.cut_at {
+            Some(cut) => super::sum_within(snapshot, bundles, &(Timestamp::MIN..cut)),
+            None => super::sum(snapshot, bundles),
+        }
+    }
+
+    /// Gives each row what it came to among bundles that came from `select`. A row that only those have gets a
+    /// placeholder: last, but for periods, which stay in order.
+    pub fn add_to(&self, rows: &mut Vec<Row>, snapshot: &Snapshot, bundles: &[BundleId], by: By) {
+        let mut earlier = self.group(snapshot, bundles, by);
+        for row in rows.iter_mut() {
+            row.earlier = earlier.remove(&row.key).map(Box::new);
+        }
+        let mut missing: Vec<Row> = earlier.into_values().collect();
+        missing.sort_by(|one, other| other.sum.usd().cmp(&one.sum.usd()).then_with(|| one.key.cmp(&other.key)));
+        for earlier in missing {
+            let placeholder = Row::placeholder(earlier.key.clone(), earlier.bundles.clone());
+            rows.push(Row { earlier: Some(earlier.into()), ..placeholder });
+        }
+        if let By::Period(_) = by {
+            rows.sort_by(|one, other| one.key.cmp(&other.key));
+        }
+    }
+
+    /// The rows of the earlier period, under the keys of the later one.
+    fn group(&self, snapshot: &Snapshot, bundles: &[BundleId], by: By) -> HashMap<GroupKey, Row> {
         let finest = if let By::Period(_) = by { By::Period(Period::Day) } else { by };
         let mut rows = HashMap::<GroupKey, Row>::default();
         for mut row in super::group(snapshot, bundles, finest) {
-            if let Some(cut) = self.cut_at.filter(|&cut| cut <= row.sum.last_at) {
-                row.sum = super::sum_within(snapshot, &row.bundles, &(Timestamp::MIN..cut));
+            if self.cut_at.is_some_and(|cut| cut <= row.sum.last_at) {
+                row.sum = self.sum(snapshot, &row.bundles);
             }
-            if let (By::Period(period), GroupKey::Period(_, day)) = (by, &row.key) {
-                row.key = GroupKey::Period(period, period.first_day(self.shift.forward(*day)));
+            if let (By::Period(period), Some(day)) = (by, row.first_day()) {
+                let later = match self.shift.moved(day, 1) {
+                    // February has no day for 30 January, which keeps a row of its own.
+                    Err(_) if period == Period::Day => day,
+                    Ok(later) | Err(later) => later,
+                };
+                row.key = GroupKey::Period(period, period.first_day(later));
             }
-            let joined =
-                rows.entry(row.key.clone()).or_insert_with_key(|key| Row::placeholder(key.clone(), Vec::new()));
+            let joined = rows.entry(row.key.clone()).or_insert_with(|| Row::new(row.key, Sum::default(), Vec::new()));
             joined.sum.add(&row.sum);
             joined.bundles.extend(row.bundles);
         }
-        rows.values_mut().for_each(|row| row.bundles.sort_unstable());
-        Earlier(rows)
+        for row in rows.values_mut() {
+            row.bundles.sort_unstable();
+        }
+        rows
     }
 }
 
@@ -130,37 +171,8 @@ fn at_same_clock(at: Timestamp, day: Day, zone: &Zone) -> Timestamp {
     let clock = |at| Timestamp::parse(&zone.format(at, "1970-01-01 %H:%M:%S%.3f")).unwrap_or_default().millis();
     let noon = zone.start(day).plus(DAY_MS / 2);
     let guess = noon.plus(clock(at) - clock(noon));
-    let guess = guess.clamp(zone.start(day), zone.start(day.plus(1)).plus(-1));
+    let guess = guess.min(zone.start(day.plus(1)).plus(-1)).max(zone.start(day));
     guess.plus(clock(at) - clock(guess))
-}
-
-/// The rows of the earlier period, under the keys of the later one.
-#[derive(Debug, Default)]
-pub struct Earlier(HashMap<GroupKey, Row>);
-
-impl Earlier {
-    pub fn row(&self, key: &GroupKey) -> Option<&Row> {
-        self.0.get(key)
-    }
-
-    pub fn sum(&self, key: &GroupKey) -> Sum {
-        self.row(key).map(|row| row.sum).unwrap_or_default()
-    }
-
-    pub fn total(&self) -> Sum {
-        self.0.values().map(|row| &row.sum).collect()
-    }
-
-    /// Adds a placeholder for each row that only the earlier period has: last, but for periods, which stay in order.
-    pub fn add_missing(&self, rows: &mut Vec<Row>) {
-        let present: HashSet<&GroupKey> = rows.iter().map(|row| &row.key).collect();
-        let mut missing: Vec<&Row> = self.0.values().filter(|row| !present.contains(&row.key)).collect();
-        missing.sort_by_key(|row| (Reverse(row.sum.usd()), &row.key));
-        rows.extend(missing.into_iter().map(|row| Row::placeholder(row.key.clone(), row.bundles.clone())));
-        if rows.first().is_some_and(|row| matches!(row.key, GroupKey::Period(..))) {
-            rows.sort_by(|one, other| one.key.cmp(&other.key));
-        }
-    }
 }
 
 #[cfg(test)]

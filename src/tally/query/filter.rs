@@ -213,7 +213,7 @@ impl Filter {
 }
 
 fn session_has_word(session: &Session, word: &str) -> bool {
-    let names = [session.label(), session.project(), &session.thread.id, &session.agent];
+    let names = [session.known_label().unwrap_or_default(), session.project(), &session.thread.id, &session.agent];
     names.iter().any(|name| has_word(name, word))
 }
 

@@ -9,13 +9,15 @@ pub mod subscriptions;
 
 use std::cmp::Reverse;
 use std::fmt;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 
+use self::subscriptions::Worth;
 use crate::model::calendar::{Day, Period, Timestamp};
+use crate::model::money::Usd;
 use crate::model::text::Name;
 use crate::tally::snapshot::sum::Sum;
 use crate::tally::snapshot::{BundleId, Snapshot};
@@ -155,16 +157,59 @@ pub struct Row {
     pub sum: Sum,
     /// Never empty. A block can hold only part of a bundle.
     pub bundles: Vec<BundleId>,
+    usage: Usage,
+    /// The same row in the period before, once `Comparison::add_to` has found one.
+    pub earlier: Option<Box<Row>>,
+    /// What it would have cost on another model, where that was asked.
+    pub cost_as: Option<Usd>,
+    /// For a month, the subscriptions that renew in it, once `subscriptions::add_to_months` has looked.
+    pub worth: Option<Box<Worth>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Usage {
+    Own,
+    /// The row's bundles are another period's, and only tell what it is about.
+    Elsewhere,
+}
+
+/// What some rows add up to.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Totals {
+    pub sum: Sum,
+    pub earlier: Sum,
+    pub cost_as: Option<Usd>,
+    pub worth: Option<Worth>,
+}
+
+impl Totals {
+    pub fn of(rows: &[Row]) -> Self {
+        Self {
+            sum: rows.iter().map(|row| &row.sum).collect(),
+            earlier: rows.iter().filter_map(|row| Some(&row.earlier.as_ref()?.sum)).collect(),
+            cost_as: rows.iter().filter_map(|row| row.cost_as).reduce(|sum, cost| sum + cost),
+            worth: rows.iter().filter_map(|row| row.worth.as_deref().copied()).reduce(Worth::plus),
+        }
+    }
 }
 
 impl Row {
-    /// A row without usage of its own. `bundles` are another period's, and only tell what the row is about.
+    pub fn new(key: GroupKey, sum: Sum, bundles: Vec<BundleId>) -> Self {
+        Self { key, sum, bundles, usage: Usage::Own, earlier: None, cost_as: None, worth: None }
+    }
+
+    /// A row without usage of its own. `bundles` are another period's.
     pub fn placeholder(key: GroupKey, bundles: Vec<BundleId>) -> Self {
-        Self { key, sum: Sum::default(), bundles }
+        Self { usage: Usage::Elsewhere, ..Self::new(key, Sum::default(), bundles) }
     }
 
     pub fn is_placeholder(&self) -> bool {
-        self.sum.first_at > self.sum.last_at
+        self.usage == Usage::Elsewhere
+    }
+
+    /// From its first message to its last. A placeholder has none.
+    pub fn times(&self) -> Option<RangeInclusive<Timestamp>> {
+        (!self.is_placeholder()).then_some(self.sum.first_at..=self.sum.last_at)
     }
 
     /// The bundles that its sum comes from.
@@ -231,7 +276,7 @@ pub fn group(snapshot: &Snapshot, bundles: &[BundleId], by: By) -> Vec<Row> {
             continue;
         }
         let place = *places.entry(by.key(snapshot, alike[0])).or_insert_with_key(|key| {
-            rows.push(Row { key: key.map(|&name| name.into()), sum: Sum::default(), bundles: Vec::new() });
+            rows.push(Row::new(key.map(|&name| name.into()), Sum::default(), Vec::new()));
             rows.len() - 1
         });
         rows[place].sum.add(&snapshot.sum_of_session(alike));
@@ -252,7 +297,7 @@ fn sessions(snapshot: &Snapshot, bundles: &[BundleId]) -> Vec<Row> {
     let row = |(_, own): (_, &[BundleId])| {
         let session = snapshot.session_of(own[0]);
         let key = GroupKey::Session { id: session.thread.id.clone(), agent: session.agent.clone() };
-        Row { key, sum: snapshot.sum_of_session(own), bundles: own.to_vec() }
+        Row::new(key, snapshot.sum_of_session(own), own.to_vec())
     };
     all.into_par_iter().with_min_len(SESSIONS_PER_TASK).map(row).collect()
 }

@@ -13,6 +13,7 @@ use crate::model::money::Usd;
 use crate::model::text;
 use crate::prices::names::{self, Route};
 use crate::prices::{Model, Prices};
+use crate::tally::snapshot::item::{Item, ItemId};
 use crate::tally::snapshot::pricer::Pricer;
 use crate::tally::snapshot::{BundleId, Snapshot};
 
@@ -29,6 +30,10 @@ pub fn model_named(prices: &Prices, name: &str) -> Option<Model> {
 /// A message keeps its time, its size and its service, such as fast. It is no longer free because its log said so.
 pub fn message_as(message: &Message, model: &Model) -> Usd {
     model.cost(&Message { marks: message.marks - Marks::FREE, ..*message })
+}
+
+pub fn items_as(snapshot: &Snapshot, items: &[ItemId], model: &Model) -> Usd {
+    items.iter().map(|&id| message_as(&Item::new(snapshot, id).message, model)).sum()
 }
 
 pub fn row_as(snapshot: &Snapshot, row: &Row, model: &Model) -> Usd {

@@ -75,9 +75,9 @@ pub fn current(snapshot: &Snapshot, filter: &Filter, plans: &Plans, today: Day) 
     chosen(plans, &filter.agents).filter_map(of_plan).reduce(Worth::plus)
 }
 
-/// For each of a filter's rows of months, the billing periods that begin in it. So no fee is counted twice.
+/// Gives each of a filter's rows of months the billing periods that begin in it. So no fee is counted twice.
 /// A period that was first used in the next month may have no row to begin in, and gets a placeholder.
-pub fn by_month(snapshot: &Snapshot, filter: &Filter, plans: &Plans, rows: &mut Vec<Row>) -> BTreeMap<Day, Worth> {
+pub fn add_to_months(snapshot: &Snapshot, filter: &Filter, plans: &Plans, rows: &mut Vec<Row>) {
     let window = filter.window;
     let mut used = BTreeMap::<(Day, &str), Sum>::new();
     let mut months: BTreeSet<Day> = rows.iter().filter_map(Row::first_day).collect();
@@ -107,9 +107,11 @@ pub fn by_month(snapshot: &Snapshot, filter: &Filter, plans: &Plans, rows: &mut 
             let is_due = usage.is_some() || months_in_use.contains(&month) && renewal <= last_day;
             is_due.then(|| Worth { fee: plan.fee, usage: usage.unwrap_or_default(), is_cut })
         };
-        Some((month, chosen(plans, &filter.agents).filter_map(of_plan).reduce(Worth::plus)?))
+        chosen(plans, &filter.agents).filter_map(of_plan).reduce(Worth::plus)
     };
-    months.into_iter().filter_map(of_month).collect()
+    for row in rows {
+        row.worth = row.first_day().and_then(of_month).map(Box::new);
+    }
 }
 
 #[cfg(test)]

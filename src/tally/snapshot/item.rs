@@ -1,6 +1,6 @@
 //! Single messages in a snapshot.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
@@ -14,7 +14,6 @@ use crate::model::message::Message;
 use crate::model::money::Usd;
 use crate::model::record::Record;
 use crate::prices::Price;
-use crate::tally::profile::cache::{self, Call};
 
 /// Where a message is. It is valid only for the snapshot that it came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -81,15 +80,30 @@ pub fn costliest(
 
 /// The last message of some bundles before an instant.
 pub fn last_before(snapshot: &Snapshot, bundles: Range<BundleId>, at: Timestamp) -> Option<Item<'_>> {
+    last_before_place(snapshot, bundles, (at, ItemId { bundle: 0, rank: 0 }), |_| true, |_| true)
+}
+
+fn last_before_place(
+    snapshot: &Snapshot,
+    bundles: Range<BundleId>,
+    (at, limit): (Timestamp, ItemId),
+    may_hold: impl Fn(&Bundle) -> bool,
+    wanted: impl Fn(&Message) -> bool,
+) -> Option<Item<'_>> {
     let mut last: Option<Item> = None;
     for id in bundles.rev() {
         let bundle = snapshot.bundle(id);
-        if bundle.first_at < at
-            && last.is_none_or(|last| last.message.at < bundle.last_at)
-            && let Some(rank) = bundle.count_before(at).checked_sub(1)
-        {
+        if bundle.first_at > at || last.is_some_and(|last| bundle.last_at <= last.message.at) || !may_hold(bundle) {
+            continue;
+        }
+        let count = match id.cmp(&limit.bundle) {
+            Ordering::Less => bundle.count_before(at.next()),
+            Ordering::Equal if limit.rank > 0 => limit.rank as usize,
+            Ordering::Equal | Ordering::Greater => bundle.count_before(at),
+        };
+        if let Some(rank) = bundle.records()[..count].iter().rposition(|record| wanted(&record.message)) {
             let item = Item::new(snapshot, ItemId { bundle: id, rank: rank as u32 });
-            last = Some(last.filter(|last| last.message.at >= item.message.at).unwrap_or(item));
+            last = Some(last.filter(|last| last.place() > item.place()).unwrap_or(item));
         }
     }
     last
@@ -141,15 +155,17 @@ impl<'a> Item<'a> {
 
     /// The message before this one in its own thread, whose cache it would have read.
     pub fn previous(self) -> Option<Self> {
-        last_before(self.snapshot, self.snapshot.bundles_of(self.session(), self.bundle.labels.thread), self.message.at)
+        self.latest_before(|_| true, |_| true)
     }
 
-    pub fn call(self) -> Call<'a> {
-        Call { message: &self.record().message, model: &self.bundle.labels.model }
+    /// The latest wanted message before this one in its own thread. Only bundles that `may_hold` one are loaded.
+    pub fn latest_before(self, may_hold: impl Fn(&Bundle) -> bool, wanted: impl Fn(&Message) -> bool) -> Option<Self> {
+        let thread = self.snapshot.bundles_of(self.session(), self.bundle.labels.thread);
+        last_before_place(self.snapshot, thread, self.place(), may_hold, wanted)
     }
 
-    /// How long the cache lasts after this message.
-    pub fn cache_lifetime_ms(self) -> i64 {
-        cache::lifetime_ms(self.bundle.records()[..=self.id.rank as usize].iter().rev().map(|record| record.message))
+    /// Orders the messages of a thread. Several can have one time.
+    pub fn place(self) -> (Timestamp, ItemId) {
+        (self.message.at, self.id)
     }
 }

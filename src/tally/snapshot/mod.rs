@@ -10,7 +10,7 @@ pub mod words;
 
 use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use self::bundle::{Bundle, ThreadId};
 use self::session::{PricedSession, SessionTotal};
@@ -37,6 +37,8 @@ pub struct Snapshot {
     pub health: Health,
     /// Sorted by session, then thread, then time.
     bundles: Vec<Placed>,
+    /// In order, once a table has shown one.
+    session_ids: OnceLock<Vec<Name>>,
 }
 
 #[derive(Debug)]
@@ -99,7 +101,15 @@ impl Snapshot {
     /// What a screen shows until the first reading.
     pub fn empty(taken_at: Timestamp, zone: Zone) -> Self {
         let health = Health { reading_percent: Some(0), is_empty: true, ..Health::default() };
-        Self { taken_at, zone, sessions: Vec::new(), limits: BTreeMap::new(), health, bundles: Vec::new() }
+        Self {
+            taken_at,
+            zone,
+            sessions: Vec::new(),
+            limits: BTreeMap::new(),
+            health,
+            bundles: Vec::new(),
+            session_ids: OnceLock::new(),
+        }
     }
 
     pub(crate) fn push(&mut self, priced: Arc<PricedSession>, repository: Option<Arc<Project>>) {
@@ -156,6 +166,27 @@ impl Snapshot {
     fn total(&self, own: &[BundleId]) -> Option<&SessionTotal> {
         let session = self.session_of(*own.first()?);
         own.iter().copied().eq(session.bundles.clone()).then_some(&session.total)
+    }
+
+    /// The shortest start of a session's id that no other session has, and that still looks like an id.
+    pub fn short_id<'a>(&self, session: &'a PricedSession) -> &'a str {
+        let ids = self.session_ids.get_or_init(|| {
+            let mut ids: Vec<Name> = self.sessions.iter().map(|session| session.thread.id.clone()).collect();
+            ids.sort_unstable();
+            ids.dedup();
+            ids
+        });
+        let id = &session.thread.id;
+        let place = ids.partition_point(|other| other < id);
+        let neighbours = ids[place.saturating_sub(1)..].iter().take(3).filter(|other| *other != id);
+        let shared = |other: &Name| id.bytes().zip(other.bytes()).take_while(|(own, its)| own == its).count();
+        let unique = neighbours.map(shared).max().map_or(0, |shared| shared + 1);
+        &id[..id.ceil_char_boundary(unique.max(session.id_start().len()))]
+    }
+
+    /// What people know a session by.
+    pub fn label<'a>(&self, session: &'a PricedSession) -> &'a str {
+        session.known_label().unwrap_or_else(|| self.short_id(session))
     }
 
     pub fn session_count(&self, bundles: &[BundleId]) -> u64 {

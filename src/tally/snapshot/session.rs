@@ -107,11 +107,6 @@ impl PricedSession {
         self.title().or(self.first_prompt())
     }
 
-    /// What people know it by.
-    pub fn label(&self) -> &str {
-        self.known_label().unwrap_or(self.short_id())
-    }
-
     /// Such as a Codex review, which runs as a subagent. Its subagents' tasks then stand for its prompts.
     pub(crate) fn lacks_main_thread(&self) -> bool {
         !self.own_bundles.iter().any(|bundle| bundle.labels.thread == ThreadId::MAIN && !bundle.is_unlogged())
@@ -126,7 +121,8 @@ impl PricedSession {
         team::Member { id: &self.thread.id, role: self.thread.role.as_deref(), first_at, last_at }
     }
 
-    pub fn short_id(&self) -> &str {
+    /// Usually enough to tell it from others. `Snapshot::short_id` makes sure.
+    pub fn id_start(&self) -> &str {
         let id = &self.thread.id;
         // Only a version 4 UUID is random from its start. Others begin with a time or a prefix.
         let is_random = id.as_bytes().get(13..15) == Some(b"-4");

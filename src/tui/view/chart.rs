@@ -1,6 +1,7 @@
 //! Charts made of text.
 
 use crate::model::money::Usd;
+use crate::present::currency::{Currency, Precision};
 use crate::present::{Cell, Tone, chart_tone, spell};
 use crate::tally::query::series::{Measure, series};
 use crate::tally::snapshot::sum::Sum;
@@ -40,9 +41,9 @@ impl Chart {
     }
 
     /// What the tallest bar stands for.
-    pub fn scale(&self) -> String {
+    pub fn scale(&self, currency: Currency) -> String {
         match self.measure {
-            Measure::Cost => spell::round_dollars(Usd::from_dollars(self.peak())),
+            Measure::Cost => currency.spell(Usd::from_dollars(self.peak()), Precision::Rounded),
             Measure::Tokens => spell::compact(self.peak() as u64),
         }
     }

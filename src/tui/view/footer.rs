@@ -5,9 +5,10 @@ use crate::model::text;
 use crate::present::groups::Group;
 use crate::present::layout::{self, pack};
 use crate::present::spell;
-use crate::present::{Column, Line, Tone, kinds, prompts, standing, states};
+use crate::present::{Line, Tone, kinds, prompts, standing, states};
 use crate::tally::query::By;
 use crate::tui::entry::Entry;
+use crate::tui::fields::PageFields;
 use crate::tui::handover;
 use crate::tui::keymap::{Action, BINDINGS, Binding};
 use crate::tui::state::{App, Mode};
@@ -44,7 +45,7 @@ fn selection(app: &App, room: usize) -> Option<Line> {
     let page = app.page();
     let sentence = |words: &str| Some(vec![Tone::Quiet.of(spell::shorten(words, room))]);
     match page.entry(page.index)? {
-        Entry::Source((source, _)) => return sentence(source.meaning()),
+        Entry::Source(row) => return sentence(row.source.meaning()),
         Entry::Prompt(snapshot, prompt) => return sentence(&prompts::text(snapshot, prompt).unwrap_or_default()),
         Entry::Group(_) | Entry::Message(_) | Entry::Addition(..) => {}
     }
@@ -58,14 +59,16 @@ fn selection(app: &App, room: usize) -> Option<Line> {
     let mut facts: Vec<(u8, Line)> = Vec::new();
     if let Some(state) = group.state() {
         facts.push((0, states::phrase(&state, app.now)));
-        for (label, column) in [("context", Column::Context), ("cache", Column::Cache)] {
-            let value = group.cell(column, spell::compact).text;
+        let cx = super::table::context(app);
+        let fields = PageFields::of(page.subject, &cx);
+        for label in ["context", "cache"] {
+            let value = fields.cell(Entry::Group(group.row), label, &cx).unwrap_or_default().text;
             facts.extend((!value.is_empty()).then(|| (0, fact(label, value))));
         }
     }
     facts.extend(kinds::of(sum).map(|kind| (1, fact(kind.name, kind.count))));
     facts.push((2, vec![Tone::Quiet.of(spell::counted(sum.messages, "message"))]));
-    facts.extend(standing::unlogged(sum).map(|unlogged| (2, unlogged)));
+    facts.extend(standing::unlogged(sum, app.setup.currency).map(|unlogged| (2, unlogged)));
     let zero_cost = sum.free.tokens.saturating_add(sum.local.tokens);
     facts.extend(
         (zero_cost > 0 && sum.has_listed_usage())
@@ -79,7 +82,7 @@ fn selection(app: &App, room: usize) -> Option<Line> {
         let (session, machine) = (group.session(), &app.snapshot.bundle(group.row.bundles[0]).labels.machine);
         facts.extend((*machine != app.setup.machine).then(|| (3, fact("on", machine.to_string()))));
         facts.extend(session.is_gone.then(|| (3, vec![Tone::Warning.of("† log gone")])));
-        facts.push((5, vec![Tone::Quiet.of(format!("{} {}", session.agent, session.short_id()))]));
+        facts.push((5, vec![Tone::Quiet.of(format!("{} {}", session.agent, app.snapshot.short_id(session)))]));
     }
     Some(pack(facts, "   ", room))
 }

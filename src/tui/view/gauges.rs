@@ -91,7 +91,7 @@ fn spending(app: &App, allowances: &[Allowance], room: usize) -> Topic {
         pieces.push((rank, if pieces.is_empty() { piece } else { apart(piece, room) }));
     };
     for budget in &app.overview.budgets {
-        begin(&mut pieces, 0, allowances::budget_gauge(budget, bar_width(room)));
+        begin(&mut pieces, 0, allowances::budget_gauge(budget, bar_width(room), app.setup.currency));
     }
     if !app.has_tabs() {
         return pieces;
@@ -100,10 +100,16 @@ fn spending(app: &App, allowances: &[Allowance], room: usize) -> Topic {
         let block = Group { snapshot: &app.snapshot, row, now: app.now };
         let has_gauge =
             allowances.iter().any(|one| one.latest.opened_at().is_some_and(|at| Some(at) == block.block_start()));
-        begin(&mut pieces, 1, standing::spent(if has_gauge { "block" } else { "claude 5h block" }, &row.sum));
+        begin(
+            &mut pieces,
+            1,
+            standing::spent(if has_gauge { "block" } else { "claude 5h block" }, &row.sum, app.setup.currency),
+        );
         let reset = block.block_reset().filter(|_| !has_gauge);
         pieces.extend(reset.map(|words| (2, vec![Tone::Quiet.of(format!(" {words}"))])));
-        pieces.extend(block.block_projection().map(|words| (3, vec![Tone::Quiet.of(format!(" {words}"))])));
+        pieces.extend(
+            block.block_projection(app.setup.currency).map(|words| (3, vec![Tone::Quiet.of(format!(" {words}"))])),
+        );
     }
     if let Some(Billing { first_day, worth }) = &app.overview.billing {
         let label = match *first_day {
@@ -111,7 +117,7 @@ fn spending(app: &App, allowances: &[Allowance], room: usize) -> Topic {
             Some(day) => day.format("from %b %-d "),
             None => "plans ".into(),
         };
-        begin(&mut pieces, 4, vec![Tone::Quiet.of(label), Tone::Plain.of(standing::worth(worth))]);
+        begin(&mut pieces, 4, vec![Tone::Quiet.of(label), Tone::Plain.of(standing::worth(worth, app.setup.currency))]);
     }
     pieces
 }

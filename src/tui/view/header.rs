@@ -4,6 +4,7 @@ use super::chart::Chart;
 use super::gauges;
 use super::lines::{axis, rule, spread};
 use crate::model::calendar::{Period, Window};
+use crate::present::currency::Precision;
 use crate::present::layout::{pack, width};
 use crate::present::{Line, Tone, audit, change, spell, standing, states};
 use crate::tally::now::states::Kind;
@@ -38,16 +39,18 @@ pub fn lines(app: &App) -> Vec<Line> {
 fn summary(app: &App, room: usize) -> Vec<Line> {
     let overview = &app.overview;
     let beside = beside_total(app);
-    let rate = vec![standing::rate(&overview.rate, spell::dollars)];
-    let mut figures =
-        vec![(0, standing::spent("today", &overview.today)), (if beside.is_some() { 6 } else { 2 }, rate)];
+    let rate = vec![standing::rate(&overview.rate, app.setup.currency, Precision::Cents)];
+    let mut figures = vec![
+        (0, standing::spent("today", &overview.today, app.setup.currency)),
+        (if beside.is_some() { 6 } else { 2 }, rate),
+    ];
     let mut counts: Vec<(u8, Line)> = running(app, 3, 6).collect();
     if app.height < 16 {
         figures.append(&mut counts);
     }
     if app.period != Some((Period::Day, 0)) {
         let rank = if app.window() == Window::default() { 8 } else { 1 };
-        figures.push((rank, standing::spent(&period(app), &overview.totals)));
+        figures.push((rank, standing::spent(&period(app), &overview.totals, app.setup.currency)));
     }
     figures.extend(beside.map(|figure| (2, figure)));
     let state = state(app, false);
@@ -71,13 +74,13 @@ fn title(app: &App, room: usize) -> Line {
 /// Spending over the period, with its scale on the left and its time below.
 fn chart(app: &App, room: usize) -> Vec<Line> {
     let overview = &app.overview;
-    let plot = room - scale_width();
+    let plot = room - scale_width(app.setup.currency);
     let chart = Chart::of_steps(&overview.series, &overview.totals, plot);
     let margin = |label: &str, tick: &str| {
-        let label_width = scale_width() - 2;
+        let label_width = scale_width(app.setup.currency) - 2;
         vec![Tone::Quiet.of(format!("{:>label_width$.label_width$} ", label)), Tone::Faint.of(tick)]
     };
-    let scale = format!("{}/{}", chart.scale(), overview.step.name());
+    let scale = format!("{}/{}", chart.scale(app.setup.currency), overview.step.name());
     let margins = [margin(&scale, "┤")].into_iter().chain(std::iter::repeat(margin("", "│")));
     let rows = margins.zip(chart.rows((app.height / 12).min(4))).map(|(margin, row)| [margin, vec![row]].concat());
     let instants = overview.span.instants(&app.snapshot);
@@ -155,9 +158,11 @@ pub fn state(app: &App, with_clock: bool) -> Line {
 fn beside_total(app: &App) -> Option<Line> {
     let overview = &app.overview;
     if app.only_zero_cost {
-        return overview.if_paid.map(|cost| vec![Tone::Quiet.of("would cost "), Tone::Plain.of(spell::dollars(cost))]);
+        return overview
+            .if_paid
+            .map(|cost| vec![Tone::Quiet.of("would cost "), Tone::Plain.of(app.setup.currency.cents(cost))]);
     }
-    overview.earlier.map(|earlier| change::phrase(&overview.totals, &earlier))
+    overview.earlier.map(|earlier| change::phrase(&overview.totals, &earlier, app.setup.currency))
 }
 
 /// With their ranks.
@@ -165,16 +170,19 @@ fn figures(app: &App) -> Vec<(u8, Line)> {
     let overview = &app.overview;
     let totals = &overview.totals;
     let count = |number: String, noun: &str| vec![Tone::Plain.of(number), Tone::Quiet.of(format!(" {noun}"))];
-    let mut figures = vec![(0, standing::spent("today", &overview.today))];
-    figures.extend(standing::unlogged(&overview.today).map(|unlogged| (9, unlogged)));
+    let mut figures = vec![(0, standing::spent("today", &overview.today, app.setup.currency))];
+    figures.extend(standing::unlogged(&overview.today, app.setup.currency).map(|unlogged| (9, unlogged)));
     // A total that the user asked to have compared comes first.
     let beside = beside_total(app);
     let (total_rank, rate_rank, calm_rank) = if beside.is_some() { (1, 5, 7) } else { (7, 1, 5) };
-    figures.push((rate_rank, vec![Tone::Quiet.of("now "), standing::rate(&overview.rate, spell::dollars)]));
+    figures.push((
+        rate_rank,
+        vec![Tone::Quiet.of("now "), standing::rate(&overview.rate, app.setup.currency, Precision::Cents)],
+    ));
     figures.extend(running(app, 2, calm_rank));
-    figures.push((total_rank, standing::spent("total", totals)));
+    figures.push((total_rank, standing::spent("total", totals, app.setup.currency)));
     figures.extend(beside.map(|figure| (total_rank, figure)));
-    figures.extend(standing::unlogged(totals).map(|unlogged| (9, unlogged)));
+    figures.extend(standing::unlogged(totals, app.setup.currency).map(|unlogged| (9, unlogged)));
     figures.extend([
         (11, count(spell::compact(totals.tokens.total()), "tokens")),
         (12, count(spell::grouped(totals.messages), if totals.messages == 1 { "message" } else { "messages" })),

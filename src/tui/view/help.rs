@@ -3,8 +3,9 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::lines::{beside, rule};
+use crate::present::currency::Currency;
 use crate::present::groups::GONE;
-use crate::present::{Line, Tone, currency, wrap};
+use crate::present::{Line, Tone, wrap};
 use crate::tui::keymap::BINDINGS;
 
 const COLUMN_WIDTH: usize = 36;
@@ -18,7 +19,7 @@ const MARKS: &[Entry] = &[
     (Tone::DangerBadge, "REPEATING", "5 or more identical calls"),
     (Tone::DangerBadge, "LIMITED", "refused for a usage limit"),
     (Tone::Plain, "idle", "its turn is over"),
-    (Tone::Quiet, "CTX CACHE", "context; time still warm"),
+    (Tone::Quiet, "CACHE", "time that it stays warm"),
     (Tone::Undercount, "▲ 3 → 912", "first line → final output"),
     (Tone::Quiet, GONE, "log gone, kept in history"),
     (Tone::Strong, "$4.20", "at list prices; not a bill"),
@@ -61,26 +62,26 @@ const HEADER: &[Entry] = &[
 ];
 
 /// The lines, and how wide they are.
-pub fn lines(room: usize) -> (Vec<Line>, usize) {
+pub fn lines(room: usize, currency: Currency) -> (Vec<Line>, usize) {
     let keys: Vec<Entry> = BINDINGS.iter().map(|binding| (Tone::Key, binding.label, binding.help)).collect();
     let two_columns = 2 * COLUMN_WIDTH + 3;
     let width = if two_columns <= room { two_columns } else { COLUMN_WIDTH.min(room) };
-    let keys = section(&keys, COLUMN_WIDTH.min(room));
-    let marks = section(MARKS, COLUMN_WIDTH.min(room));
+    let keys = section(&keys, COLUMN_WIDTH.min(room), currency);
+    let marks = section(MARKS, COLUMN_WIDTH.min(room), currency);
     let mut lines = if width == two_columns {
         beside(vec![(keys, COLUMN_WIDTH), (marks, COLUMN_WIDTH)])
     } else {
         [keys, vec![Line::new()], marks].concat()
     };
     lines.extend([Line::new(), rule("The header", width)]);
-    lines.extend(section(HEADER, width));
+    lines.extend(section(HEADER, width, currency));
     (lines, width)
 }
 
-fn section(entries: &[Entry], width: usize) -> Vec<Line> {
+fn section(entries: &[Entry], width: usize, currency: Currency) -> Vec<Line> {
     let mut lines = Vec::new();
     for &(tone, label, meaning) in entries {
-        let label = label.replace('$', &currency::sign());
+        let label = label.replace('$', &currency.sign());
         let labels = [&*label].into_iter().chain(std::iter::repeat(""));
         for (label, words) in labels.zip(wrap(meaning, Tone::Plain, 0, width.saturating_sub(LABEL_WIDTH))) {
             let padding = Tone::Plain.of(" ".repeat(LABEL_WIDTH.saturating_sub(label.width()).max(1)));

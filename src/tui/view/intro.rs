@@ -5,9 +5,11 @@ use unicode_width::UnicodeWidthStr;
 use super::lines::spread;
 use super::{header, session};
 use crate::model::calendar::Window;
+use crate::present::currency::Precision;
 use crate::present::layout::{self, pack};
 use crate::present::spell;
 use crate::present::{self, Line, Tone, audit, profile, standing};
+use crate::tally::profile::Share;
 use crate::tally::snapshot::sum::Sum;
 use crate::tui::calculation::Found;
 use crate::tui::drill::STEP;
@@ -67,10 +69,14 @@ fn undercount(totals: &Sum, room: usize) -> Line {
 fn trail(app: &App, room: usize) -> Line {
     let page = app.page();
     let cost = match page.findings().map(|findings| &findings.rows) {
-        Some(Found::Additions(rows, _)) => {
-            profile::part_of(&page.totals, rows.iter().map(|row| row.cost).sum(), spell::dollars)
+        Some(Found::Additions(rows)) => {
+            let mut share = Share::default();
+            for row in rows {
+                share.add(row.addition.share);
+            }
+            profile::part_of(&page.totals, share).cell(app.setup.currency, Precision::Cents)
         }
-        _ => present::cost(&page.totals),
+        _ => present::cost(&page.totals, app.setup.currency),
     };
     let mut facts = vec![(0, vec![cost])];
     if page.subject == (Subject::Profile { by_server: true }) {
@@ -99,7 +105,9 @@ fn trail(app: &App, room: usize) -> Line {
     };
     facts.insert(facts.len() - 1, (4, vec![Tone::Plain.of(count)]));
     let is_of_totals = page.subject != Subject::Additions;
-    facts.extend(standing::unlogged(&page.totals).filter(|_| is_of_totals).map(|unlogged| (4, unlogged)));
+    facts.extend(
+        standing::unlogged(&page.totals, app.setup.currency).filter(|_| is_of_totals).map(|unlogged| (4, unlogged)),
+    );
     if !app.has_tabs() {
         facts.extend((app.window() != Window::default()).then(|| (2, vec![Tone::Key.of(header::period(app))])));
         facts.extend(app.pause.as_ref().map(|_| (1, header::state(app, false))));
@@ -128,7 +136,7 @@ fn audit_lines(app: &App, room: usize) -> Vec<Line> {
     );
     let spacer = || (app.height >= 30).then(Vec::new);
     if app.height >= 22 {
-        lines.extend(spacer().into_iter().chain(audit::comparison(totals, room)));
+        lines.extend(spacer().into_iter().chain(audit::comparison(totals, room, app.setup.currency)));
     }
     let bars = match app.height {
         ..7 => 0,

@@ -23,6 +23,7 @@ use super::calculation::Found;
 use super::page::Page;
 use super::state::{App, Mode};
 use super::theme;
+use crate::present::currency::Currency;
 use crate::present::{Line, Tone, detail, profile, wrap};
 
 /// The lines that running sessions leave to the rows that scroll, at the least.
@@ -78,7 +79,7 @@ fn parts(app: &App) -> Parts {
     let (page, room) = (app.page(), app.width.saturating_sub(2));
     let (mut above, below) = ([header::lines(app), intro::lines(app)].concat(), footer::lines(app));
     let text = match page.item(page.index).filter(|_| page.detail_offset.is_some()) {
-        Some(item) => Some(detail::lines(item, room.min(100))),
+        Some(item) => Some(detail::lines(item, room.min(100), app.setup.currency)),
         None => (page.row_count() == 0).then(|| nothing_here(app, room)),
     };
     let has_heading = text.is_none() && app.height >= 3;
@@ -87,7 +88,7 @@ fn parts(app: &App) -> Parts {
     let top = above.len() + usize::from(has_heading);
     let line_count = text.as_ref().map_or(page.row_count() + page.notes.len(), Vec::len);
     let height = app.height.saturating_sub(top + below.len());
-    let panel = avoidable(page, room, height);
+    let panel = avoidable(page, app.setup.currency, room, height);
     Parts {
         body: Body::new(top, height - panel.len(), page.pinned(), line_count),
         panel,
@@ -99,10 +100,10 @@ fn parts(app: &App) -> Parts {
 }
 
 /// Under a profile, in at most half of the height unless the rows leave more.
-fn avoidable(page: &Page, room: usize, height: usize) -> Vec<Line> {
+fn avoidable(page: &Page, currency: Currency, room: usize, height: usize) -> Vec<Line> {
     let Some(Found::Sources(rows, profile)) = page.findings().map(|findings| &findings.rows) else { return Vec::new() };
     let spare = height.saturating_sub(rows.len()).max(height / 2).saturating_sub(1);
-    let lines = profile::avoidable_lines(profile, &page.totals, room.saturating_sub(2), spare);
+    let lines = profile::avoidable_lines(profile, &page.totals, currency, room.saturating_sub(2), spare);
     let gap = (!lines.is_empty()).then(Line::new);
     gap.into_iter().chain(lines.into_iter().map(|line| [vec![Tone::Plain.of("  ")], line].concat())).collect()
 }
@@ -112,7 +113,7 @@ pub fn body(app: &App) -> Body {
 }
 
 pub fn hidden_help_lines(app: &App) -> usize {
-    help::lines(app.width.saturating_sub(4)).0.len().saturating_sub(app.height.saturating_sub(2))
+    help::lines(app.width.saturating_sub(4), app.setup.currency).0.len().saturating_sub(app.height.saturating_sub(2))
 }
 
 pub fn draw(app: &App, frame: &mut Frame) {
@@ -155,7 +156,7 @@ pub fn draw(app: &App, frame: &mut Frame) {
 }
 
 fn draw_help(app: &App, frame: &mut Frame, offset: usize) {
-    let (lines, width) = help::lines(app.width.saturating_sub(4));
+    let (lines, width) = help::lines(app.width.saturating_sub(4), app.setup.currency);
     let area = frame.area().centered((width as u16 + 4).into(), (lines.len() as u16 + 2).into());
     let style = |tone| theme::style(tone, app.setup.uses_colour);
     let hint = if offset < hidden_help_lines(app) { " ↓ more · esc closes " } else { " esc closes " };

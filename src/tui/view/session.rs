@@ -7,10 +7,11 @@ use super::gauges;
 use super::lines::{axis, beside, rule, spread};
 use super::stack::Stack;
 use crate::model::money::Usd;
+use crate::present::currency::Precision;
 use crate::present::kinds::Kind;
 use crate::present::layout::{grid, pack};
 use crate::present::spell;
-use crate::present::{self, Cell, Line, Tone, allowances, currency, kinds, standing, states};
+use crate::present::{self, Cell, Line, Tone, allowances, kinds, standing, states};
 use crate::tally::now::activity::{self, Cache, Rate};
 use crate::tally::profile::causes::causes;
 use crate::tally::query::series::Measure;
@@ -69,26 +70,37 @@ fn state(app: &App, room: usize) -> Vec<(u8, Line)> {
     let session = snapshot.session_of(page.bundles[0]);
     pieces.extend(crate::tally::now::states::of(session, app.now).map(|now| (0, states::phrase(&now, app.now))));
     let rate = Rate::of(snapshot, &page.bundles, app.now);
-    pieces.extend(rate.is_spending().then(|| (1, vec![standing::rate(&rate, spell::dollars)])));
+    pieces.extend(rate.is_spending().then(|| (1, vec![standing::rate(&rate, app.setup.currency, Precision::Cents)])));
     let budget = app.setup.alerts.session_budget(snapshot, session);
-    pieces.extend(budget.map(|budget| (3, allowances::budget_gauge(&budget, gauges::bar_width(room)))));
+    pieces.extend(
+        budget.map(|budget| (3, allowances::budget_gauge(&budget, gauges::bar_width(room), app.setup.currency))),
+    );
     if let Some(context) = activity::context(snapshot, session, app.now) {
         pieces.push((3, labelled("context", Tone::Plain.of(spell::compact(context.tokens)))));
         pieces.extend(context.cache.filter(|_| app.now.millis_since(page.totals.last_at) < RESUMABLE_MS).map(
-            |cache| match cache {
-                Cache::Warm { for_ms } => {
-                    (2, labelled("cache", Tone::Active.of(format!("warm for {}", spell::duration(for_ms)))))
+            |cache| {
+                match cache {
+                    Cache::Warm { for_ms } => {
+                        (2, labelled("cache", Tone::Active.of(format!("warm for {}", spell::duration(for_ms)))))
+                    }
+                    Cache::Cold { next_message: None } => (2, labelled("cache", Tone::Plain.of("cold"))),
+                    Cache::Cold { next_message: Some(cost) } => (
+                        2,
+                        labelled(
+                            "cache",
+                            Tone::Plain
+                                .of(format!("cold: next message ≥{}", app.setup.currency.spell(cost, Precision::Fine))),
+                        ),
+                    ),
                 }
-                Cache::Cold { next_message: None } => (2, labelled("cache", Tone::Plain.of("cold"))),
-                Cache::Cold { next_message: Some(cost) } => (
-                    2,
-                    labelled("cache", Tone::Plain.of(format!("cold: next message ≥{}", spell::small_dollars(cost)))),
-                ),
             },
         ));
     }
     if let Some(costliest) = page.costliest.and_then(|row| page.item(row)).filter(|item| item.cost() > Usd::ZERO) {
-        pieces.push((4, labelled("costliest", Tone::Strong.of(spell::small_dollars(costliest.cost())))));
+        pieces.push((
+            4,
+            labelled("costliest", Tone::Strong.of(app.setup.currency.spell(costliest.cost(), Precision::Fine))),
+        ));
         pieces.extend(causes(costliest).first().map(|cause| (5, vec![Tone::Warning.of(cause.reason.to_string())])));
     }
     pieces
@@ -98,7 +110,7 @@ fn state(app: &App, room: usize) -> Vec<(u8, Line)> {
 fn charts(app: &App, width: usize, height: usize) -> Vec<Line> {
     let page = app.page();
     let span = (page.totals.first_at, page.totals.last_at);
-    let margin = MARGIN + currency::extra_width();
+    let margin = MARGIN + app.setup.currency.extra_width();
     let plot = width.saturating_sub(margin);
     let spending = Chart::spending(&app.snapshot, &page.bundles, &page.totals, plot);
     let stack = Stack::new(page.findings().map_or(&[], |findings| &findings.filling), span, plot, width);
@@ -116,7 +128,7 @@ fn charts(app: &App, width: usize, height: usize) -> Vec<Line> {
         labelled(vec![axis(&app.setup.zone, span, false, plot)], &["Over time".into()]),
         labelled(
             spending.rows(spending_height).map(|row| vec![row]).collect(),
-            &[spent.into(), format!("peak {}", spending.scale())],
+            &[spent.into(), format!("peak {}", spending.scale(app.setup.currency))],
         ),
         labelled(
             stack.rows(height - spending_height),
@@ -138,7 +150,7 @@ fn by_kind(app: &App, width: usize) -> Vec<Line> {
         let mut row = vec![Tone::Plain.of(kind.name), Tone::Quiet.of(kind.count)];
         if totals.has_listed_usage() {
             let share = kind.cost.dollars() / totals.usd().dollars().max(f64::MIN_POSITIVE);
-            row.push(Tone::Plain.of(spell::dollars(kind.cost)));
+            row.push(Tone::Plain.of(app.setup.currency.cents(kind.cost)));
             row.push(kind.tone.of(spell::bar(share, width.saturating_sub(29))));
         }
         row
@@ -150,7 +162,7 @@ fn by_kind(app: &App, width: usize) -> Vec<Line> {
 fn kinds_in_brief(app: &App, room: usize) -> Line {
     let totals = &app.page().totals;
     let piece = |(kind, rank): (Kind, u8)| {
-        let amount = if totals.has_listed_usage() { spell::dollars(kind.cost) } else { kind.count };
+        let amount = if totals.has_listed_usage() { app.setup.currency.cents(kind.cost) } else { kind.count };
         (rank, vec![Tone::Quiet.of(format!("{} ", kind.name)), Tone::Plain.of(amount)])
     };
     pack(cost_by_kind(totals).zip([4, 3, 1, 2, 5]).map(piece).collect(), "  ", room)
@@ -178,7 +190,11 @@ fn threads(app: &App, width: usize, height: usize) -> Vec<Line> {
     }
     let row = |(name, count, sum): &(String, u64, Sum)| {
         let name = if *count > 1 { format!("{count}× {name}") } else { name.clone() };
-        vec![Tone::Plain.of(name), Tone::Quiet.of(spell::compact(sum.tokens.total())), present::cost(sum)]
+        vec![
+            Tone::Plain.of(name),
+            Tone::Quiet.of(spell::compact(sum.tokens.total())),
+            present::cost(sum, app.setup.currency),
+        ]
     };
     let rows: Vec<Vec<Cell>> = all.iter().map(row).collect();
     [vec![rule("Subagents", width)], grid(&[(0, false), (1, true), (0, true)], &rows, width)].concat()

@@ -7,13 +7,14 @@ use super::columns;
 use crate::model::calendar::Period;
 use crate::model::money::Usd;
 use crate::model::text;
+use crate::present::field::{Counts, FieldContext, NAME_WIDTH, Section};
 use crate::present::groups::{GONE, Group};
 use crate::present::layout::{self, Layout, Shape};
-use crate::present::messages::{self, Style};
-use crate::present::{self, Cell, Column, Line, NAME_WIDTH, Tone, change, kinds, profile, prompts, spell, states};
+use crate::present::{Cell, Line, Tone, kinds, spell, states};
 use crate::tally::query::series::Measure;
 use crate::tally::query::{By, GroupKey, Row, reprice};
 use crate::tui::entry::Entry;
+use crate::tui::fields::PageFields;
 use crate::tui::state::App;
 use crate::tui::steps::Span;
 use crate::tui::subject::Subject;
@@ -23,7 +24,9 @@ const MEASURED_ROWS: usize = 100;
 
 pub struct Table<'a> {
     app: &'a App,
-    columns: Vec<Column>,
+    fields: PageFields,
+    cx: FieldContext<'a>,
+    columns: Vec<&'static str>,
     layout: Layout,
     full_bar: Usd,
 }
@@ -31,11 +34,14 @@ pub struct Table<'a> {
 impl<'a> Table<'a> {
     pub fn new(app: &'a App, shown: &[usize]) -> Self {
         let page = app.page();
-        let mut table = Self { app, columns: Vec::new(), layout: Layout::default(), full_bar: full_bar(app, shown) };
+        let cx = context(app);
+        let fields = PageFields::of(page.subject, &cx);
+        let mut table =
+            Self { app, fields, cx, columns: Vec::new(), layout: Layout::default(), full_bar: full_bar(app, shown) };
         let first_rows = 0..page.row_count().min(MEASURED_ROWS);
         let measured: Vec<usize> = first_rows.chain(shown.iter().copied()).chain(page.costliest).collect();
         let shaped = |(column, rank)| Some((column, table.shape(column, rank, &measured)?));
-        let (columns, shapes): (Vec<Column>, Vec<Shape>) = columns::of(app).into_iter().filter_map(shaped).unzip();
+        let (columns, shapes): (Vec<&str>, Vec<Shape>) = columns::of(app).into_iter().filter_map(shaped).unzip();
         let room = app.width.saturating_sub(layout::width(&table.markers(None)) + 1);
         let airy_from = if page.running > 0 { 140 } else { 90 };
         table.layout = Layout::fit(&shapes, room, if app.width < airy_from { 1 } else { 2 });
@@ -44,16 +50,17 @@ impl<'a> Table<'a> {
     }
 
     /// `None` for a column with nothing in it.
-    fn shape(&self, column: Column, rank: u8, measured: &[usize]) -> Option<Shape> {
+    fn shape(&self, column: &str, rank: u8, measured: &[usize]) -> Option<Shape> {
         let page = self.app.page();
         let rank = if column == page.sort && page.has_chosen_sort() { rank.min(1) } else { rank };
-        if column.is_drawn() {
-            return Some(column.shape(rank, 0));
+        if let Some((least, wanted, most)) = chart_widths(column) {
+            return Some(Shape { rank, least, wanted, most, is_number: false });
         }
+        let field = self.fields.column(column)?;
         let natural = measured.iter().map(|&row| self.text(row, column).text.width()).max().unwrap_or(0);
-        let mut shape = column.shape(rank, natural.max(layout::width(&self.title(column, 0))));
+        let mut shape = Shape { rank, ..field.shape(natural.max(layout::width(&self.title(column, 0)))) };
         // In a narrow pane, names give way so that the figures stay.
-        if matches!(column, Column::Name(_)) && shape.least < shape.most {
+        if field.section == Section::Name && rank == 0 && shape.least < shape.most {
             let fair = match (self.app.shows_kinds, page.running) {
                 (true, _) => self.app.width / 5,
                 (false, 0) => self.app.width * 2 / 5,
@@ -62,19 +69,21 @@ impl<'a> Table<'a> {
             shape.least = shape.least.min(NAME_WIDTH).min(fair);
         }
         // One long name in a column of short ones would take room from every row.
-        if matches!(column, Column::Model | Column::Project) && self.app.width < 200 {
+        if matches!(column, "top_model" | "model" | "project") && self.app.width < 200 {
             shape.most = shape.most.min(16);
         }
         (natural > 0 || rank == 0).then_some(shape)
     }
 
-    fn title(&self, column: Column, width: usize) -> Line {
+    fn title(&self, column: &str, width: usize) -> Line {
         let page = self.app.page();
+        let heading = self.fields.column(column).map_or("", |field| field.heading);
         vec![match column {
-            Column::KindBar => return kinds::legend(width),
-            Column::Sparkline if width < column.title().len() => Tone::Strong.of("TREND"),
-            _ if column != page.sort => Tone::Strong.of(column.title()),
-            _ => Tone::Key.of(format!("{}{}", column.title(), if page.is_ascending() { "▴" } else { "▾" })),
+            "kind_bar" => return kinds::legend(width),
+            "sparkline" => Tone::Strong.of(if width < "OVER TIME".len() { "TREND" } else { "OVER TIME" }),
+            "doing" => Cell::default(),
+            _ if column != page.sort => Tone::Strong.of(heading),
+            _ => Tone::Key.of(format!("{}{}", heading, if page.is_ascending() { "▴" } else { "▾" })),
         }]
     }
 
@@ -87,7 +96,7 @@ impl<'a> Table<'a> {
         let is_selected = index == self.app.page().index;
         let line = self.layout.line_of_parts(|place, width| {
             let column = self.columns[place];
-            if column.is_drawn() {
+            if chart_widths(column).is_some() {
                 return self.drawing(index, column, width);
             }
             let cell = self.text(index, column);
@@ -129,60 +138,27 @@ impl<'a> Table<'a> {
         markers
     }
 
-    fn text(&self, index: usize, column: Column) -> Cell {
+    fn text(&self, index: usize, column: &str) -> Cell {
         let app = self.app;
         let Some(entry) = app.page().entry(index) else { return Cell::default() };
-        match entry {
-            Entry::Group(Row { key: GroupKey::Model(id), .. })
-                if matches!(column, Column::Name(_)) && app.width < 80 =>
-            {
+        let cell = || self.fields.cell(entry, column, &self.cx).unwrap_or_default();
+        match (entry, column) {
+            (Entry::Group(Row { key: GroupKey::Model(id), .. }), "key") if app.width < 80 => {
                 Tone::Plain.of(text::base_name(id).replace("claude-", ""))
             }
-            Entry::Group(row) => self.group_cell(row, column),
-            Entry::Message(item) => messages::cell(item, column, self.style()),
-            Entry::Source(row) => profile::cell(row, &app.page().totals, column, spell::compact),
-            Entry::Addition(addition, item, source) => {
-                profile::addition_cell(addition, item, source, column, self.style())
-            }
-            Entry::Prompt(snapshot, prompt) => prompts::cell(snapshot, prompt, column, self.style()),
+            (Entry::Group(row), "cost_as_usd") => reprice::if_paid(&app.snapshot, row.own_bundles())
+                .map_or_default(|cost| Tone::Plain.of(self.cx.currency.cents(cost))),
+            (Entry::Group(row), "key" | "title" | "cost_usd") if row.is_placeholder() => Tone::Quiet.of(cell().text),
+            _ => cell(),
         }
     }
 
-    fn group_cell(&self, row: &Row, column: Column) -> Cell {
-        let earlier = || self.app.page().earlier_sum(row).unwrap_or_default();
-        match column {
-            Column::Previous => present::cost(&earlier()),
-            Column::Change => change::cell(&row.sum, &earlier()),
-            Column::CostAs => {
-                let cost = reprice::if_paid(&self.app.snapshot, row.own_bundles());
-                cost.map(|cost| Tone::Plain.of(spell::dollars(cost))).unwrap_or_default()
-            }
-            Column::Name(_) | Column::Cost if row.is_placeholder() => {
-                Tone::Quiet.of(self.group(row).cell(column, spell::compact).text)
-            }
-            _ => self.group(row).cell(column, spell::compact),
-        }
-    }
-
-    fn style(&self) -> Style {
-        let zone = &self.app.snapshot.zone;
-        let totals = &self.app.page().totals;
-        let is_one_day = zone.day(totals.first_at) == zone.day(totals.last_at);
-        let time = match (is_one_day, self.app.width) {
-            (true, ..50) => "%H:%M",
-            (true, _) => "%H:%M:%S",
-            (false, ..100) => "%m-%d %H:%M",
-            (false, _) => "%m-%d %H:%M:%S",
-        };
-        Style { number: spell::compact, time, shows_undercount: self.app.marks_undercounts() }
-    }
-
-    fn drawing(&self, index: usize, column: Column, width: usize) -> Line {
+    fn drawing(&self, index: usize, column: &str, width: usize) -> Line {
         let Some(entry) = self.app.page().entry(index) else { return Line::new() };
         let cost = entry.cost();
         match entry {
             Entry::Group(row) if row.is_placeholder() => Line::new(),
-            Entry::Group(row) if column == Column::Sparkline => vec![self.chart(row, width).sparkline()],
+            Entry::Group(row) if column == "sparkline" => vec![self.chart(row, width).sparkline()],
             _ if self.full_bar == Usd::ZERO => Line::new(),
             Entry::Message(item) => self.bar(cost, width, |full, width| kinds::stacked_bar(&item.sum(), full, width)),
             _ => self.bar(cost, width, |full, width| {
@@ -209,6 +185,35 @@ impl<'a> Table<'a> {
         };
         let steps = span.values(snapshot, &row.bundles, span.step(width), Measure::of(&row.sum));
         Chart::of_steps(&steps, &row.sum, width)
+    }
+}
+
+/// The least, wanted and greatest width of a column that is drawn.
+fn chart_widths(column: &str) -> Option<(usize, usize, usize)> {
+    match column {
+        "sparkline" => Some((6, 12, 24)),
+        "bar" => Some((4, 10, 24)),
+        "kind_bar" => Some((8, 18, 120)),
+        _ => None,
+    }
+}
+
+pub fn context(app: &App) -> FieldContext<'_> {
+    let page = app.page();
+    let snapshot = page.findings().map_or(&app.snapshot, |findings| &findings.calculation.snapshot);
+    let is_one_day = snapshot.zone.day(page.totals.first_at) == snapshot.zone.day(page.totals.last_at);
+    FieldContext {
+        now: app.now,
+        compares: page.compares,
+        counts: Counts::Rounded,
+        marks_undercounts: app.marks_undercounts(),
+        time_format: match (is_one_day, app.width) {
+            (true, ..50) => "%H:%M",
+            (true, _) => "%H:%M:%S",
+            (false, ..100) => "%m-%d %H:%M",
+            (false, _) => "%m-%d %H:%M:%S",
+        },
+        ..FieldContext::new(snapshot, app.setup.currency)
     }
 }
 
