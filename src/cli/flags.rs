@@ -214,10 +214,10 @@ pub enum Colour {
 
 #[derive(Debug, Default, Args)]
 pub struct Flags {
-    /// The first day: 2026-10-01, 20261001, 2026-10, today, yesterday, this-week, last-month or 7d
+    /// The first day or moment: 2026-10-01, 2026-10-01T14:30, 2026-10, today, yesterday, this-week, last-month or 7d
     #[arg(short, long, global = true, value_name = "DATE", help_heading = "Filters")]
     pub since: Option<String>,
-    /// The last day, included
+    /// The last day, included, or the moment to stop at
     #[arg(short, long, global = true, value_name = "DATE", help_heading = "Filters")]
     pub until: Option<String>,
     /// The zone that days are counted in, such as Europe/Berlin or UTC

@@ -28,6 +28,7 @@ use crate::prices::{Overrides, Prices};
 use crate::system::desktop::Desktop;
 use crate::system::repositories::Repositories;
 use crate::tally::now::alerts;
+use crate::tally::query::compare::Comparison;
 use crate::tally::query::filter::Filter;
 use crate::tally::query::subscriptions::Plans;
 use crate::tally::snapshot::Snapshot;
@@ -78,7 +79,8 @@ impl Settings {
             (None, None, Some(tz)) => Zone::from_tz(&tz.to_string_lossy()).context("in the TZ variable")?,
             (None, None, None) => Zone::system(),
         };
-        Window::parse(flags.since.as_deref(), flags.until.as_deref(), zone.day(now)).map_err(misuse)?;
+        let dates =
+            Dates::typed(flags.since.as_deref(), flags.until.as_deref(), zone.day(now), &zone).map_err(misuse)?;
 
         if let Some(missing) = flags.dir.iter().chain(&flags.home).find(|path| !home.expand(path).exists()) {
             return Err(Misuse(format!("{} does not exist", missing.display())).into());
@@ -128,7 +130,7 @@ impl Settings {
                 session: flags.session.clone(),
                 ..Filter::default()
             },
-            dates: Dates::Typed { since: flags.since.clone(), until: flags.until.clone() },
+            dates,
         })
     }
 
@@ -147,11 +149,20 @@ impl Settings {
         if self.filter.takes_names() { Scope::everything() } else { Scope::of(window, &self.zone) }
     }
 
+    /// The same with the period that they are set against.
+    pub fn scope_with(&self, window: Window, comparison: Option<Comparison>) -> Scope {
+        let Some(Comparison { window: earlier, cut_at, .. }) = comparison else { return self.scope(window) };
+        let moments = earlier.moments().chain(cut_at).collect();
+        Scope { moments, ..self.scope(Window::days(earlier.since, window.until)) }
+    }
+
     /// What keeps history up to date, and what prices it. `patience` is how long to wait for another process's change.
     pub fn instruments(&self, scope: Scope, patience: Duration, progress: Progress) -> Result<(Tracker, Meter)> {
         let mut prices = Prices::embedded(self.overrides.clone())?;
         let price_fault = prices.add_fetched(&self.prices_path).err().map(|error| format!("{error:#}"));
-        let pricer = Arc::new(Pricer::new(prices, self.zone.clone()));
+        let window = self.dates.window(self.zone.day(Timestamp::now()), &self.zone);
+        let moments = window.moments().chain(scope.moments.iter().copied()).collect();
+        let pricer = Arc::new(Pricer::new(prices, self.zone.clone(), moments));
         let rejects = agents::ALL.iter().map(|agent| (agent.name, agent.rejects)).collect();
         let rules = Rules { rejects, cuts: pricer.clone(), progress: progress.clone() };
         let path = (self.history == Keeping::On).then(|| self.history_path.clone());

@@ -189,9 +189,9 @@ impl Shaping {
 }
 
 fn model_to_price_as(prices: &Prices, name: &str) -> Result<Model> {
-    let advice =
-        "give one model, such as claude-haiku-4-5; `tallytop prices haiku` lists those with a word in their id";
-    Ok(reprice::model_named(prices, name).ok_or_else(|| Misuse(format!("no price is known for {name:?}; {advice}")))?)
+    let advice = "give a model such as claude-haiku-4-5, or a name such as sonnet; `tallytop prices haiku` lists those with a word in their id";
+    let model = reprice::model_named(prices, name).or_else(|| reprice::newest_named(prices, name));
+    Ok(model.ok_or_else(|| Misuse(format!("no price is known for {name:?}; {advice}")))?)
 }
 
 fn terminal_width() -> Option<usize> {

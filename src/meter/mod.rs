@@ -43,13 +43,21 @@ pub struct Scope {
     pub blocks_from: Option<Timestamp>,
     /// And these, by `history::session_key`.
     pub sessions: Vec<Key>,
+    /// Where the times of day of a filter or a comparison begin and end.
+    pub moments: Vec<Timestamp>,
     /// Lets old sessions be added up ahead, for a report that names no session and looks at no message.
     pub digest: Option<Distinctions>,
 }
 
 impl Scope {
     pub fn everything() -> Self {
-        Self { span: Timestamp::MIN..=Timestamp::MAX, blocks_from: None, sessions: Vec::new(), digest: None }
+        Self {
+            span: Timestamp::MIN..=Timestamp::MAX,
+            blocks_from: None,
+            sessions: Vec::new(),
+            moments: Vec::new(),
+            digest: None,
+        }
     }
 
     pub fn of(window: Window, zone: &Zone) -> Self {

@@ -12,6 +12,7 @@ pub mod tariff;
 #[cfg(test)]
 mod tests;
 pub mod update;
+pub mod vendor;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;

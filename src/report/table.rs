@@ -52,7 +52,7 @@ impl Report<'_> {
 
     pub(super) fn write_heading(&self, out: &mut dyn Write, title: &str) -> io::Result<()> {
         let zone = &self.snapshot.zone;
-        let mut parts = vec![title.into(), self.filter.window.to_string()];
+        let mut parts = vec![title.into(), self.filter.window.describe(zone)];
         parts.extend(self.filter.description());
         parts.push(zone.name().into());
         parts.push(format!("as of {}", zone.format(self.snapshot.taken_at, "%Y-%m-%d %H:%M:%S")));

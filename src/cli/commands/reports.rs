@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::Setup;
 use super::loaded::{Loaded, PATIENCE, tell};
@@ -33,12 +33,9 @@ fn write_groups(setup: &Setup, subject: Subject, out: &mut dyn Write) -> Result<
     let settings = &setup.settings;
     let now = Timestamp::now();
     let comparison = setup.shaping.compare.then(|| comparison(settings, subject, now)).transpose()?;
-    let mut window = settings.filter(settings.zone.day(now)).window;
-    if let Some(comparison) = comparison {
-        window.since = comparison.window.since;
-    }
+    let window = settings.filter(settings.zone.day(now)).window;
     let scope = match subject {
-        Subject::By(by) => Scope { digest: distinctions(setup, by, window), ..settings.scope(window) },
+        Subject::By(by) => Scope { digest: distinctions(setup, by, window), ..settings.scope_with(window, comparison) },
         // Where a block starts depends on all that came before it.
         Subject::Blocks | Subject::OpenBlock => Scope::everything(),
     };
@@ -52,7 +49,7 @@ fn write_groups(setup: &Setup, subject: Subject, out: &mut dyn Write) -> Result<
 /// What a report tells apart, unless it needs single sessions or messages.
 fn distinctions(Setup { settings, shaping, .. }: &Setup, by: By, window: Window) -> Option<Distinctions> {
     let filter = settings.filter(Timestamp::now().utc_day());
-    if filter.session.is_some() || shaping.compare || shaping.price_as.is_some() {
+    if filter.session.is_some() || window.has_times() || shaping.compare || shaping.price_as.is_some() {
         return None;
     }
     let needs_days = window != Window::default() || !settings.subscriptions.is_empty();
@@ -91,6 +88,9 @@ pub fn profile(setup: &Setup, by_server: bool, out: &mut dyn Write) -> Result<()
 
 pub fn reconcile(mut setup: Setup, bill: &Bill, out: &mut dyn Write) -> Result<()> {
     setup.settings.zone = Zone::utc();
+    if setup.settings.filter(Timestamp::now().utc_day()).window.has_times() {
+        bail!(Misuse("a bill has whole days, so reconcile takes no time of day in --since or --until".into()));
+    }
     // A bill is in dollars, and is compared as it stands.
     setup.settings.currency = Currency::Dollars;
     print(&setup, |report| report::reconcile::write(report, bill, out))

@@ -88,7 +88,7 @@ impl Request<'_> {
         let since = if asked == Window::default() { Some(needed) } else { asked.since.min(Some(needed)) };
         let own = self.hook.as_ref().and_then(Hook::session_id).map(|id| (claude::AGENT.name, id));
         let sessions = presence.open_sessions().chain(own).map(|(agent, id)| session_key(agent, id)).collect();
-        Scope { blocks_from: Some(now), sessions, ..self.setup.settings.scope(Window { since, until: None }) }
+        Scope { blocks_from: Some(now), sessions, ..self.setup.settings.scope(Window::days(since, None)) }
     }
 }
 

@@ -9,7 +9,7 @@ use std::fmt;
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 
-pub use self::dates::Dates;
+pub use self::dates::{Bound, Dates};
 pub use self::window::{Period, Window};
 pub use self::zone::Zone;
 
@@ -154,7 +154,10 @@ mod tests {
 
     #[test]
     fn every_date_spelling_names_its_days() {
-        let window = |text| Window::parse(Some(text), Some(text), day("2027-01-02")).map(|w| w.to_string()).ok();
+        let window = |text| {
+            let (today, zone) = (day("2027-01-02"), Zone::utc());
+            Some(Dates::typed(Some(text), Some(text), today, &zone).ok()?.window(today, &zone).to_string())
+        };
         for (text, expected) in [
             ("2026-10-01", Some("2026-10-01")),
             ("20261001", Some("2026-10-01")),

@@ -1,91 +1,94 @@
-//! Spans of days, as they are typed and as the calendar has them.
+//! Spans of days, and the units of the calendar.
 
-use anyhow::{Result, anyhow, bail};
 use std::fmt;
+use std::ops::{Range, RangeInclusive};
 
-use super::Day;
+use super::{Day, Timestamp, Zone};
 
 /// A range of days with both ends included. An open end has no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Window {
     pub since: Option<Day>,
     pub until: Option<Day>,
+    /// Where it begins within its first day.
+    pub from: Option<Timestamp>,
+    /// Where it ends within its last day. This instant lies outside it.
+    pub to: Option<Timestamp>,
 }
 
 impl Window {
+    pub fn days(since: Option<Day>, until: Option<Day>) -> Self {
+        Self { since, until, from: None, to: None }
+    }
+
     pub fn between(since: Day, until: Day) -> Self {
-        Self { since: Some(since), until: Some(until) }
+        Self::days(Some(since), Some(until))
     }
 
-    /// From the spellings that `--since` and `--until` take.
-    pub fn parse(since: Option<&str>, until: Option<&str>, today: Day) -> Result<Self> {
-        let days = |text: &str, flag| {
-            named_days(text, today).ok_or_else(|| {
-                anyhow!(
-                    "{flag} {text:?} is not a date; write 2026-10-01, 20261001, 2026-10, today, yesterday, \
-                    this-week, last-month or 7d"
-                )
-            })
-        };
-        let (typed_since, typed_until) = (since.unwrap_or_default(), until.unwrap_or_default());
-        let since = since.map(|text| days(text, "--since")).transpose()?.map(|days| days.0);
-        let until = until.map(|text| days(text, "--until")).transpose()?.map(|days| days.1);
-        if let (Some(since), Some(until)) = (since, until)
-            && since > until
-        {
-            bail!("--since {since} is after --until {until}; write --since {typed_until} --until {typed_since}");
-        }
-        Ok(Self { since, until })
+    pub fn starting_at(self, from: Timestamp, zone: &Zone) -> Self {
+        Self { since: Some(zone.day(from)), from: Some(from), ..self }
     }
 
+    pub fn ending_at(self, to: Timestamp, zone: &Zone) -> Self {
+        Self { until: Some(zone.day(to.plus(-1))), to: Some(to), ..self }
+    }
+
+    pub fn has_times(self) -> bool {
+        self.from.is_some() || self.to.is_some()
+    }
+
+    pub fn moments(self) -> impl Iterator<Item = Timestamp> {
+        self.from.into_iter().chain(self.to)
+    }
+
+    pub fn span(self, zone: &Zone) -> Range<Timestamp> {
+        let start = self.from.or_else(|| Some(zone.start(self.since?))).unwrap_or(Timestamp::MIN);
+        start..self.to.or_else(|| Some(zone.start(self.until?.plus(1)))).unwrap_or(Timestamp::MAX.next())
+    }
+
+    /// Whether it has any of a day.
+    pub fn contains(self, day: Day) -> bool {
+        self.since.is_none_or(|since| since <= day) && self.until.is_none_or(|until| day <= until)
+    }
+
+    /// Whether its times of day leave it any of some instants on one of its days.
+    pub fn meets(self, times: RangeInclusive<Timestamp>) -> bool {
+        self.from.is_none_or(|from| from <= *times.end()) && self.to.is_none_or(|to| *times.start() < to)
+    }
+
+    /// For JSON and CSV: a day, or an instant in UTC.
     pub fn spelled_since(self) -> Option<String> {
-        self.since.map(|day| day.to_string())
+        self.from.map(|at| at.to_string()).or_else(|| Some(self.since?.to_string()))
     }
 
     pub fn spelled_until(self) -> Option<String> {
-        self.until.map(|day| day.to_string())
+        self.to.map(|at| at.to_string()).or_else(|| Some(self.until?.to_string()))
     }
 
-    pub fn contains(self, day: Day) -> bool {
-        self.since.is_none_or(|since| since <= day) && self.until.is_none_or(|until| day <= until)
+    /// For people, with the times of day that `Display` lacks.
+    pub fn describe(self, zone: &Zone) -> String {
+        let end = |at: Option<Timestamp>, day: Option<Day>| match at {
+            Some(at) => Some(zone.format(at, "%Y-%m-%d %H:%M:%S").trim_suffix(":00").to_owned()),
+            None => day.map(|day| day.to_string()),
+        };
+        phrase(end(self.from, self.since), end(self.to, self.until))
     }
 }
 
 impl fmt::Display for Window {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match (self.since, self.until) {
-            (None, None) => write!(out, "all time"),
-            (Some(since), None) => write!(out, "since {since}"),
-            (None, Some(until)) => write!(out, "until {until}"),
-            (Some(since), Some(until)) if since == until => write!(out, "{since}"),
-            (Some(since), Some(until)) => write!(out, "{since} to {until}"),
-        }
+        out.write_str(&phrase(self.since, self.until))
     }
 }
 
-/// The first and last day that a spelling stands for.
-fn named_days(text: &str, today: Day) -> Option<(Day, Day)> {
-    let text = text.trim().to_ascii_lowercase();
-    let parts: Vec<&str> = match text.len() {
-        8 if text.bytes().all(|byte| byte.is_ascii_digit()) => vec![&text[..4], &text[4..6], &text[6..]],
-        _ => text.split(['-', '/', ' ']).collect(),
-    };
-    let ends = |window: Window| window.since.zip(window.until);
-    let day = match parts[..] {
-        ["this", "week"] => return ends(Period::Week.window(today, 0)),
-        ["last", "week"] => return ends(Period::Week.window(today, -1)),
-        ["this", "month"] => return ends(Period::Month.window(today, 0)),
-        ["last", "month"] => return ends(Period::Month.window(today, -1)),
-        ["today"] => today,
-        ["yesterday"] => today.plus(-1),
-        [days] => today.plus(1 - i32::from(days.strip_suffix('d')?.parse::<std::num::NonZeroU16>().ok()?.get())),
-        [year, month] if year.len() == 4 => {
-            return ends(Period::Month.window(Day::new(year.parse().ok()?, month.parse().ok()?, 1)?, 0));
-        }
-        [year, month, day] if year.len() == 4 => Day::new(year.parse().ok()?, month.parse().ok()?, day.parse().ok()?)?,
-        _ => return None,
-    };
-    Some((day, day))
+fn phrase<T: fmt::Display + PartialEq>(since: Option<T>, until: Option<T>) -> String {
+    match (since, until) {
+        (None, None) => "all time".into(),
+        (Some(since), None) => format!("since {since}"),
+        (None, Some(until)) => format!("until {until}"),
+        (Some(since), Some(until)) if since == until => since.to_string(),
+        (Some(since), Some(until)) => format!("{since} to {until}"),
+    }
 }
 
 /// A calendar unit. Weeks start on Monday.

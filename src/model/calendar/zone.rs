@@ -115,6 +115,19 @@ impl Zone {
         within
     }
 
+    /// How long after midnight clocks say that it is.
+    pub fn clock_ms(&self, at: Timestamp) -> i64 {
+        self.wall_clock(at).0.rem_euclid(DAY_MS)
+    }
+
+    /// When clocks show a time on a day. Of a time that they show twice it is the first. One that they skip is read as
+    /// if they had not yet.
+    pub fn instant(&self, day: Day, clock_ms: i64) -> Timestamp {
+        let shown = day.utc_start().plus(clock_ms);
+        let [before, after] = [-DAY_MS, DAY_MS].map(|away| shown.plus(-self.offset_ms(shown.plus(away))));
+        if self.wall_clock(before) != shown && self.wall_clock(after) == shown { after } else { before }
+    }
+
     /// With strftime's placeholders.
     pub fn format(&self, at: Timestamp, format: &str) -> String {
         self.wall_clock(at).utc().format(format).to_string()

@@ -1,9 +1,7 @@
 //! Whose bill it is: how it names what it charges for, and which logged usage it can be about.
 
 use super::WEB_SEARCH;
-use crate::agents::RESELLERS;
-use crate::prices::names::Route;
-use crate::prices::{Model, spellings};
+use crate::prices::vendor::Vendor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Issuer {
@@ -41,39 +39,13 @@ impl Issuer {
         }
     }
 
-    /// Whether this issuer charges for an agent's use of a model.
-    pub fn bills(self, agent: &str, model: &Model) -> bool {
-        model.route() == Route::Paid && (self == Self::Unknown || self == Self::of_usage(agent, model))
-    }
-
-    fn of_usage(agent: &str, model: &Model) -> Self {
-        let provider = model.provider.to_lowercase();
-        let id = model.logged_id.to_lowercase();
-        if provider.contains("openrouter") || id.starts_with("openrouter") {
-            return Self::OpenRouter;
-        }
-        // A log that names no provider, or one of these, can still come from any server that speaks their protocol.
-        let is_direct = provider.is_empty()
-            || ["anthropic", "claude", "openai", "codex"].iter().any(|name| provider.starts_with(name));
-        let is_at_a_cloud = spellings::is_bedrock(&id) || id.contains('@') || provider.contains("vertex");
-        let is_resold = provider.is_empty() && RESELLERS.iter().any(|reseller| reseller.name == agent);
-        if !is_direct || is_at_a_cloud || is_resold {
-            Self::Unknown
-        } else if id.contains('/') {
-            Self::OpenRouter
-        } else if model.is_anthropic() {
-            Self::Anthropic
-        } else if is_openais(model) {
-            Self::OpenAi
-        } else {
-            Self::Unknown
+    /// Whether this issuer charges for a vendor's usage.
+    pub fn bills(self, vendor: Vendor) -> bool {
+        match self {
+            Self::Anthropic => vendor == Vendor::Anthropic,
+            Self::OpenAi => vendor == Vendor::OpenAi,
+            Self::OpenRouter => vendor == Vendor::OpenRouter,
+            Self::Unknown => vendor != Vendor::Nobody,
         }
     }
-}
-
-fn is_openais(model: &Model) -> bool {
-    let id = model.id.to_lowercase();
-    let is_listed_there = model.listed.as_ref().is_some_and(|listed| listed.name.starts_with("openai/"));
-    // OpenAI publishes the weights of gpt-oss, and others sell it.
-    (is_listed_there || id.starts_with("gpt-") || id.starts_with("codex-")) && !id.contains("gpt-oss")
 }

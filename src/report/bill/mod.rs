@@ -161,7 +161,7 @@ impl Sums<'_> {
         Ok(Bill {
             issuer: self.columns.issuer,
             unit: if self.columns.cost.is_some() { Unit::Dollars } else { Unit::Tokens },
-            window: Window { since: days().min(), until: days().max() },
+            window: Window::days(days().min(), days().max()),
             charges,
         })
     }

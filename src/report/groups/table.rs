@@ -98,11 +98,11 @@ impl Grouped<'_> {
             let is_running =
                 |row: &Row| matches!(row.key, GroupKey::Period(period, first) if first == period.first_day(today));
             notes.push(match window.since {
-                Some(_) => format!("BEFORE is {window}{cut}."),
+                Some(_) => format!("BEFORE is {}{cut}.", window.describe(&snapshot.zone)),
                 None if !rows.iter().any(is_running) => "BEFORE is the period before each row.".into(),
                 None => format!("BEFORE is the period before each row, {window}{cut}."),
             });
-            let is_surplus = |row: &Row| matches!(row.key, GroupKey::Period(Period::Day, day) if window.since.is_some() && window.contains(day));
+            let is_surplus = |row: &Row| matches!(row.key, GroupKey::Period(Period::Day, day) if window.contains(day) && !filter.window.contains(day));
             if rows.iter().any(is_surplus) {
                 notes.push("The days that the later month lacks have rows of their own, with only BEFORE.".into());
             }

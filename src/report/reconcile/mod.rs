@@ -143,7 +143,7 @@ pub fn write(report: Report, bill: &Bill, out: &mut dyn Write) -> Result<()> {
     let asked = report.filter.window;
     let since = bill.window.since.max(asked.since);
     let until = bill.window.until.into_iter().chain(asked.until).min();
-    let report = Report { filter: &report.filter.over(Window { since, until }), ..report };
+    let report = Report { filter: &report.filter.over(Window::days(since, until)), ..report };
 
     let names = BilledNames::of(bill);
     let mut pairs = logged_pairs(report, bill, &names);
@@ -205,7 +205,7 @@ fn logged_pairs(Report { snapshot, filter, .. }: Report, bill: &Bill, names: &Bi
         let agent = &*snapshot.session_of(id).agent;
         let name = known
             .entry((agent, &*model.provider, &*model.logged_id))
-            .or_insert_with(|| bill.issuer.bills(agent, model).then(|| names.name_for(model)));
+            .or_insert_with(|| bill.issuer.bills(bundle.labels.vendor).then(|| names.name_for(model)));
         let mut sum = bundle.sum();
         let is_all_free = sum.messages > 0 && sum.free.messages == sum.messages;
         let Some(name) = name.clone().filter(|_| !is_all_free) else { continue };

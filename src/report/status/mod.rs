@@ -85,8 +85,11 @@ impl<'a> Status<'a> {
     fn usual_line(&self) -> Line {
         let labelled =
             |label: &str, field| Some([vec![Tone::Quiet.of(format!("{label} "))], self.field(field)?].concat());
-        let period =
-            if self.filter.window == Window::default() { "today".into() } else { self.filter.window.to_string() };
+        let period = if self.filter.window == Window::default() {
+            "today".into()
+        } else {
+            self.filter.window.describe(&self.snapshot.zone)
+        };
         let block = labelled("block", Field::Block).zip(self.field(Field::Left));
         let block =
             block.map(|(cost, left)| [cost, vec![Tone::Quiet.of(" (")], left, vec![Tone::Quiet.of(" left)")]].concat());

@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::activity::Rate;
 use crate::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS, Timestamp, Window};
 use crate::model::money::Usd;
+use crate::prices::vendor::Vendor;
 use crate::tally::query::filter::Filter;
 use crate::tally::query::{GroupKey, Row};
 use crate::tally::snapshot::sum::Sum;
@@ -28,10 +29,10 @@ fn span(start: Timestamp) -> Range<Timestamp> {
     start..end(start).next()
 }
 
-/// Free, local and other vendors' models use up none of Claude's allowance.
+/// Free and local models, other makers' and those at a cloud use up none of Claude's allowance.
 fn counts(snapshot: &Snapshot, id: BundleId) -> bool {
     let bundle = snapshot.bundle(id);
-    !bundle.is_unlogged() && bundle.labels.model.is_anthropic() && &*snapshot.session_of(id).agent == AGENT
+    !bundle.is_unlogged() && bundle.labels.vendor == Vendor::Anthropic && &*snapshot.session_of(id).agent == AGENT
 }
 
 /// The starts of the windows whose reset is known, in order.
@@ -101,8 +102,8 @@ fn deciding(snapshot: &Snapshot, from: Timestamp) -> Vec<BundleId> {
 
 /// The blocks that start within the filter's window, oldest first.
 pub fn rows(snapshot: &Snapshot, filter: &Filter) -> Vec<Row> {
-    let from = filter.window.since.map_or(Timestamp::MIN, |day| snapshot.zone.start(day));
-    rows_at(snapshot, filter, from, |start| filter.window.contains(snapshot.zone.day(start)))
+    let span = filter.window.span(&snapshot.zone);
+    rows_at(snapshot, filter, span.start, |start| span.contains(&start))
 }
 
 pub fn current(snapshot: &Snapshot, filter: &Filter, now: Timestamp) -> Option<Row> {
@@ -124,7 +125,7 @@ fn rows_at(snapshot: &Snapshot, filter: &Filter, from: Timestamp, wanted: impl F
         }
     }
     let Some(first_span) = spans.first() else { return rows };
-    let window = Window { since: Some(snapshot.zone.day(first_span.start)), until: None };
+    let window = Window::days(Some(snapshot.zone.day(first_span.start)), None);
     for id in filter.over(window).select(snapshot).into_iter().filter(|&id| counts(snapshot, id)) {
         let bundle = snapshot.bundle(id);
         let first = spans.partition_point(|span| span.end <= bundle.first_at);

@@ -3,6 +3,8 @@
 //! The earlier usage is moved forward onto the days that it is compared with. It then has the same keys as the present,
 //! under any grouping, and its rows add up to its totals.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
 use super::filter::Filter;
@@ -67,14 +69,32 @@ impl Comparison {
     pub fn of(dates: &Dates, rows: Option<Period>, now: Timestamp, zone: &Zone) -> Option<Self> {
         let today = zone.day(now);
         let window = dates.window(today, zone);
-        let Some(first) = window.since else { return Some(Self::of_each(rows?, window, now, zone)) };
-        if window.until.is_some_and(|last| last != today) {
-            return Self::before(window, now, zone);
-        }
-        // `this-week` is seven days long on a Tuesday too, and so is the last row of `weekly`.
-        let last_row = rows.filter(|period| period.first_day(first) == first).map(|period| period.window(today, 0));
-        let end = dates.named_end(today, zone).max(last_row.and_then(|row| row.until)).filter(|&end| end >= today);
-        Self::before(Window { until: end, ..window }, now, zone)
+        let mut comparison = match window.since {
+            None => Self::of_each(rows?, window, now, zone),
+            Some(_) if window.has_times() && rows.is_none() => return Some(Self::just_before(window, now, zone)),
+            Some(_) if window.until.is_some_and(|last| last != today) => Self::before(window, now, zone)?,
+            Some(first) => {
+                // `this-week` is seven days long on a Tuesday too, and so is the last row of `weekly`.
+                let last_row = rows.filter(|rows| rows.first_day(first) == first).map(|rows| rows.window(today, 0));
+                let end = dates.named_end(today).max(last_row.and_then(|row| row.until)).filter(|&end| end >= today);
+                Self::before(Window { until: end, ..window }, now, zone)?
+            }
+        };
+        // Days meet whole days, so their times of day move back with them.
+        let moved =
+            |at: Timestamp| Some(zone.instant(comparison.shift.moved(zone.day(at), -1).ok()?, zone.clock_ms(at)));
+        let (from, to) = (window.from.and_then(moved), window.to.filter(|&to| to <= now).and_then(moved));
+        comparison.window = Window { from, to, ..comparison.window };
+        comparison.cut_at = comparison.cut_at.filter(|_| to.is_none());
+        Some(comparison)
+    }
+
+    /// As long a time as has passed of a window, up to the moment at which that begins.
+    fn just_before(window: Window, now: Timestamp, zone: &Zone) -> Self {
+        let Range { start, end } = window.span(zone);
+        let first = start.plus(-end.min(now).millis_since(start).max(0));
+        let shift = Shift::Days(days_between(zone.day(first), zone.day(start)));
+        Self { shift, window: Window::default().starting_at(first, zone).ending_at(start, zone), cut_at: None }
     }
 
     /// For a running period, give its whole window: this week up to Sunday. An open end stands for today.
@@ -100,10 +120,10 @@ impl Comparison {
         let since = window.since.map(|day| shift.back(day));
         let (until, cut_at) = match (window.until.filter(|&last| last < today), shift.moved(today, -1)) {
             (Some(last), _) => (shift.back(last.plus(1)).plus(-1), None),
-            (None, Ok(same_day)) => (same_day, Some(at_same_clock(now, same_day, zone))),
+            (None, Ok(same_day)) => (same_day, Some(zone.instant(same_day, zone.clock_ms(now)))),
             (None, Err(last_of_month)) => (last_of_month, None),
         };
-        Self { shift, window: Window { since, until: Some(until) }, cut_at }
+        Self { shift, window: Window::days(since, Some(until)), cut_at }
     }
 
     /// What a filter selects of the earlier days.
@@ -115,10 +135,11 @@ impl Comparison {
 
     /// What bundles that came from `select` add up to.
     pub fn sum(&self, snapshot: &Snapshot, bundles: &[BundleId]) -> Sum {
-        match self.cut_at {
-            Some(cut) => super::sum_within(snapshot, bundles, &(Timestamp::MIN..cut)),
-            None => super::sum(snapshot, bundles),
+        if self.cut_at.is_none() && !self.window.has_times() {
+            return super::sum(snapshot, bundles);
         }
+        let end = self.cut_at.or(self.window.to).unwrap_or(Timestamp::MAX.next());
+        super::sum_within(snapshot, bundles, &(self.window.from.unwrap_or(Timestamp::MIN)..end))
     }
 
     /// Gives each row what it came to among bundles that came from `select`. A row that only those have gets a
@@ -144,7 +165,7 @@ impl Comparison {
         let finest = if let By::Period(_) = by { By::Period(Period::Day) } else { by };
         let mut rows = HashMap::<GroupKey, Row>::default();
         for mut row in super::group(snapshot, bundles, finest) {
-            if self.cut_at.is_some_and(|cut| cut <= row.sum.last_at) {
+            if self.window.has_times() || self.cut_at.is_some_and(|cut| cut <= row.sum.last_at) {
                 row.sum = self.sum(snapshot, &row.bundles);
             }
             if let (By::Period(period), Some(day)) = (by, row.first_day()) {
@@ -166,15 +187,6 @@ impl Comparison {
     }
 }
 
-/// The instant on another day at which clocks show the same time, even if they change on one of the two days.
-fn at_same_clock(at: Timestamp, day: Day, zone: &Zone) -> Timestamp {
-    let clock = |at| Timestamp::parse(&zone.format(at, "1970-01-01 %H:%M:%S%.3f")).unwrap_or_default().millis();
-    let noon = zone.start(day).plus(DAY_MS / 2);
-    let guess = noon.plus(clock(at) - clock(noon));
-    let guess = guess.min(zone.start(day.plus(1)).plus(-1)).max(zone.start(day));
-    guess.plus(clock(at) - clock(guess))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -183,7 +195,7 @@ mod tests {
     fn earlier(days: &str, now: &str) -> (String, Option<String>) {
         let zone = Zone::named("America/New_York").unwrap();
         let now = Timestamp::parse(now).unwrap();
-        let window = Window::parse(Some(days), Some(days), zone.day(now)).unwrap();
+        let window = Dates::typed(Some(days), Some(days), zone.day(now), &zone).unwrap().window(zone.day(now), &zone);
         let comparison = Comparison::before(window, now, &zone).unwrap();
         (comparison.window.to_string(), comparison.cut_at.map(|cut| zone.format(cut, "%d %H:%M")))
     }

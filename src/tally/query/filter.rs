@@ -90,8 +90,8 @@ impl Facet {
                     })
                     .or_else(|| resembling(&|path| project::ends_with(&path.to_lowercase(), &lower)))
             }
-            Self::Model => those(&|name| name == typed)
-                .or_else(|| resembling(&|name| names::canonical(name) == names::canonical(typed)))
+            Self::Model => resembling(&|name| names::canonical(name) == names::canonical(typed))
+                .or_else(|| those(&|name| name == typed))
                 .or_else(|| resembling(&|name| names::normal(name).contains(&names::normal(typed)))),
         };
         chosen.unwrap_or_default()
@@ -157,6 +157,7 @@ impl Filter {
                 LazyCell::new(|| self.words.iter().filter(|word| !session_has_word(session, word)).collect::<Vec<_>>());
             chosen.extend(session.bundles.clone().filter(|&id| {
                 self.window.contains(snapshot.day_of(id))
+                    && (!self.window.has_times() || self.window.meets(snapshot.bundle(id).times()))
                     && (!self.only_zero_cost || snapshot.bundle(id).sum().has_zero_cost_usage())
                     && facets.iter().all(|(facet, ids)| ids.contains(facet.id_of(snapshot, id)))
                     && self.within.iter().all(|key| key.holds(snapshot, id))
@@ -179,7 +180,7 @@ impl Filter {
         self.admits(agent, &thread.id)
             && (&self.model, &self.machine) == (&None, &None)
             && (self.projects.is_empty() || is_in_project)
-            && thread.started.map_or(self.window == Window::default(), |start| self.window.contains(zone.day(start)))
+            && thread.started.map_or(self.window == Window::default(), |start| self.window.span(zone).contains(&start))
     }
 
     /// For each name that nothing goes by, a sentence that offers the ones in use.

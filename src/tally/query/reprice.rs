@@ -1,5 +1,6 @@
 //! What the same counts would have cost at another model's rates.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -25,6 +26,23 @@ pub fn model_named(prices: &Prices, name: &str) -> Option<Model> {
     let spellings = [name, &names::canonical(name)].map(text::name);
     let mut models = spellings.iter().map(|id| prices.model(&"".into(), id));
     models.find(|model| model.listed.is_some() || model.route() != Route::Paid)
+}
+
+/// The newest model that has a name such as `sonnet` or `gpt` in its id, among those that their makers list.
+pub fn newest_named(prices: &Prices, name: &str) -> Option<Model> {
+    let words = |id: &str| names::canonical(id).split('-').map(String::from).collect::<Vec<_>>();
+    let wanted = words(name);
+    let is_version = |word: &String| word.parse::<u32>().is_ok_and(|number| number < 100);
+    let makers = prices.listed_ids().filter(|(provider, _)| names::MAKERS.contains(&&**provider));
+    let newest = makers.map(|(_, id)| (words(&id), id)).filter(|(own, _)| {
+        // Any further word, such as `mini`, makes it another model.
+        wanted.iter().all(|word| own.contains(word)) && own.iter().all(|word| is_version(word) || wanted.contains(word))
+    });
+    let version = |own: &[String]| own.iter().filter_map(|word| word.parse().ok()).collect::<Vec<u32>>();
+    let is_asked = |own: &[String]| version(own).starts_with(&version(&wanted));
+    let (_, id) =
+        newest.filter(|(own, _)| is_asked(own)).max_by_key(|(own, id)| (version(own), Reverse(id.clone())))?;
+    model_named(prices, &id)
 }
 
 /// A message keeps its time, its size and its service, such as fast. It is no longer free because its log said so.

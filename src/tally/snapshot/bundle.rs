@@ -10,14 +10,16 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::packed::PackedSum;
+use super::pricer::Pricer;
 use super::sum::Sum;
 use crate::history::{Page, Store};
-use crate::model::calendar::{Day, Timestamp, Zone};
+use crate::model::calendar::{Day, Timestamp};
 use crate::model::message::{Key, Marks, Message};
 use crate::model::money::Usd;
 use crate::model::record::{Origin, Record};
 use crate::model::sums::{Billable, PageId, PageSum};
 use crate::model::text::Name;
+use crate::prices::vendor::Vendor;
 use crate::prices::{Model, Price};
 use crate::tally::query::reprice::{self, PaidModels};
 
@@ -33,6 +35,7 @@ impl ThreadId {
 pub struct Labels {
     pub thread: ThreadId,
     pub model: Arc<Model>,
+    pub vendor: Vendor,
     pub branch: Name,
     pub skill: Name,
     pub mcp_server: Name,
@@ -143,8 +146,8 @@ impl MessageStore {
 }
 
 impl Bundle {
-    /// Prices a stored sum as it is if it has one day and one price, and otherwise by its messages.
-    pub fn push_priced(stored: &PageSum, labels: Arc<Labels>, zone: &Zone, bundles: &mut Vec<Self>) -> Result<()> {
+    /// Prices a stored sum as it is if it has one day and one price and no moment cuts it, and otherwise by its messages.
+    pub fn push_priced(stored: &PageSum, labels: Arc<Labels>, pricer: &Pricer, bundles: &mut Vec<Self>) -> Result<()> {
         let PageSum { counts, extent, .. } = stored;
         let location = Location {
             page: stored.page,
@@ -155,10 +158,12 @@ impl Bundle {
             most_context: extent.most_context,
             rare_counts: RareCounts::of(counts.counted),
         };
+        let zone = &pricer.zone;
         let day = zone.day(counts.first_at);
+        let is_uncut = pricer.moments_until(counts.first_at) == pricer.moments_until(counts.last_at);
         let contexts = extent.least_context..=extent.most_context;
         let price = labels.model.price_throughout(counts.first_at..=counts.last_at, contexts, extent.marks);
-        if let Some(price) = price.filter(|_| zone.day(counts.last_at) == day) {
+        if let Some(price) = price.filter(|_| is_uncut && zone.day(counts.last_at) == day) {
             let cost_bound = match price {
                 Price::Listed(rates) => rates.charge(extent.largest).total().dollars() as f32,
                 Price::Free | Price::Local | Price::Unpriced => 0.0,
@@ -167,13 +172,14 @@ impl Bundle {
             bundles.push(Self { location: Some(location), cost_bound, ..bundle });
             return Ok(());
         }
-        let mut by_day = BTreeMap::<Day, Vec<Message>>::new();
+        let mut by_day = BTreeMap::<(Day, usize), Vec<Message>>::new();
         let mut day_of = zone.day_finder();
         let page = labels.message_store.page(location)?;
         for record in location.pick(&page, &labels, counts.first_at..=counts.last_at) {
-            by_day.entry(day_of(record.message.at)).or_default().push(record.message);
+            let at = record.message.at;
+            by_day.entry((day_of(at), pricer.moments_until(at))).or_default().push(record.message);
         }
-        for (day, messages) in by_day {
+        for ((day, _), messages) in by_day {
             let mut sum = Sum::default();
             sum.add_messages(messages, &labels.model);
             let location = Some(Location { rare_counts: None, ..location });
@@ -191,6 +197,10 @@ impl Bundle {
     #[inline]
     pub fn sum(&self) -> Sum {
         Sum { first_at: self.first_at, last_at: self.last_at, ..self.sum.unpack() }
+    }
+
+    pub fn times(&self) -> RangeInclusive<Timestamp> {
+        self.first_at..=self.last_at
     }
 
     pub fn is_unlogged(&self) -> bool {

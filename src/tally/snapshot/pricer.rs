@@ -16,13 +16,21 @@ const COMMON_STEP: u64 = 200_000;
 pub struct Pricer {
     pub prices: Prices,
     pub zone: Zone,
+    /// In order. No bundle has messages on both sides of one, so a filter can begin or end there.
+    moments: Vec<Timestamp>,
     /// By a hash of the provider and the id.
     models: Mutex<HashMap<Key, Arc<Model>>>,
 }
 
 impl Pricer {
-    pub fn new(prices: Prices, zone: Zone) -> Self {
-        Self { prices, zone, models: Mutex::default() }
+    pub fn new(prices: Prices, zone: Zone, mut moments: Vec<Timestamp>) -> Self {
+        moments.sort();
+        Self { prices, zone, moments, models: Mutex::default() }
+    }
+
+    /// Two messages can share a bundle only if this is the same for both.
+    pub fn moments_until(&self, at: Timestamp) -> usize {
+        self.moments.partition_point(|&moment| moment <= at)
     }
 
     pub fn model(&self, provider: &str, id: &str) -> Arc<Model> {

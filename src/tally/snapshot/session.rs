@@ -21,6 +21,7 @@ use crate::model::sums::{PageSum, Summary, Unlogged, UnloggedAmount};
 use crate::model::team;
 use crate::model::text::Name;
 use crate::prices::Price;
+use crate::prices::vendor::Vendor;
 
 #[derive(Clone, Debug)]
 pub struct NamedThread {
@@ -150,10 +151,15 @@ impl<'a> SessionPricer<'a> {
         for sum in &summary.sums {
             let subagent = summary.subagents.binary_search_by_key(&sum.place.thread, |(id, _)| id);
             let thread = subagent.map_or(ThreadId::MAIN, |index| ThreadId(index as u32 + 1));
-            Bundle::push_priced(sum, self.labels(thread, sum.place, sum.machine), &self.pricer.zone, &mut bundles)?;
+            Bundle::push_priced(
+                sum,
+                self.labels(summary.agent, thread, sum.place, sum.machine),
+                self.pricer,
+                &mut bundles,
+            )?;
         }
         for unlogged in &summary.unlogged {
-            let bundle = self.price_unlogged(unlogged, &summary.sums, &bundles);
+            let bundle = self.price_unlogged(summary.agent, unlogged, &summary.sums, &bundles);
             bundles.extend(bundle);
         }
         bundles.sort_by_key(|bundle| (bundle.labels.thread, bundle.first_at));
@@ -183,7 +189,7 @@ impl<'a> SessionPricer<'a> {
 
     /// A session that runs but has had no reply yet. One empty bundle lets it be filtered and listed like any other.
     pub fn without_messages(&mut self, agent: &str, id: Name, at: Timestamp, first_prompt: &Name) -> PricedSession {
-        let labels = self.labels(ThreadId::MAIN, Place::default(), None);
+        let labels = self.labels(agent, ThreadId::MAIN, Place::default(), None);
         let nothing = Sum { first_at: at, last_at: at, ..Sum::default() };
         let bundles = vec![Bundle::without_messages(labels, self.pricer.zone.day(at), &nothing)];
         PricedSession {
@@ -205,16 +211,25 @@ impl<'a> SessionPricer<'a> {
         self.names.entry(Key::of(text)).or_insert_with(|| text.into()).clone()
     }
 
-    fn labels(&mut self, thread: ThreadId, place: Place, machine: Option<&str>) -> Arc<Labels> {
-        let parts =
-            [place.model, place.provider, place.branch, place.skill, place.mcp_server, machine.unwrap_or_default()];
+    fn labels(&mut self, agent: &str, thread: ThreadId, place: Place, machine: Option<&str>) -> Arc<Labels> {
+        let parts = [
+            agent,
+            place.model,
+            place.provider,
+            place.branch,
+            place.skill,
+            place.mcp_server,
+            machine.unwrap_or_default(),
+        ];
         let key = parts.into_iter().fold(Key(thread.0.into()), Key::and);
         if let Some(known) = self.labels.get(&key) {
             return known.clone();
         }
+        let model = self.pricer.model(place.provider, place.model);
         let labels = Arc::new(Labels {
             thread,
-            model: self.pricer.model(place.provider, place.model),
+            vendor: Vendor::of(agent, &model),
+            model,
             branch: self.name(place.branch),
             skill: self.name(place.skill),
             mcp_server: self.name(place.mcp_server),
@@ -226,7 +241,13 @@ impl<'a> SessionPricer<'a> {
     }
 
     /// Unlogged usage takes the route, branch and machine of the messages most like it, and a time among theirs.
-    fn price_unlogged(&mut self, unlogged: &Unlogged, sums: &[PageSum], bundles: &[Bundle]) -> Option<Bundle> {
+    fn price_unlogged(
+        &mut self,
+        agent: &str,
+        unlogged: &Unlogged,
+        sums: &[PageSum],
+        bundles: &[Bundle],
+    ) -> Option<Bundle> {
         let likeness = |sum: &&PageSum| {
             let is_before = sum.counts.first_at <= unlogged.at;
             (sum.place.model == unlogged.model, is_before, sum.counts.counted.tokens().total())
@@ -237,7 +258,7 @@ impl<'a> SessionPricer<'a> {
         let at = unlogged.at.clamp(first_at, last_at);
         let model = if unlogged.model.is_empty() { like.place.model } else { unlogged.model };
         let labels =
-            self.labels(ThreadId::MAIN, Place { model, skill: "", mcp_server: "", ..like.place }, like.machine);
+            self.labels(agent, ThreadId::MAIN, Place { model, skill: "", mcp_server: "", ..like.place }, like.machine);
         let (tokens, cost) = match unlogged.amount {
             UnloggedAmount::ByKind(counts) => {
                 // The size of each call is unknown, so none takes a long prompt's rate.
