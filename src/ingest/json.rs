@@ -253,7 +253,7 @@ impl<'a> Raw<'a> {
     #[inline]
     pub fn get(self) -> Option<Cow<'a, str>> {
         let inner = self.inner().filter(|inner| !inner.is_empty())?;
-        if !scan::has_escapes(inner.as_bytes()) {
+        if !inner.contains('\\') {
             return Some(inner.into());
         }
         self.unescape()

@@ -35,7 +35,6 @@ const START_BYTES: u64 = 8 << 20;
 const END_BYTES: [u64; 3] = [256 << 10, 2 << 20, 16 << 20];
 const OPENING_BYTES: usize = 448;
 const CLOSING_BYTES: usize = 160;
-const PAGE_BYTES: usize = 4096;
 const RECENT_BYTES: usize = 1024;
 
 /// A format's rule. The value is what the rule remembers between lines, and is stored with the cursor.
@@ -225,7 +224,7 @@ impl<'a, R: LineRule> Reader<'a, R> {
                     self.pass_long_line(end, cursor)?;
                     held = 0..0;
                 } else {
-                    wanted = (length as usize + 1 - held.len()).next_multiple_of(PAGE_BYTES);
+                    wanted = length as usize + 1 - held.len();
                 }
             }
         }
@@ -304,17 +303,15 @@ impl<'a, R: LineRule> Reader<'a, R> {
     }
 }
 
-/// Moves the held bytes so that they end on a page boundary, with room behind them. Some processors copy four times
-/// more slowly when the target lies a few bytes off the source's alignment.
+/// Moves the held bytes to the buffer's start, with room behind them.
 fn make_room(buffer: &mut Vec<u8>, held: Range<usize>, room: usize) -> Result<Range<usize>, TryReserveError> {
-    let needed = held.len() + PAGE_BYTES + room;
+    buffer.copy_within(held.clone(), 0);
+    let needed = held.len() + room;
     if buffer.len() < needed {
-        buffer.try_reserve_exact(needed + BLOCK_BYTES / 4 - buffer.len())?;
-        buffer.resize(needed + BLOCK_BYTES / 4, 0);
+        buffer.try_reserve_exact(needed - buffer.len())?;
+        buffer.resize(needed, 0);
     }
-    let start = (buffer.as_ptr().addr() + held.len()).wrapping_neg() % PAGE_BYTES;
-    buffer.copy_within(held.clone(), start);
-    Ok(start..start + held.len())
+    Ok(0..held.len())
 }
 
 fn read_before(stream: &mut Stream, offset: u64) -> Result<Vec<u8>> {

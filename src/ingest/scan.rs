@@ -4,7 +4,7 @@
 //! and gives up on a record over half an emoji or a deeply nested tool call. This checks only that brackets and quotes
 //! pair up, which is what tells a whole record from a torn one.
 
-use wide::u8x16;
+use memchr::memchr_iter;
 
 use crate::model::message::Damaged;
 
@@ -87,25 +87,7 @@ pub fn items(json: &[u8], at: usize, closing: u8, mut item: impl FnMut(usize) ->
 }
 
 /// The end of a number, or of a word such as `null`.
-#[inline(always)]
 fn word(json: &[u8], at: usize) -> usize {
-    match json[at..] {
-        [b'0', b',' | b'}', ..] => at + 1,
-        [b'n', b'u', b'l', b'l', b',', ..] => at + 4,
-        [b'f', b'a', b'l', b's', b'e', b',', ..] => at + 5,
-        _ => any_word(json, at),
-    }
-}
-
-fn any_word(json: &[u8], at: usize) -> usize {
-    // Most are counts and times.
-    if let Some(near) = json[at..].first_chunk::<16>() {
-        let above_zero = u8x16::from_array(*near) - u8x16::splat(b'0');
-        let digits = above_zero.min(u8x16::splat(9)).simd_eq(above_zero).to_bitmask().trailing_ones() as usize;
-        if matches!(near.get(digits), Some(b',' | b'}')) {
-            return at + digits;
-        }
-    }
     let length = json[at..].iter().position(|&byte| ends_a_value(byte) || matches!(byte, b'{' | b'"'));
     length.map_or(json.len(), |length| at + length)
 }
@@ -133,56 +115,10 @@ fn container(json: &[u8], mut at: usize) -> End {
     }
 }
 
-/// A bit for each place in a stretch that holds this byte.
-#[inline(always)]
-fn places_of<const BYTES: usize>(byte: u8, stretch: &[u8; BYTES]) -> u64 {
-    let mut places = 0;
-    for (index, part) in stretch.as_chunks().0.iter().enumerate() {
-        places |= u64::from(u8x16::from_array(*part).simd_eq(u8x16::splat(byte)).to_bitmask()) << (16 * index);
-    }
-    places
-}
-
-/// Keys and ids end within a few words, sooner than a call to a search routine pays for itself.
 #[inline(always)]
 fn string(json: &[u8], at: usize) -> End {
-    if let Some(near) = json.get(at + 1..).and_then(<[u8]>::first_chunk::<48>) {
-        let quotes = places_of(b'"', near);
-        let last = at + quotes.trailing_zeros() as usize;
-        if quotes != 0 && json[last] != b'\\' {
-            return Ok(last + 2);
-        }
-    }
-    long_string(json, at)
-}
-
-/// Code is full of escaped quotes, and a search routine would have to start again at each.
-fn long_string(json: &[u8], at: usize) -> End {
-    let mut start = at + 1;
-    while let Some(stretch) = json[start..].first_chunk::<64>() {
-        let mut quotes = places_of(b'"', stretch);
-        while quotes != 0 {
-            let quote = start + quotes.trailing_zeros() as usize;
-            if !is_escaped(json, quote) {
-                return Ok(quote + 1);
-            }
-            quotes &= quotes - 1;
-        }
-        start += stretch.len();
-    }
-    let quote = (start..json.len()).find(|&place| json[place] == b'"' && !is_escaped(json, place));
-    Ok(quote.ok_or(Damaged)? + 1)
-}
-
-#[inline(always)]
-pub fn has_escapes(text: &[u8]) -> bool {
-    match text.last_chunk::<16>() {
-        Some(last) => {
-            let has_one = |stretch: &[u8; 16]| places_of(b'\\', stretch) != 0;
-            has_one(last) || text.as_chunks().0.iter().any(has_one)
-        }
-        None => text.contains(&b'\\'),
-    }
+    let mut quotes = memchr_iter(b'"', &json[at + 1..]).map(|offset| at + 1 + offset);
+    Ok(quotes.find(|&quote| !is_escaped(json, quote)).ok_or(Damaged)? + 1)
 }
 
 #[inline(always)]

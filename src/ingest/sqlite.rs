@@ -7,7 +7,6 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rayon::prelude::*;
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
@@ -19,14 +18,18 @@ pub use super::tail::{RowState, Table};
 use super::tail::{Share, Tail};
 use super::{Medium, stamp};
 use crate::model::batch::Batch;
-use crate::model::log::{Cursor, Skipped};
+use crate::model::calendar::{SECOND_MS, Timestamp};
+use crate::model::log::{Cursor, Skipped, Stamp};
 use crate::model::message::{Damaged, Key};
 use crate::model::sink::Sink;
 use crate::model::timeline::Reach;
 use crate::system::files;
 
-/// Past this size a first reading is split among the cores.
+/// Past this size a first reading is split among the cores, which on two takes a third less time.
 const LARGE_DATABASE_BYTES: u64 = 16 << 20;
+
+/// A commit can become visible without the file's stamp moving again, so a stamp this young is not relied on.
+const SETTLING_MS: i64 = 2 * SECOND_MS;
 
 /// How long to wait before each attempt to read. An owner that ends removes its side files, and a network or FUSE
 /// mount can go on listing them for a second.
@@ -58,10 +61,10 @@ struct Progress {
 
 pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
     let stamp_now = || anyhow::Ok(stamp(path, &path.metadata()?, Medium::Database));
-    for pause_ms in PAUSES_MS {
+    for (attempt, pause_ms) in PAUSES_MS.into_iter().enumerate() {
         std::thread::sleep(Duration::from_millis(pause_ms));
         let before = stamp_now()?;
-        let access = Access::to(path);
+        let access = if attempt < 2 { Access::to(path) } else { Access::that_works(path) };
         let last_rows = Mutex::default();
         let resumed: Option<(R, Progress)> =
             postcard::from_bytes(&cursor.state).ok().filter(|_| before.identity == cursor.stamp.identity);
@@ -91,7 +94,9 @@ pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, sink: &mut dyn Si
             let mut found = timeline.clone();
             outcome = Some(read_share(share, &mut found)).filter(is_whole).inspect(|_| *timeline = found);
         } else if let Some(batch) = sink.counts() {
-            let is_split = R::CAN_BE_SPLIT && resumed.is_none() && before.size_bytes > LARGE_DATABASE_BYTES;
+            // Each part has a connection of its own, and they see the same rows only if nothing is committed meanwhile.
+            let is_large = R::CAN_BE_SPLIT && resumed.is_none() && before.size_bytes > LARGE_DATABASE_BYTES;
+            let is_split = is_large && attempt == 0 && is_settled(before);
             let count = if is_split { rayon::current_num_threads() as i64 } else { 1 };
             let read_part = |index| {
                 let mut found = Batch::default();
@@ -102,6 +107,7 @@ pub fn read<R: DatabaseRule>(path: &Path, cursor: &mut Cursor, sink: &mut dyn Si
             let parts: Vec<_> =
                 if is_split { (0..count).into_par_iter().map(read_part).collect() } else { vec![read_part(0)] };
             if parts.iter().all(|(_, outcome)| is_whole(outcome))
+                && (!is_split || stamp_now()? == before)
                 && let Some((found, joined)) = parts.into_iter().reduce(join)
             {
                 (*batch, outcome) = (found, Some(joined));
@@ -161,6 +167,15 @@ impl Access {
         }
     }
 
+    /// Slower, as it tries. On macOS, SQLite shares no index on a network drive or a read-only volume.
+    fn that_works(path: &Path) -> Self {
+        let access = Self::to(path);
+        let has_no_index = access == Self::SharedIndex
+            && open(path, access).is_err_and(|error| code(&error) == Some(ErrorCode::CannotOpen));
+        // A log that is only listed, and has gone, would be made anew.
+        if has_no_index && std::fs::File::open(files::sidecar(path, "-wal")).is_ok() { Self::OwnIndex } else { access }
+    }
+
     fn uri_query(self) -> &'static str {
         match self {
             Self::Idle => "?immutable=1",
@@ -174,6 +189,11 @@ impl Access {
     fn takes_locks(self) -> bool {
         matches!(self, Self::SharedIndex | Self::Journal)
     }
+}
+
+/// Whether a reading at this stamp has seen all that the stamp stands for.
+pub fn is_settled(stamp: Stamp) -> bool {
+    (Timestamp::now().millis() - stamp.modified_ms).abs() >= SETTLING_MS
 }
 
 /// Whether trying again later may succeed although the file is the same.
@@ -190,7 +210,7 @@ fn code(error: &anyhow::Error) -> Option<ErrorCode> {
 }
 
 pub fn table_names(path: &Path) -> Result<Vec<String>> {
-    Ok(open(path, Access::to(path))?.1)
+    Ok(open(path, Access::that_works(path))?.1)
 }
 
 /// Picks from the rows of a table that have a value in one column, for the reader of another log.
@@ -201,7 +221,7 @@ pub fn look_up<T>(
     mut pick: impl FnMut(Cells) -> Option<T>,
 ) -> Result<Vec<T>> {
     let before = stamp(path, &path.metadata()?, Medium::Database);
-    let access = Access::to(path);
+    let access = Access::that_works(path);
     let (connection, _) = open(path, access)?;
     let select = select(&connection, table.name, table.columns, table.optional_columns)?;
     let mut query = connection.prepare(&format!("{select} WHERE {column} = ? AND {}", table.filter))?;
@@ -214,8 +234,7 @@ pub fn look_up<T>(
 
 /// Starts a reading, and lists the tables.
 fn open(path: &Path, access: Access) -> Result<(Connection, Vec<String>)> {
-    let encoded = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
-    let uri = format!("file:{encoded}{}", access.uri_query());
+    let uri = files::uri(path) + access.uri_query();
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(uri, flags)?;
     connection.busy_timeout(Duration::from_millis(300))?;
@@ -224,8 +243,7 @@ fn open(path: &Path, access: Access) -> Result<(Connection, Vec<String>)> {
         // This mode keeps the index in memory. The chosen file system layer takes no locks, so it excludes nobody.
         connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
     }
-    // Each page is read once, so a cache would only cost memory.
-    connection.execute_batch("PRAGMA trusted_schema = OFF; PRAGMA cache_size = 32; BEGIN")?;
+    connection.execute_batch("PRAGMA trusted_schema = OFF; BEGIN")?;
     let tables = (connection.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'")?)
         .query_map([], |row| row.get(0))?
         .collect::<Result<_, _>>()?;
@@ -243,21 +261,6 @@ impl Database<'_> {
             Share::Part { index, count, .. } => key.0.cast_signed().rem_euclid(count) == index,
             Share::End => true,
         }
-    }
-
-    /// Makes room for a record from each row of a table, if it is read for the first time. Growing step by step would
-    /// touch twice the memory. The first share's batch takes in the others later.
-    pub fn make_room(&self, table: &Table, sink: &mut dyn Sink) -> Result<()> {
-        const MOST_ROWS: i64 = 1 << 17;
-        if let Share::Part { index, count: count @ 2.., .. } = self.share
-            && self.has(table.name)
-            && let Some(batch) = sink.counts()
-        {
-            let last_row = format!("SELECT coalesce(max(rowid), 0) FROM {}", table.name);
-            let rows = self.connection.query_row(&last_row, [], |row| row.get::<_, i64>(0))?.clamp(0, MOST_ROWS);
-            batch.reserve(if index == 0 { rows } else { rows / count } as usize);
-        }
-        Ok(())
     }
 
     pub fn require_any(&self, tables: &[&str]) -> Result<()> {

@@ -17,15 +17,12 @@ use super::reading::{Plan, Reading};
 use super::{Medium, Problem, Source, sqlite};
 use crate::history::{Edition, History, LastRead, Newer, Patience, Progress, Step, Store};
 use crate::ledger::{Coverage, Ledger, Rules};
-use crate::model::calendar::{SECOND_MS, Timestamp};
+use crate::model::calendar::Timestamp;
 use crate::model::log::{Cursor, Log, Skipped, Stamp};
 use crate::model::message::Key;
 use crate::model::text::Name;
 use crate::system::files;
 use crate::system::repositories::Repositories;
-
-/// A commit can become visible without the file's stamp moving again, so a stamp this young is not relied on.
-const SETTLING_MS: i64 = 2 * SECOND_MS;
 
 /// A long reading keeps its progress this often.
 const COMMIT_EVERY_BYTES: u64 = 4 << 30;
@@ -393,8 +390,7 @@ fn absorb(
 ) -> Result<()> {
     let Reading { source, mut log, mut batch, coverage, outcome, .. } = reading;
     let (name, stamp) = (log.name.clone(), log.cursor.stamp);
-    let is_settled = source.format.medium == Medium::Lines
-        || (Timestamp::now().millis() - stamp.modified_ms.max(source.stamp.modified_ms)).abs() >= SETTLING_MS;
+    let is_settled = source.format.medium == Medium::Lines || [stamp, source.stamp].into_iter().all(sqlite::is_settled);
     match outcome {
         Ok(()) => {
             if !is_settled {

@@ -1,5 +1,8 @@
 //! The short cuts that make large databases fast change no number.
 
+use std::fs;
+use std::time::{Duration, SystemTime};
+
 use serde_json::Value;
 
 use crate::more_agents::change;
@@ -19,7 +22,14 @@ fn a_database_that_is_shared_among_the_cores_reads_as_a_small_one_and_is_followe
         let databases = files(&large.home).into_iter().filter(|file| file.extension().is_some_and(|end| end == "db"));
         let databases: Vec<String> = databases.map(|file| file.to_string_lossy().into()).collect();
         for sql in ["CREATE TABLE padding AS SELECT zeroblob(17000000)", "DROP TABLE padding"] {
-            databases.iter().for_each(|database| change(&large, database, sql));
+            for database in &databases {
+                change(&large, database, sql);
+                // One that is in use is read in one piece.
+                for file in [database.clone(), format!("{database}-wal")] {
+                    let file = fs::File::options().write(true).open(large.path(file));
+                    file.iter().for_each(|file| file.set_modified(SystemTime::now() - Duration::from_secs(5)).unwrap());
+                }
+            }
             assert_eq!(findings(&large), findings(&small), "{name}: {sql}");
         }
     }
@@ -62,4 +72,20 @@ fn a_tool_is_named_wherever_its_name_stands_in_a_long_part() {
     let padded = "UPDATE part SET data = '{\"padding\":\"' || hex(zeroblob(9000)) || '\",' || substr(data, 2)";
     change(&reordered, KILO, padded);
     assert_eq!(findings(&reordered), findings(&home));
+}
+
+/// As on a network drive under macOS.
+#[cfg(unix)]
+#[test]
+fn a_database_whose_shared_index_cannot_be_opened_is_read_with_its_write_ahead_log() {
+    let (expected, home) = (Sandbox::of_case("kilo/routes").totals(), Sandbox::of_case("kilo/routes"));
+    change(&home, KILO, "PRAGMA journal_mode = wal; ALTER TABLE message RENAME TO hidden");
+    let owner = rusqlite::Connection::open(home.path(KILO)).unwrap();
+    owner.execute_batch("ALTER TABLE hidden RENAME TO message").unwrap();
+    let index = home.path(format!("{KILO}-shm"));
+    // SQLite refuses to follow a link to it.
+    fs::rename(&index, home.path("index"))
+        .and_then(|()| std::os::unix::fs::symlink(home.path("index"), &index))
+        .unwrap();
+    assert_eq!(home.totals(), expected);
 }

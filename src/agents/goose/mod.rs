@@ -137,7 +137,6 @@ impl DatabaseRule for Store {
         let last_counted = self.changes.last_row(&ledger::TABLE);
         self.changes.look_at_messages(database, sink)?;
         self.changes.look_at(database, &ledger::TABLE)?;
-        database.make_room(&ledger::TABLE, sink)?;
         let ledger_since = ledger::since(database)?;
         let mut sessions = Vec::new();
         database.each_row("sessions", SESSION_COLUMNS, |row| sessions.push(Session::of(row)))?;

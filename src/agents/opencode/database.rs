@@ -155,7 +155,6 @@ fn read_messages(
     let mut part_table = PartTable::new(database.connection);
     let has_parts = database.connection.table_exists(None, "part")?;
     let mut outcome = Ok(());
-    database.make_room(&MESSAGE, sink)?;
     database.follow(if has_parts { &MESSAGE_WITH_PARTS } else { &MESSAGE }, |row| {
         let (id, session, data) = (&row.text(0), &row.text(1), row.text(2));
         let record = &json::parse(&data)?;
