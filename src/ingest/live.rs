@@ -51,7 +51,23 @@ pub struct Following {
 
 enum Note {
     Hint(Hint),
+    Errand(Errand),
     Stop,
+}
+
+type Errand = Box<dyn FnOnce(&mut Tracker) + Send>;
+
+/// Lets another thread change history by way of the follower, which owns the tracker.
+#[derive(Clone)]
+pub struct Handle(Sender<Note>);
+
+impl Handle {
+    /// Waits for `work`, after which the observer is told afresh. `None` once following has stopped.
+    pub fn run<T: Send + 'static>(&self, work: impl FnOnce(&mut Tracker) -> T + Send + 'static) -> Option<T> {
+        let (send, result) = mpsc::channel();
+        self.0.send(Note::Errand(Box::new(move |tracker| _ = send.send(work(tracker))))).ok()?;
+        result.recv().ok()
+    }
 }
 
 pub struct Live {
@@ -76,6 +92,7 @@ impl Live {
                 presence,
                 must_look_at_ends: true,
                 inbox,
+                errands: Vec::new(),
                 changed: HashSet::default(),
                 second_looks: SecondLooks::default(),
                 recent: Vec::new(),
@@ -95,6 +112,10 @@ impl Live {
             drop(alive);
         })?;
         Ok(Self { notes, ended })
+    }
+
+    pub fn handle(&self) -> Handle {
+        Handle(self.notes.clone())
     }
 
     /// Lets a transaction finish. A reading that is cut short loses nothing, so the wait is bounded.
@@ -123,6 +144,7 @@ struct Follower {
     /// Whether a log or a client may have changed since the ends of the logs were last looked at.
     must_look_at_ends: bool,
     inbox: Receiver<Note>,
+    errands: Vec<Errand>,
     changed: HashSet<PathBuf>,
     second_looks: SecondLooks,
     recent: Vec<PathBuf>,
@@ -169,6 +191,11 @@ impl Follower {
             if now >= self.next_poll {
                 self.poll()?;
             }
+            for errand in std::mem::take(&mut self.errands) {
+                errand(&mut self.tracker);
+                self.tracker.refresh()?;
+                self.observed = None;
+            }
             self.follow_new_folders();
             self.catch_up()?;
             if self.must_sweep || now >= self.next_sweep {
@@ -183,7 +210,7 @@ impl Follower {
         let next = self.next_poll.min(self.next_sweep);
         let patience =
             self.second_looks.next().map_or(next, |look| look.min(next)).saturating_duration_since(Instant::now());
-        let is_busy = self.must_sweep || !self.changed.is_empty();
+        let is_busy = self.must_sweep || !self.changed.is_empty() || !self.errands.is_empty();
         match self.inbox.recv_timeout(if is_busy { Duration::ZERO } else { patience }) {
             Ok(note) => self.take(note),
             Err(error) => self.must_stop |= error == RecvTimeoutError::Disconnected,
@@ -204,6 +231,7 @@ impl Follower {
                 self.watcher.release_all();
                 self.must_sweep = true;
             }
+            Note::Errand(errand) => self.errands.push(errand),
             Note::Stop => self.must_stop = true,
         }
     }

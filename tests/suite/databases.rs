@@ -21,6 +21,7 @@ fn a_database_that_is_shared_among_the_cores_reads_as_a_small_one_and_is_followe
         let (small, large) = (Sandbox::of_case(&name), Sandbox::of_case(&name));
         let databases = files(&large.home).into_iter().filter(|file| file.extension().is_some_and(|end| end == "db"));
         let databases: Vec<String> = databases.map(|file| file.to_string_lossy().into()).collect();
+        let expected = findings(&small);
         for sql in ["CREATE TABLE padding AS SELECT zeroblob(17000000)", "DROP TABLE padding"] {
             for database in &databases {
                 change(&large, database, sql);
@@ -30,7 +31,7 @@ fn a_database_that_is_shared_among_the_cores_reads_as_a_small_one_and_is_followe
                     file.iter().for_each(|file| file.set_modified(SystemTime::now() - Duration::from_secs(5)).unwrap());
                 }
             }
-            assert_eq!(findings(&large), findings(&small), "{name}: {sql}");
+            assert_eq!(findings(&large), expected, "{name}: {sql}");
         }
     }
 }

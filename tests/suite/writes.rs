@@ -122,3 +122,18 @@ fn a_view_follows_folders_that_come_move_and_go_and_asks_anew_where_a_worktree_b
     drop(view);
     assert_eq!(column(&home.json(&["projects", "--sort", "key"]), "key"), json!(["blog", "shop", "wiki"]));
 }
+
+#[test]
+fn another_thread_can_use_the_follower_until_it_stops() {
+    let home = Sandbox::new();
+    home.log([reply("a", 1)]);
+    let (send, snapshots) = std::sync::mpsc::channel();
+    let live = home.settings(Default::default()).follow(move |_| _ = send.send(())).unwrap();
+    let handle = live.handle();
+    assert_eq!(handle.run(|tracker| tracker.inventory.sources().len()), Some(1));
+    for _ in ["the first reading", "the errand"] {
+        snapshots.recv_timeout(crate::support::PATIENCE).unwrap();
+    }
+    live.stop();
+    crate::support::wait_for("the follower to end", || handle.run(|_| ()).is_none());
+}
