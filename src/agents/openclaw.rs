@@ -8,6 +8,7 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use super::shared::entries::{Client, Entry, Reading, Session};
+use super::shared::lines::gather;
 use super::shared::sessions::select;
 use super::shared::titles::repeats_prompt;
 use super::{codex, gemini};
@@ -15,6 +16,7 @@ use crate::ingest::lines::{self, LineRule};
 use crate::ingest::sqlite::{self, Database, DatabaseRule, RowState, Table};
 use crate::ingest::stream::Unpacker;
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id, json, subfolders};
+use crate::model::batch::Batch;
 use crate::model::message::{Damaged, Key};
 use crate::model::sink::Sink;
 use crate::model::thread::Trust;
@@ -121,12 +123,12 @@ const EVENTS: Table = Table {
 };
 
 impl DatabaseRule for Store {
-    fn read(&mut self, database: &mut Database, _: &Path, sink: &mut dyn Sink) -> Result<()> {
+    fn read(&mut self, database: &mut Database, path: &Path, sink: &mut dyn Sink) -> Result<()> {
         database.require_any(&[EVENTS.name])?;
         let mut unpacker = Unpacker::new()?;
         if !sink.wants_words() {
             link_subagents(database, sink)?;
-            self.read_titles(database, &mut unpacker, sink)?;
+            self.read_titles(database, path, &mut unpacker, sink)?;
         }
         let mut session = Session::default();
         let mut reading = Reading { client: Client::OpenClaw, sink, add: |sink, place, row| sink.add_row(place, row) };
@@ -145,7 +147,13 @@ impl DatabaseRule for Store {
 
 impl Store {
     /// A session that nobody has named is called by words of its first prompt, which must not reach history.
-    fn read_titles(&mut self, database: &Database, unpacker: &mut Unpacker, sink: &mut dyn Sink) -> Result<()> {
+    fn read_titles(
+        &mut self,
+        database: &Database,
+        path: &Path,
+        unpacker: &mut Unpacker,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
         let mut new_titles = Vec::new();
         database.each_row("session_windows", &["session_id", "display_name"], |row| {
             let is_judged = self.judged_titles.get(&Key::of(row.bytes(0))) == Some(&Key::of(row.bytes(1)));
@@ -153,8 +161,17 @@ impl Store {
                 new_titles.push((row.text(0).into_owned(), row.text(1).into_owned()));
             }
         })?;
+        let mut archives = BTreeMap::new();
+        if !new_titles.is_empty() {
+            database.each_row("session_transcript_cold_archives", &["session_id", "archive_name"], |row| {
+                archives.insert(row.text(0).into_owned(), row.text(1).into_owned());
+            })?;
+        }
         for (session, title) in new_titles {
-            let Some(prompt) = first_prompt(database.connection, &session, unpacker)? else { continue };
+            let archived = || first_archived_prompt(path, archives.get(&session)?);
+            let Some(prompt) = first_prompt(database.connection, &session, unpacker)?.or_else(archived) else {
+                continue;
+            };
             self.judged_titles.insert(Key::of(&session), Key::of(&title));
             // A prompt from a chat channel begins with its sender, which the title leaves out.
             let is_quoted = title.contains(' ') && prompt.contains(title.trim_end_matches(['.', '…']));
@@ -173,6 +190,30 @@ fn first_prompt(connection: &Connection, session: &str, unpacker: &mut Unpacker)
         Ok(json::parse::<Entry>(&files::as_text(entry)).ok().and_then(|entry| entry.prompt()))
     })?;
     Ok(prompts.find_map(Result::transpose).transpose()?)
+}
+
+/// The store is `<agent>/agent/openclaw-agent.sqlite`, and an idle session's entries move out of it.
+fn first_archived_prompt(store: &Path, archive_name: &str) -> Option<String> {
+    let archive = store.ancestors().nth(2)?.join("sessions/cold").join(Path::new(archive_name).file_name()?);
+    gather::<FirstPrompt>(&archive, &mut Batch::default()).ok()?.0
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct FirstPrompt(Option<String>);
+
+impl LineRule for FirstPrompt {
+    type Line<'a> = Entry<'a>;
+
+    fn is_candidate(line: &[u8]) -> bool {
+        Entry::is_candidate(line)
+    }
+
+    fn take(&mut self, entry: &Entry, _: &Path, _: &mut dyn Sink) -> Result<(), Damaged> {
+        if let (None, Some(archived)) = (&self.0, entry.archived().get()) {
+            self.0 = json::parse::<Entry>(&archived)?.prompt();
+        }
+        Ok(())
+    }
 }
 
 /// A large entry is stored compressed instead.

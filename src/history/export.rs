@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::io::{BufRead, Read, Write};
+use std::io::Write;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ use crate::model::thread::{OwnTotal, Thread, Trust};
 pub const EXPORT_VERSION: u32 = 2;
 /// Stands in for a machine's name where that is empty.
 pub const UNNAMED_MACHINE: &str = "unnamed";
-const MAX_LINE_BYTES: u64 = 1 << 20;
+pub const MAX_LINE_BYTES: u64 = 1 << 20;
 /// The latest so many of a thread's own totals are exported, which keeps a line far below its limit.
 const MAX_OWN_TOTALS: usize = 256;
 
@@ -145,7 +145,7 @@ pub fn write(out: &mut impl Write, exported: &Exported, disclose: Disclose) -> R
     Ok(out.write_all(b"\n")?)
 }
 
-/// A whole export that has passed its checks.
+/// Lines of an export that have passed their checks.
 #[derive(Default)]
 pub struct Import {
     /// By machine, agent and reader version.
@@ -162,21 +162,19 @@ pub struct Part<'a> {
 }
 
 impl Import {
-    pub fn read(mut input: impl BufRead) -> Result<Self> {
+    /// For a few lines. See `ExportFile` for input of any size.
+    pub fn read(lines: &[u8]) -> Result<Self> {
         let mut import = Self::default();
-        let mut line = Vec::new();
-        for number in 1u64.. {
-            line.clear();
-            if input.by_ref().take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut line)? == 0 {
-                break;
-            }
-            if !line.trim_ascii().is_empty() {
-                parse(line.trim_ascii())
-                    .and_then(|line| import.take(line))
-                    .with_context(|| format!("line {number}"))?;
-            }
-        }
+        lines.split(|&byte| byte == b'\n').try_for_each(|line| import.take_line(line))?;
         Ok(import)
+    }
+
+    /// A blank line says nothing.
+    pub fn take_line(&mut self, line: &[u8]) -> Result<()> {
+        match line.trim_ascii() {
+            [] => Ok(()),
+            line => self.take(parse(line)?),
+        }
     }
 
     fn take(&mut self, mut line: Line) -> Result<()> {

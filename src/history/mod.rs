@@ -6,6 +6,7 @@
 
 mod connection;
 pub mod export;
+pub mod export_file;
 mod forgotten;
 mod key_index;
 mod limits;

@@ -61,7 +61,7 @@ impl Ledger<'_> {
         let revision = self.revise_records(&log, &pages, &batch, coverage)?;
         let mut is_stored = revision.is_stored.into_iter();
         batch.records.retain(|_| is_stored.next() == Some(false));
-        if self.has_forgotten_any && log.machine.is_none() {
+        if self.has_forgotten_any {
             self.drop_forgotten(&log, &mut batch)?;
         }
         let is_replacing = coverage == (Coverage::Recount { is_intact: true }) && !revision.lacks_lines;
@@ -82,7 +82,16 @@ impl Ledger<'_> {
         self.settle_if_full()
     }
 
+    /// Brings back what was forgotten, if the import has it.
     pub fn import(&mut self, import: &Import) -> Result<()> {
+        let has_forgotten_any = std::mem::take(&mut self.has_forgotten_any);
+        let outcome = self.import_keeping_forgotten(import);
+        self.has_forgotten_any = has_forgotten_any;
+        outcome
+    }
+
+    /// For what another machine sends by itself, and may send again.
+    pub fn import_keeping_forgotten(&mut self, import: &Import) -> Result<()> {
         for Part { log_name, machine, reader, batch } in import.parts() {
             let log = self.store.log_named(&log_name)?.unwrap_or_default();
             self.absorb(
@@ -91,7 +100,8 @@ impl Ledger<'_> {
                 Coverage::SomeRows,
             )?;
         }
-        Ok(())
+        // The next import must find these records, which may come again.
+        self.settle()
     }
 
     /// Takes in what an agent on this machine told tallytop directly, under a name of the caller's choice.
@@ -161,7 +171,6 @@ impl Ledger<'_> {
                 let found = position.map(|position| &batch.records[position]);
                 // What such a record overlapped with may have been forgotten, and must not come back through it.
                 if self.has_forgotten_any
-                    && log.machine.is_none()
                     && found.is_some_and(|found| found.overlap.is_some())
                     && forget::has_lost_messages(self.store, &old.origin.thread)?
                 {

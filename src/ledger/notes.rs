@@ -41,7 +41,7 @@ impl Ledger<'_> {
         for mut found in std::mem::take(&mut batch.threads) {
             let old = stored.remove(&found.id).filter(|old| old.agent == log.reader.agent);
             let has_records = with_records.contains(&found.id);
-            if self.has_forgotten_any && log.machine.is_none() {
+            if self.has_forgotten_any {
                 // A database lists its sessions at every reading, the forgotten ones too.
                 let is_in_use = has_records || old.as_ref().is_some_and(|old| old.thread.folder.is_some());
                 forget::hide(self.store, &mut found, is_in_use)?;

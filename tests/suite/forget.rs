@@ -146,3 +146,54 @@ fn importing_and_forgetting_again_and_again_does_not_grow_history() {
     assert_eq!(sizes, [sizes[0]; 4]);
     assert_eq!(home.totals()["messages"], 2);
 }
+
+#[test]
+fn a_name_or_id_that_fits_two_is_refused_and_what_will_go_is_named() {
+    let home = Sandbox::new();
+    for (session, folder, id) in [("ab", "acme/api", 1), ("abc", "globex/api", 2), ("abd", "blog", 3)] {
+        home.log([reply(session, id).with(json!({"cwd": format!("/home/dev/{folder}")}))]);
+    }
+    home.append(log_of("abc"), title("abc", "Merger talks"));
+    for (filters, saying) in [
+        (&["--project", "api"][..], "fits 2 projects; name one of: acme/api, globex/api"),
+        (&["--project", "blog,api"], "fits 2 projects"),
+        (&["--project", "api", "--session", "abc"], "fits 2 projects"),
+        (&["--session", "a"], "fits 3 sessions; name one of: ab (claude), abc (claude), abd (claude)"),
+    ] {
+        home.run(&[&["forget", "--yes"], filters].concat()).assert_ends(2, saying);
+    }
+    let asked = home.run(&["forget", "--project", "blog,globex/api"]);
+    asked.assert_ends(
+        1,
+        "  blog: claude session abd, 1 message\n  globex/api: claude session abc \"Merger talks\", 1 message",
+    );
+    home.run(&["forget", "--session", "ab", "--yes"]).assert_ends(0, "removed 1 message");
+    assert_eq!(home.totals()["messages"], 2);
+}
+
+#[test]
+fn a_forgotten_fork_leaves_neither_path_nor_branch_and_takes_nothing_from_its_origin() {
+    let (home, fork) = (Sandbox::new(), ".claude/projects/-home-dev-merger/b.jsonl");
+    home.log([Reply { output: 1, ..reply("a", 1) }]);
+    let in_fork = |id| reply("b", id).with(json!({"cwd": "/home/dev/merger", "gitBranch": "buy-globex"})).line();
+    home.write(fork, in_fork(1) + &in_fork(2));
+    assert_eq!(home.totals()["output"], 200);
+    fs::remove_file(home.path(fork)).unwrap();
+    home.run(&["forget", "--project", "merger", "--yes"]).assert_ends(0, "removed 1 message");
+    assert!(!store_says(&home, "buy-globex") && !store_says(&home, "merger"));
+    assert_eq!(home.totals()["output"], 100, "only the fork had the final count");
+}
+
+#[test]
+fn what_a_machine_sends_by_itself_brings_nothing_forgotten_back() {
+    let (other, home) = (home_with_a_session(), Sandbox::new());
+    let export = other.text(&["export", "--titles", "--paths"]);
+    home.run_with(&["import", "-"], &export).success();
+    home.text(&["forget", "--yes"]);
+    let import = tallytop::history::export::Import::read(export.as_bytes()).unwrap();
+    home.start().tracker.change(|ledger| ledger.import_keeping_forgotten(&import)).unwrap();
+    assert!(
+        home.totals()["messages"] == 0 && !store_says(&home, "Secret plan") && !store_says(&home, "/home/dev/shop")
+    );
+    home.run_with(&["import", "-"], &export).assert_ends(0, "2 new");
+}

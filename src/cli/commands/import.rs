@@ -1,17 +1,17 @@
 //! Merges an export into history.
 
-use std::io::{self, BufReader, Read};
+use std::fs::File;
+use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
 use super::loaded::{Loaded, tell};
 use crate::cli::settings::{Keeping, Settings};
-use crate::history::export::Import;
+use crate::history::export_file::ExportFile;
 use crate::model::calendar::Timestamp;
 use crate::model::misuse::Misuse;
 use crate::present::spell;
-use crate::system::files;
 use crate::tally::query::filter::Filter;
 use crate::tally::snapshot::Snapshot;
 
@@ -29,27 +29,33 @@ pub fn run(settings: &Settings, file: &Path) -> Result<()> {
         bail!(Misuse("import takes the whole file; give the filters to `tallytop export` instead".into()));
     }
     let name = if file == "-" { "stdin".as_ref() } else { file };
-    let import = read(file).with_context(|| format!("nothing was imported from {}", name.display()))?;
+    let export = open(file, settings).with_context(|| format!("nothing was imported from {}", name.display()))?;
 
     let mut loaded = Loaded::with_history(settings)?;
     let before = message_count(&loaded.snapshot);
-    loaded.change(|ledger| ledger.import(&import)).context("nothing was imported")?;
+    loaded.change(|ledger| export.each_part(|part| ledger.import(&part))).context("nothing was imported")?;
     loaded.look_again()?;
     let new = message_count(&loaded.snapshot).saturating_sub(before);
-    let machines = import.machines().join(", ");
+    let machines = Vec::from_iter(export.machines).join(", ");
     let machines = if machines.is_empty() { "an empty file" } else { &machines };
     tell(&format!(
         "imported {} from {machines}; {} new",
-        spell::counted(import.messages, "message"),
+        spell::counted(export.messages, "message"),
         spell::grouped(new)
     ));
     loaded.leave();
     Ok(())
 }
 
-fn read(file: &Path) -> Result<Import> {
-    let input: Box<dyn Read> = if file == "-" { Box::new(io::stdin()) } else { Box::new(std::fs::File::open(file)?) };
-    Import::read(BufReader::new(files::decoded(input)))
+fn open(path: &Path, settings: &Settings) -> Result<ExportFile> {
+    let input: Box<dyn io::Read> = match path {
+        _ if path == "-" => Box::new(io::stdin()),
+        _ if path.is_file() => return ExportFile::open(File::open(path)?),
+        _ => Box::new(File::open(path)?),
+    };
+    // The folder for temporary files may lie in memory.
+    let near_history = settings.history_path.ancestors().find(|folder| folder.is_dir());
+    ExportFile::receive(input, near_history.context("history has no folder")?)
 }
 
 fn message_count(snapshot: &Snapshot) -> u64 {

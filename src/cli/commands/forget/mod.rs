@@ -1,19 +1,23 @@
 //! Removes what the filters select from history, after saying what that is.
 
+mod choice;
+
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result, bail};
 
+use self::choice::{Choice, LISTED_NAMES};
 use super::loaded::{Loaded, tell};
 use crate::cli::settings::{Keeping, Settings};
-use crate::ledger::{Forgetting, Ledger};
+use crate::history::Note;
 use crate::model::misuse::Misuse;
 use crate::model::text;
 use crate::present::currency::Currency;
 use crate::present::{self, spell};
+use crate::tally::query;
 use crate::tally::query::filter::Filter;
-use crate::tally::query::{self, By};
-use crate::tally::snapshot::{BundleId, Snapshot};
+use crate::tally::snapshot::Snapshot;
 
 pub fn run(settings: &Settings, is_confirmed: bool) -> Result<()> {
     let is_history_off = settings.history == Keeping::OffInConfig;
@@ -27,20 +31,17 @@ pub fn run(settings: &Settings, is_confirmed: bool) -> Result<()> {
     };
     let mut loaded = Loaded::with_history(settings)?;
     let snapshot = &loaded.snapshot;
-    // As from a shell variable that is not set. Every id starts with it.
-    if loaded.filter.session.as_deref() == Some("") {
-        bail!(Misuse("--session is empty; to forget every session, leave it out".into()));
-    }
     // Otherwise a second run would go on to the names that merely resemble the one that the first removed.
     let filter = Filter { takes_exact_names: true, ..loaded.filter.clone() };
-    filter.unknown_names(snapshot).iter().for_each(|sentence| tell(sentence));
-    let bundles = filter.select(snapshot);
-    let mut forgetting = choose_messages(snapshot, &bundles);
-    let unused = choose_unused_sessions(&loaded, settings, filter, &bundles)?;
-    let removed = spell::counted(query::sum(snapshot, &bundles).messages, "message");
-    let is_anything = !bundles.is_empty() || !unused.is_empty();
+    let choice = Choice::of(&loaded, settings, &filter)?;
+    for sentence in filter.unknown_names(snapshot) {
+        tell(&sentence);
+    }
+    let forgetting = choice.forgetting(snapshot);
+    let removed = spell::counted(query::sum(snapshot, &choice.bundles).messages, "message");
+    let is_anything = !choice.is_empty();
     if is_anything {
-        tell(&describe(snapshot, &bundles, unused.len(), settings.currency));
+        tell(&describe(snapshot, &choice, settings.currency));
         if is_history_off {
             tell("while the config has `history = false`, reports read the logs anew and still show them");
         }
@@ -53,7 +54,6 @@ pub fn run(settings: &Settings, is_confirmed: bool) -> Result<()> {
             bail!("nothing was removed{hint}");
         }
     }
-    forgetting.sessions.extend(unused);
     // Even with nothing to forget, the names of logs that have gone since an earlier `forget` are dropped.
     if loaded.tracker.history.is_shared() {
         loaded.change(|ledger| ledger.forget(&forgetting))?;
@@ -65,45 +65,8 @@ pub fn run(settings: &Settings, is_confirmed: bool) -> Result<()> {
     Ok(())
 }
 
-fn choose_messages(snapshot: &Snapshot, bundles: &[BundleId]) -> Forgetting {
-    let mut forgetting = Forgetting::default();
-    for own in snapshot.by_session(bundles) {
-        let session = snapshot.session_of(own[0]);
-        forgetting.sessions.push((session.agent.clone(), session.thread.id.clone()));
-        for &id in own {
-            snapshot.bundle(id).with_records(|records| {
-                forgetting.messages.extend(records.iter().map(|record| (session.agent.clone(), record.message.key)));
-            });
-        }
-    }
-    forgetting
-}
-
-/// The agents and ids of the sessions that the filter selects and that have a title or folder, but no message.
-fn choose_unused_sessions(
-    loaded: &Loaded,
-    settings: &Settings,
-    filter: Filter,
-    bundles: &[BundleId],
-) -> Result<Vec<(text::Name, text::Name)>> {
-    let snapshot = &loaded.snapshot;
-    if loaded.tracker.history.has_met_damage() {
-        bail!("nothing was removed, since history is damaged; run `tallytop doctor` to repair it first");
-    }
-    // Forgetting every message takes every name. Otherwise, sessions without messages are all this machine's.
-    let filter = match bundles.len() {
-        count @ 1.. if count == snapshot.bundle_ids().len() => Filter::default(),
-        _ => Filter { machine: filter.machine.filter(|name| !name.eq_ignore_ascii_case(&settings.machine)), ..filter },
-    };
-    let store = loaded.meter.store().context("history is not open")?;
-    let unused = Ledger::for_reading(store, loaded.tracker.rules())?.unused_sessions()?;
-    let given = &settings.project_names;
-    let chosen =
-        unused.into_iter().filter(|note| filter.admits_unused(&note.agent, &note.thread, &snapshot.zone, given));
-    Ok(chosen.map(|note| (note.agent, note.thread.id)).collect())
-}
-
-fn describe(snapshot: &Snapshot, bundles: &[BundleId], unused_sessions: usize, currency: Currency) -> String {
+fn describe(snapshot: &Snapshot, choice: &Choice, currency: Currency) -> String {
+    let Choice { bundles, unused } = choice;
     let sum = query::sum(snapshot, bundles);
     let messages = (sum.messages > 0).then(|| {
         let [first, last] = [sum.first_at, sum.last_at].map(|at| snapshot.zone.day(at));
@@ -111,16 +74,42 @@ fn describe(snapshot: &Snapshot, bundles: &[BundleId], unused_sessions: usize, c
             "{} ({}) in {}, from {first} to {last},",
             spell::counted(sum.messages, "message"),
             present::cost(&sum, currency).text,
-            spell::counted(query::group(snapshot, bundles, By::Session).len() as u64, "session"),
+            spell::counted(snapshot.by_session(bundles).count() as u64, "session"),
         )
     });
-    let names = (unused_sessions > 0)
-        .then(|| format!("the names of {} without messages", spell::counted(unused_sessions as u64, "session")));
+    let names = (!unused.is_empty())
+        .then(|| format!("the names of {} without messages", spell::counted(unused.len() as u64, "session")));
     format!(
-        "this removes {} from history.\n\
+        "this removes {} from history:\n{}\n\
          The agents' logs are not touched, but what is removed will not be counted from them again.",
         messages.into_iter().chain(names).collect::<Vec<_>>().join(" and "),
+        list(snapshot, choice).join("\n"),
     )
+}
+
+/// A line for each of the first sessions, and one that names the projects of all others.
+fn list(snapshot: &Snapshot, Choice { bundles, unused }: &Choice) -> Vec<String> {
+    let used = snapshot.by_session(bundles).map(|own| {
+        let (session, messages) = (snapshot.session_of(own[0]), query::sum(snapshot, own).messages);
+        (session.project(), &session.agent, &session.thread.id, session.title(), messages)
+    });
+    let unused = unused.iter().map(|Note { agent, thread, .. }| {
+        let folder = thread.folder.as_ref().map_or("(unknown)", |folder| &folder.text);
+        (folder, agent, &thread.id, thread.title.as_ref().map(|title| &*title.text), 0)
+    });
+    let mut sessions: Vec<_> = used.chain(unused).collect();
+    sessions.sort_unstable();
+    let others = sessions.split_off(sessions.len().min(LISTED_NAMES));
+    let mut lines = Vec::new();
+    for (project, agent, id, title, messages) in sessions {
+        let title = title.map_or_default(|title| format!(" \"{}\"", spell::shorten(title, 40)));
+        lines.push(format!("  {project}: {agent} session {id}{title}, {}", spell::counted(messages, "message")));
+    }
+    if !others.is_empty() {
+        let projects = Vec::from_iter(others.iter().map(|session| session.0).collect::<BTreeSet<_>>());
+        lines.push(format!("  and {} in {}", spell::counted(others.len() as u64, "more session"), projects.join(", ")));
+    }
+    lines
 }
 
 fn ask() -> Result<bool> {
