@@ -20,7 +20,7 @@ use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
 use crate::model::sink::{Place, Sink};
 use crate::model::text;
 use crate::model::thread::Trust;
-use crate::model::timeline::Happening;
+use crate::model::timeline::{Happening, Remainder};
 
 pub static AGENT: Agent = Agent {
     name: "gemini",
@@ -165,7 +165,10 @@ impl Chat {
 
     fn take_input(&mut self, input: &Record, at: Timestamp, sink: &mut dyn Sink) {
         let words = input.content.words();
-        self.was_compacted |= words.starts_with("<state_snapshot>");
+        if words.starts_with("<state_snapshot>") {
+            self.was_compacted = true;
+            sink.notice(&self.thread, at, || Happening::Compacted(Remainder::Unknown));
+        }
         // Tool results have no words, and the client writes these in the user's name.
         let is_clients = ["<session_context>", "<state_snapshot>", "System: "].iter().any(|own| words.starts_with(own));
         if !words.is_empty() && !is_clients && Some(at) >= self.started {

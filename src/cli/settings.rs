@@ -26,6 +26,7 @@ use crate::model::text::{self, Name};
 use crate::present::currency::Currency;
 use crate::prices::{Overrides, Prices};
 use crate::system::desktop::Desktop;
+use crate::system::machine;
 use crate::system::repositories::Repositories;
 use crate::tally::now::alerts;
 use crate::tally::query::compare::Comparison;
@@ -103,7 +104,7 @@ impl Settings {
             home: home.path.clone(),
             roots: own_roots.chain(dirs.into_iter().map(Root::any)).collect(),
             zone,
-            machine: machine_name(config.machine.as_deref()),
+            machine: machine_name(config.machine.as_deref(), &data.join("history.db")),
             config_path,
             history: match config.history {
                 _ if is_chosen => Keeping::OffForTheseLogs,
@@ -166,6 +167,9 @@ impl Settings {
         let rejects = agents::ALL.iter().map(|agent| (agent.name, agent.rejects)).collect();
         let rules = Rules { rejects, cuts: pricer.clone(), progress: progress.clone() };
         let path = (self.history == Keeping::On).then(|| self.history_path.clone());
+        if let Some(path) = &path {
+            machine::keep_name(path);
+        }
         let history = History::new(path, patience, progress);
         let tracker = Tracker::new(Inventory::new(self.roots.clone(), agents::ALL), history, rules, patience);
         let mut meter = Meter::new(pricer, self.machine.clone(), scope);
@@ -217,9 +221,9 @@ fn own_folder(home: &Home, variable: &str, default: &str) -> PathBuf {
 }
 
 /// An export that names no machine could not be told from others.
-fn machine_name(configured: Option<&str>) -> Name {
-    let host = gethostname::gethostname();
-    let names = [configured.unwrap_or_default(), &host.to_string_lossy(), UNNAMED_MACHINE];
+fn machine_name(configured: Option<&str>, history: &Path) -> Name {
+    let own = machine::name(history);
+    let names = [configured.unwrap_or_default(), &own, UNNAMED_MACHINE];
     text::name(names.into_iter().find(|name| !name.trim().is_empty()).unwrap_or_default())
 }
 

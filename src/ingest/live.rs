@@ -241,11 +241,7 @@ impl Follower {
         let name = log_name(path);
         let before = inventory.source(&name).map(|source| source.stamp);
         inventory.look_at(path);
-        let source = inventory.source(&name);
-        self.must_look_at_ends |= source.map(|source| source.stamp) != before;
-        if let Some(log) = source.filter(|log| before.is_some_and(|before| log.stamp.size_bytes > before.size_bytes)) {
-            self.presence.note_growth(log, Timestamp::now());
-        }
+        self.must_look_at_ends |= inventory.source(&name).map(|source| source.stamp) != before;
     }
 
     fn look_at_clients(&mut self) {
@@ -349,6 +345,9 @@ impl Follower {
     fn read(&mut self, mut unread: Vec<Source>) -> Result<()> {
         self.second_looks.admit(&mut unread);
         self.must_look_at_ends |= !unread.is_empty();
+        for grown in unread.iter().filter(|log| (1..log.stamp.size_bytes).contains(&self.tracker.unread_bytes(log))) {
+            self.presence.note_growth(grown, Timestamp::now());
+        }
         unread.sort_by_key(|source| Reverse(source.stamp.modified_ms));
         let size_of =
             |tracker: &Tracker, sources: &[Source]| sources.iter().map(|one| tracker.unread_bytes(one)).sum::<u64>();

@@ -94,7 +94,7 @@ pub fn describe(id: Key, name: &str, arguments: &str) -> ToolCall {
         ("process", _) if members.get("action").is_some_and(|action| action.is("poll") || action.is("wait")) => {
             Purpose::Poll
         }
-        (_, Subject::Command) if subject.starts_with("sleep ") => Purpose::Poll,
+        (_, Subject::Command) if subject.starts_with("sleep ") => Purpose::Sleep,
         (_, Subject::Command) => Purpose::Command,
         _ => Purpose::Other,
     };
@@ -180,7 +180,7 @@ mod tests {
             ("Bash", r#"{"command":"npm test"}"#, false),
         ] {
             let Happening::ToolCall(call) = tool_call_from_text(Key::NONE, name, arguments) else { panic!("no call") };
-            assert_eq!(call.purpose == Purpose::Poll, is_poll, "{name} {arguments}");
+            assert_eq!(matches!(call.purpose, Purpose::Poll | Purpose::Sleep), is_poll, "{name} {arguments}");
         }
     }
 

@@ -1,7 +1,7 @@
 //! Makes text from logs safe to show.
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// An id, title or path from a log, after `name` has cleaned it.
@@ -35,8 +35,14 @@ pub fn clean(text: &str) -> Cow<'_, str> {
 
 /// A path for people, with `~` for the home folder.
 pub fn path(path: &Path, home: &Path) -> String {
-    let short = path.strip_prefix(home).map(|rest| Path::new("~").join(rest));
-    clean(&short.as_deref().unwrap_or(path).to_string_lossy()).into()
+    // Windows puts this before a resolved path. Only the path of a share needs it.
+    let plain = |path: &Path| match path.to_string_lossy().strip_prefix(r"\\?\") {
+        Some(rest) if !rest.starts_with("UNC") => PathBuf::from(rest),
+        _ => path.into(),
+    };
+    let path = plain(path);
+    let short = path.strip_prefix(plain(home)).map(|rest| Path::new("~").join(rest));
+    clean(&short.as_deref().unwrap_or(&path).to_string_lossy()).into()
 }
 
 /// The last part of a path written on any system.
@@ -47,6 +53,11 @@ pub fn base_name(path: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_resolved_path_of_windows_is_shown_as_people_write_it() {
+        assert_eq!(path(Path::new(r"\\?\D:\logs"), Path::new(r"C:\Users\dev")), r"D:\logs");
+    }
 
     #[test]
     fn escapes_and_direction_marks_become_text() {

@@ -130,10 +130,18 @@ pub struct ToolCall {
     pub message: Option<Key>,
 }
 
+impl ToolCall {
+    pub fn is_command(&self) -> bool {
+        matches!(self.purpose, Purpose::Command | Purpose::Sleep)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     /// Its subject is a shell command.
     Command,
+    /// A shell command that begins by waiting, which is how agents poll where they have no tool for it.
+    Sleep,
     /// It waits for something that already runs, so doing it again and again is no loop.
     Poll,
     /// It runs a subagent.

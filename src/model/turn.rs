@@ -163,7 +163,7 @@ impl Turn {
     fn add_call(&mut self, call: &ToolCall, at: Timestamp) {
         self.open_calls.push(OpenCall { call: call.clone(), at });
         match &mut self.streak {
-            _ if call.purpose == Purpose::Poll => self.streak = None,
+            _ if matches!(call.purpose, Purpose::Poll | Purpose::Sleep) => self.streak = None,
             Some(streak) if streak.call.name == call.name && streak.call.arguments == call.arguments => {
                 streak.count += 1;
                 streak.last_at = at;

@@ -142,8 +142,7 @@ impl Desktop {
     }
 
     fn find(&self, program: &str) -> Option<PathBuf> {
-        let folders = std::env::split_paths(&self.search_path).filter(|folder| folder.is_absolute());
-        folders.map(|folder| folder.join(program)).find(|path| path.is_file())
+        which::which_in_global(program, Some(&self.search_path)).ok()?.next()
     }
 }
 

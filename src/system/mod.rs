@@ -3,6 +3,7 @@
 pub mod desktop;
 pub mod files;
 pub mod locks;
+pub mod machine;
 pub mod memory;
 pub mod processes;
 mod programs;

@@ -60,38 +60,36 @@ mod linux {
     }
 }
 
-/// Tests build it on Linux too, where `ps` answers alike.
+/// Tests build it on Linux too.
 #[cfg(any(not(target_os = "linux"), test))]
 mod other {
-    use std::process::{Command, Stdio};
-
     use crate::model::calendar::{SECOND_MS, Timestamp};
     use crate::model::client::{Liveness, Process};
 
-    fn ps(field: &str, id: u32) -> Option<String> {
-        let arguments = ["-o", field, "-p", &id.to_string()];
-        let output = Command::new("/bin/ps").args(arguments).stdin(Stdio::null()).output().ok()?;
-        Some(String::from_utf8(output.stdout).ok()?.trim().into())
+    /// When a process started, and its parent.
+    #[cfg(target_os = "macos")]
+    fn describe(id: u32) -> Option<(Timestamp, u32)> {
+        let info = proc_pidinfo::proc_pidinfo::<proc_pidinfo::ProcBSDInfo>(proc_pidinfo::Pid(id)).ok()??;
+        Some((Timestamp::from_seconds(info.pbi_start_tvsec.try_into().ok()?)?, info.pbi_ppid.0))
     }
 
-    /// From `ps`'s `[[days-]hours:]minutes:seconds`.
-    fn seconds(elapsed: &str) -> Option<i64> {
-        let parts = elapsed.rsplit([':', '-']).zip([1, 60, 3600, 86_400]);
-        parts.map(|(part, unit)| Some(part.parse::<i64>().ok()? * unit)).sum()
+    #[cfg(not(target_os = "macos"))]
+    fn describe(_: u32) -> Option<(Timestamp, u32)> {
+        None
     }
 
     pub fn liveness(process: &Process) -> Liveness {
+        liveness_if_started(process, describe(process.id).map(|(started, _)| started))
+    }
+
+    fn liveness_if_started(process: &Process, started: Option<Timestamp>) -> Liveness {
+        let is_later = started.zip(process.seen_at).is_some_and(|(started, seen)| started > seen.plus(5 * SECOND_MS));
         if !cfg!(unix) || process.domain.as_deref().is_some_and(|domain| domain.starts_with("linux:")) {
-            return Liveness::Unknown;
-        }
-        if !is_still_running(process) {
-            return Liveness::Ended;
-        }
-        let age_seconds = ps("etime=", process.id).and_then(|elapsed| seconds(&elapsed));
-        let started = age_seconds.map(|age| Timestamp::now().plus(-age * SECOND_MS));
-        match started.zip(process.seen_at) {
-            Some((started, seen_at)) if started > seen_at.plus(5 * SECOND_MS) => Liveness::Ended,
-            _ => Liveness::Alive,
+            Liveness::Unknown
+        } else if is_later || !is_still_running(process) {
+            Liveness::Ended
+        } else {
+            Liveness::Alive
         }
     }
 
@@ -108,18 +106,16 @@ mod other {
     }
 
     pub fn parent(id: u32) -> Option<u32> {
-        ps("ppid=", id)?.parse().ok()
+        describe(id).map(|(_, parent)| parent)
     }
 
     #[cfg(unix)]
     #[test]
-    fn ps_tells_a_process_from_an_earlier_one_with_its_id() {
-        assert_eq!(["00:07", "02:00:00", "1-00:01:01", ""].map(seconds), [Some(7), Some(7200), Some(86_461), None]);
-        if std::path::Path::new("/bin/ps").exists() {
-            let seen = |at| Process { id: std::process::id(), start_ticks: None, seen_at: Some(at), domain: None };
-            assert_eq!(liveness(&seen(Timestamp::now())), Liveness::Alive);
-            assert_eq!(liveness(&seen(Timestamp::default())), Liveness::Ended);
-            assert_eq!(parent(std::process::id()), Some(std::os::unix::process::parent_id()));
-        }
+    fn a_process_is_told_from_an_earlier_one_with_its_id() {
+        let (now, id) = (Timestamp::now(), std::process::id());
+        let seen = |at| Process { id, seen_at: Some(at), ..Process::default() };
+        assert_eq!(liveness(&seen(now)), Liveness::Alive);
+        assert_eq!(liveness_if_started(&seen(Timestamp::default()), Some(now)), Liveness::Ended);
+        assert_eq!(parent(id), cfg!(target_os = "macos").then(std::os::unix::process::parent_id));
     }
 }

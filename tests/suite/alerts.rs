@@ -1,6 +1,8 @@
 //! Each alert fires once, on a clock that the test moves.
 
 use serde_json::json;
+use tallytop::cli::commands::live;
+use tallytop::cli::flags::Flags;
 use tallytop::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS};
 use tallytop::model::limit::Limit;
 use tallytop::tui::alarm::Alarm;
@@ -147,6 +149,17 @@ fn by_default_a_state_that_needs_the_user_fires_each_time_that_it_is_entered() {
     assert_eq!(desk.read(), ["A session is limited: shop"]);
     desk.wait(HOUR_MS);
     assert!(files(desk.pane.app.setup.alerts_folder.as_ref().unwrap()).is_empty());
+}
+
+#[test]
+fn a_look_at_another_home_uses_up_no_alert() {
+    let mut desk = Desk::with("day_usd = 1");
+    let other = Sandbox::new();
+    other.log([Reply { at: desk.pane.now, output: 900_000, ..reply("theirs", 1) }]);
+    let setup = live::setup(&desk.pane.home.settings(Flags { home: vec![other.home.clone()], ..Flags::default() }));
+    let mut visitor = Alarm::new(setup.alerts, setup.currency, setup.alerts_folder);
+    assert_eq!([1, 2].map(|_| visitor.check(&other.fresh(), desk.pane.now).len()), [1, 0]);
+    assert_eq!(desk.spend("a", 2).len(), 1);
 }
 
 #[test]

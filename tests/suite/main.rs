@@ -7,11 +7,15 @@ mod comparing;
 mod corners;
 mod damage;
 mod databases;
+#[cfg(unix)]
+mod desktop;
 mod following;
 mod forget;
 mod history;
 mod journeys;
 mod limits;
+#[cfg(unix)]
+mod moments;
 mod more_agents;
 mod oracle;
 mod prices;

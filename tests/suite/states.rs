@@ -172,6 +172,8 @@ fn a_live_process_overrules_the_log_and_never_lapses() {
     begin("refused").hit_limit().client(json!({"status": "idle"}));
     begin("retrying").hit_limit().client(json!({"status": "busy"}));
     begin("looping").client(json!({"status": "busy"})).repeat(5);
+    begin("parked").call("Bash", "make").client(json!({"status": "busy", "parkedJobId": "a1"}));
+    begin("menu").finish().client(json!({"status": "waiting", "waitingFor": "dialog open"}));
     begin("silent").finish().client(json!({}));
     begin("contained").client(json!({"status": "busy", "pidDomain": "linux:other:pid:[1]"}));
     let mut pane = Pane::on(home, 80, 24);
@@ -183,6 +185,8 @@ fn a_live_process_overrules_the_log_and_never_lapses() {
         ("refused", "limited"),
         ("retrying", "working"),
         ("looping", "repeating Bash"),
+        ("parked", "idle parked"),
+        ("menu", "idle menu"),
         ("silent", "idle"),
         ("contained", "none"),
     ] {
@@ -214,6 +218,68 @@ fn a_session_ends_with_its_process_or_its_file_however_fresh_its_log() {
     std::fs::remove_file(pane.home.path(client_file("left"))).unwrap();
     pane.read();
     assert_eq!(all(&pane), ["none"; 3]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_client_whose_file_names_a_cleared_session_runs_the_one_after() {
+    let cleared = |home: &Sandbox, session, clock| {
+        let mut script = Script { home, session, clock };
+        script.user(json!("<command-name>/clear</command-name>")).user(json!("Go on.")).call("Bash", "make");
+    };
+    for (status_since, expected) in [(ago(20), ["none", "working Bash"]), (ago(29), ["working", "none"])] {
+        let home = Sandbox::new();
+        Script::begin(&home, "old", ago(30))
+            .client(json!({"status": "busy", "statusUpdatedAt": status_since.millis()}));
+        cleared(&home, "new", ago(21));
+        let pane = Pane::on(home, 80, 24);
+        assert_eq!(
+            ["old", "new"].map(|id| state(&pane, id)),
+            expected,
+            "a log that began after the status is another's"
+        );
+    }
+}
+
+#[test]
+fn kimi_waits_until_every_approval_has_its_answer() {
+    let home = Sandbox::new();
+    let log = |kind: &str, payload: Value| {
+        let line =
+            json!({"timestamp": Timestamp::now().millis() / 1000, "message": {"type": kind, "payload": payload}});
+        home.append(".kimi/sessions/0123456789abcdef0123456789abcdef/a/wire.jsonl", format!("{line}\n"));
+    };
+    let state = || home.json(&["sessions"])["rows"][0]["state"].take();
+    log("TurnBegin", json!({"user_input": "Clean up."}));
+    for id in ["1", "2"] {
+        log("ToolCall", json!({"id": id, "function": {"name": "Shell", "arguments": "{}"}}));
+        log("ApprovalRequest", json!({"id": format!("ask-{id}"), "tool_call_id": id}));
+    }
+    log("StatusUpdate", json!({"message_id": "m", "token_usage": {"input_other": 900, "output": 60}}));
+    log("ApprovalResponse", json!({"request_id": "ask-2"}));
+    log("ToolResult", json!({"tool_call_id": "2"}));
+    assert_eq!(state(), "waiting");
+    log("ApprovalResponse", json!({"request_id": "ask-1"}));
+    assert_eq!(state(), "working");
+}
+
+#[test]
+fn a_log_whose_time_stands_still_has_a_state() {
+    let home = Sandbox::new();
+    let mut script = Script::begin(&home, "a", Timestamp::now().plus(-HOUR_MS));
+    let pin = || {
+        let log = std::fs::File::options().write(true).open(home.path(log_of("a"))).unwrap();
+        log.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(1 << 30)).unwrap();
+    };
+    pin();
+    let mut watching = home.watch();
+    watching.until_messages(1);
+    script.clock = Timestamp::now().plus(-10 * SECOND_MS);
+    script.call("Bash", "make");
+    pin();
+    watching.until("a state", |snapshot| states::running(snapshot, Timestamp::now()).count() == 1);
+    assert_eq!(home.json(&["sessions"])["rows"][0]["state"], "working");
+    home.watch().until("a state from the start", |snapshot| states::running(snapshot, Timestamp::now()).count() == 1);
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn events(home: &Sandbox, reach: Reach) -> Vec<Event> {
 /// The events in a few words each, without those that only say that work goes on.
 fn story(events: &[Event]) -> String {
     let words = |event: &Event| match &event.happening {
-        Happening::Working => None,
+        Happening::Working | Happening::Compacted(_) => None,
         Happening::Prompt(text) => Some(format!("> {}", text.split(" [").next().unwrap())),
         Happening::ToolCall(call) => Some(format!("{} {}", call.name, call.subject).trim().into()),
         Happening::ToolResult(_) => Some("ToolResult".into()),

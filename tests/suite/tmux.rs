@@ -4,8 +4,11 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use tallytop::model::calendar::{MINUTE_MS, Timestamp};
+use tallytop::model::calendar::{MINUTE_MS, SECOND_MS, Timestamp};
+use tallytop::model::client::Terminal;
+use tallytop::system::tmux::Tmux;
 
+use crate::moments::Moment;
 use crate::states::Script;
 use crate::support::{BINARY, PATIENCE, Sandbox};
 
@@ -20,7 +23,7 @@ impl Server<'_> {
     }
 
     fn run(&self, args: &[&str]) -> String {
-        let output = self.command(args).output().unwrap();
+        let output = self.command(args).output().expect("these tests need tmux");
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8_lossy(&output.stdout).trim().into()
     }
@@ -45,9 +48,6 @@ impl Drop for Server<'_> {
 fn o_goes_only_to_the_pane_that_holds_the_process() {
     let home = Sandbox::new();
     let tmux = Server(&home);
-    if tmux.command(&["-V"]).output().is_err() {
-        return eprintln!("skipped, because tmux is not installed");
-    }
     let view = tmux.run(&["new-session", "-d", "-x", "100", "-y", "20", "-PF", "#{pane_id}", BINARY, "--agent=claude"]);
     let bystander = tmux.run(&["new-window", "-d", "-PF", "#{pane_id}", "cat"]);
     // The agent is a child of the pane's shell, in the second pane of another window.
@@ -72,4 +72,40 @@ fn o_goes_only_to_the_pane_that_holds_the_process() {
     assert_eq!(tmux.run(&active_pane), view);
     tmux.run(&["send-keys", "-t", &view, "j", "o"]);
     tmux.until(&active_pane, &agent);
+}
+
+#[test]
+fn the_title_of_its_pane_says_that_codex_waits_and_leads_there() {
+    let home = Sandbox::new();
+    let tmux = Server(&home);
+    let other = tmux.run(&["new-session", "-d", "-PF", "#{pane_id}", "cat"]);
+    let codex = tmux.run(&["new-window", "-d", "-PF", "#{pane_id}", "cat"]);
+    tmux.run(&["select-pane", "-t", &other, "-T", "[ ! ] Action Required | Another thread | shop"]);
+    let mut moment = Moment::in_tmux("codex-approval", Some(home.arg("socket")));
+    moment.pass(15 * MINUTE_MS);
+    for (title, expected) in [
+        ("[ ! ] Action Required | fille fille | shop", "waiting: may I run: sleep 5; touch notes"),
+        ("[ . ] Action Required | fille fille | shop", "waiting: may I run: sleep 5; touch notes"),
+        ("⠹ fille fille | shop", "working: sleep 5; touch notes"),
+        ("fille fille | shop", "quiet: quiet for 15m after sleep 5; touch notes"),
+    ] {
+        tmux.run(&["select-pane", "-t", &codex, "-T", title]);
+        assert_eq!(moment.pass(SECOND_MS).said(), [expected], "{title}");
+    }
+    let server = Tmux::from_variable(format!("{},1,0", home.arg("socket")).as_ref()).unwrap();
+    server.go_to(&Terminal::Titled(moment.snapshot().sessions[0].caption())).unwrap();
+    assert_eq!(tmux.run(&["display-message", "-p", "-t", "0:", "#{pane_id}"]), codex);
+}
+
+#[test]
+fn y_copies_under_tmuxs_defaults_even_where_the_input_is_no_terminal() {
+    let home = Sandbox::new();
+    let tmux = Server(&home);
+    Script::begin(&home, "session-1", Timestamp::now().plus(-MINUTE_MS)).finish();
+    // Over SSH, the clipboard of whoever runs the tests is left alone.
+    tmux.run(&["new-session", "-d", "-x", "100", "-y", "20", "sh", "-c", "SSH_TTY=1 exec \"$0\" </dev/null", BINARY]);
+    tmux.until(&["capture-pane", "-p"], "session-1");
+    tmux.run(&["send-keys", "y"]);
+    tmux.until(&["capture-pane", "-p"], "copied to tmux's buffer: session-1");
+    assert_eq!(tmux.run(&["show-buffer"]), "session-1");
 }

@@ -19,7 +19,7 @@ use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
 use crate::model::sink::{Place, Sink};
 use crate::model::text;
 use crate::model::thread::Trust;
-use crate::model::timeline::Happening;
+use crate::model::timeline::{Happening, Remainder};
 
 /// The provider of an extension that has Claude Code make Pi's calls.
 const CLAUDE_BRIDGE: &str = "claude-bridge";
@@ -164,7 +164,12 @@ impl Session {
             }
             "session_init" => reading.sink.thread(&self.id).set_role(&entry.agent.text()),
             "model_change" => self.change_model(&entry.model.text(), &entry.provider.text()),
-            "compaction" => self.was_compacted = true,
+            "compaction" => {
+                self.was_compacted = true;
+                if let Some(at) = entry.timestamp.time() {
+                    reading.sink.notice(&self.id, at, || Happening::Compacted(Remainder::Unknown));
+                }
+            }
             "custom" if entry.custom_type.is("session_exit") => {
                 reading.sink.notice(&self.id, entry.timestamp.time().ok_or(Damaged)?, || Happening::Exit);
             }

@@ -99,7 +99,7 @@ pub struct Call {
 
 impl From<&ToolCall> for Call {
     fn from(call: &ToolCall) -> Self {
-        Self { tool: call.name.clone(), subject: call.subject.clone(), is_command: call.purpose == Purpose::Command }
+        Self { tool: call.name.clone(), subject: call.subject.clone(), is_command: call.is_command() }
     }
 }
 
@@ -252,7 +252,7 @@ fn state_of_turn(turn: &Turn) -> Option<State> {
             Some(State::waiting(turn.since, Need::Permission, turn.open_calls.first()))
         }
         (Phase::Asking(need), _) => {
-            let asking = turn.open_calls.last().filter(|open| open.call.purpose != Purpose::Command);
+            let asking = turn.open_calls.last().filter(|open| !open.call.is_command());
             Some(State::waiting(turn.since, need, asking))
         }
         (Phase::Over, _) => state(Kind::Idle, None),
