@@ -17,7 +17,7 @@ use crate::ingest::lines::{self, LineRule, finder};
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id, stamp};
 use crate::model::calendar::Timestamp;
 use crate::model::log::Cursor;
-use crate::model::message::{Damaged, Key, Tokens};
+use crate::model::message::{Damaged, Key, Marks, Tokens};
 use crate::model::sink::{Call, Place, Sink};
 use crate::model::text;
 use crate::model::thread::{Thread, Trust};
@@ -32,7 +32,7 @@ pub static AGENT: Agent = Agent {
     formats: &[
         Format {
             name: "settings",
-            state_version: 1,
+            state_version: 2,
             medium: Medium::Document,
             // The client's own `settings.json`, which holds keys, has no id before its name.
             is_named: |name, _| name.strip_suffix(".settings.json").is_some_and(|id| id.contains('-')),
@@ -113,12 +113,17 @@ fn read_settings(path: &Path, cursor: &mut Cursor, sink: &mut dyn Sink) -> Resul
         }
         let transcript = path.with_file_name(format!("{thread}.jsonl"));
         let mut replies = gather::<Replies>(&transcript, sink).unwrap_or_default().list;
-        if replies.is_empty() {
+        let has_no_replies = replies.is_empty();
+        if has_no_replies {
             replies.push(Reply { at: saved_at, model: String::new(), tools: Vec::new() });
         }
         let chosen = model.text();
         let calls: Vec<Call> = replies.iter().map(|reply| reply.call(thread, &chosen)).collect();
-        sink.add_running_total(counter(thread), total, &calls, saved_at)
+        sink.add_running_total(counter(thread), total, &calls, saved_at)?;
+        if let Some(total) = sink.counts().and_then(|batch| batch.last_total(counter(thread))) {
+            total.marks = Marks::UNKNOWN_CALLS.when(has_no_replies);
+        }
+        Ok(())
     })
 }
 

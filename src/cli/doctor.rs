@@ -200,7 +200,7 @@ fn write_unpriced(snapshot: &Snapshot, bundles: &[BundleId], out: &mut dyn Write
             writeln!(out, "  # [models] makes it {priced_as}, which has no price")?;
         }
         writeln!(out, "  [prices.{}]\n  input = 0.0\n  output = 0.0", quoted(id))?;
-        writeln!(out, "  # cache_read = 0.0    # both are the input rate unless you give them\n  # cache_write = 0.0")?;
+        writeln!(out, "  # cache_read = 0.0    # a tenth of the input rate unless you give it\n  # cache_write = 0.0")?;
     }
     writeln!(out, "\n  # Or, where a gateway or a profile hides a known model, name that model:\n  # [models]")?;
     by_logged_id.keys().try_for_each(|id| writeln!(out, "  # {} = \"claude-opus-5-5\"", quoted(id)))

@@ -188,7 +188,7 @@ impl Command {
 pub enum PricesAction {
     /// Fetch newer prices. Nothing else uses the network
     Update {
-        /// A URL or file with genai-prices data
+        /// A URL or file with genai-prices or LiteLLM data
         #[arg(long, value_name = "URL|FILE")]
         from: Option<String>,
     },

@@ -118,6 +118,15 @@ impl Home {
         self.variable(variable).unwrap_or_else(|| self.path.join(default))
     }
 
+    /// Where each system keeps the data of desktop applications. Any can occur, because a home may be mounted.
+    pub fn application_data(&self) -> [PathBuf; 3] {
+        [
+            self.folder("XDG_CONFIG_HOME", ".config"),
+            self.path.join("Library/Application Support"),
+            self.folder("APPDATA", "AppData/Roaming"),
+        ]
+    }
+
     pub fn expand(&self, path: &Path) -> PathBuf {
         path.strip_prefix("~").map_or_else(|_| path.into(), |rest| self.path.join(rest))
     }

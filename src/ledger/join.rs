@@ -32,6 +32,15 @@ pub fn messages(candidates: &[Candidate]) -> Vec<Vec<usize>> {
     for (index, Candidate { record, agent, .. }) in ordered() {
         sets.join(*holders.entry((record.message.key, agent, None)).or_insert(index), index);
     }
+    // Shares of two totals can have one former key. The old share belongs to the one of its own time.
+    for (index, Candidate { record, agent, .. }) in ordered().filter(|(_, one)| one.record.is_share()) {
+        if let Some(&holder) = holders.get(&(record.message.alias, *agent, None))
+            && candidates[holder].record.message.at == record.message.at
+            && !sets.of(holder).has_request
+        {
+            sets.join(holder, index);
+        }
+    }
     for (index, Candidate { record, agent, family }) in
         ordered().filter(|(_, one)| one.record.message.alias != Key::NONE)
     {

@@ -7,8 +7,9 @@ use super::threads::ThreadName;
 use super::{Ledger, forget};
 use crate::model::batch::Batch;
 use crate::model::log::Log;
+use crate::model::message::Key;
 use crate::model::record::Record;
-use crate::model::running_total::{RunningTotal, Shared};
+use crate::model::running_total::{RunningTotal, SeenTotal, Shared};
 use crate::model::sink::Sink;
 
 impl Ledger<'_> {
@@ -31,6 +32,10 @@ impl Ledger<'_> {
         }
         for totals in totals.chunk_by(|one, next| one.thread() == next.thread()) {
             let thread = name(&totals[0]);
+            if let ([only], Some(shares)) = (totals, stored.get(&thread)) {
+                only.newly_marked(shares).for_each(|share| batch.add(share, Record::merge));
+            }
+            let forgotten = self.forgotten_under_former_names(&thread, totals, batch)?;
             let known = self.threads.load(&thread)?;
             let has_lost_messages = self.has_forgotten_any && forget::has_lost_messages(self.store, &thread.id)?;
             // Forgotten shares are gone, and only the totals that were seen before still include them.
@@ -40,6 +45,7 @@ impl Ledger<'_> {
             for (total, mut shared) in
                 totals.iter().zip(Shared::of(totals, stored.get(&thread).map_or(&[], Vec::as_slice)))
             {
+                forgotten.get(&total.counter).inspect(|&&seen| shared.add(seen));
                 let seen = known.thread.seen_totals.iter().find(|seen| seen.counter == total.counter);
                 if let Some(&seen) = seen.filter(|_| has_lost_messages) {
                     shared.include(seen);
@@ -56,5 +62,27 @@ impl Ledger<'_> {
         }
         self.unsettled_totals.extend(threads);
         Ok(())
+    }
+
+    /// How far each counter had come under its former name, where the user forgot messages there. That part stays as it
+    /// is, so that a new name does not bring them back.
+    fn forgotten_under_former_names(
+        &mut self,
+        thread: &ThreadName,
+        totals: &[RunningTotal],
+        batch: &mut Batch,
+    ) -> Result<HashMap<Key, SeenTotal>> {
+        let mut reached = HashMap::default();
+        for total in totals {
+            if let Some((id, counter)) = &total.former
+                && self.has_forgotten_any
+                && forget::has_lost_messages(self.store, id)?
+            {
+                batch.void_shares.remove(id);
+                let seen = &self.threads.load(&thread.sibling(id))?.thread.seen_totals;
+                reached.extend(seen.iter().find(|seen| seen.counter == *counter).map(|&seen| (total.counter, seen)));
+            }
+        }
+        Ok(reached)
     }
 }

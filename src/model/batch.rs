@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::calendar::Timestamp;
 use super::limit::Limit;
-use super::message::{Damaged, Key, Message, Tokens};
+use super::message::{Damaged, Key, Marks, Message, Tokens};
 use super::overlap::Overlap;
 pub use super::record::Place;
 use super::record::{Origin, Record, Tools};
@@ -117,7 +117,14 @@ impl Sink for Batch {
         for call in calls {
             covered.push(CoveredCall { origin: self.origin(call.place), at: call.at, tools: self.tools(&call.tools) });
         }
-        self.running_totals.push(RunningTotal { counter, tokens: total, calls: covered, updated_at });
+        self.running_totals.push(RunningTotal {
+            counter,
+            tokens: total,
+            calls: covered,
+            updated_at,
+            marks: Marks::empty(),
+            former: None,
+        });
         Ok(())
     }
 
@@ -137,6 +144,11 @@ impl Sink for Batch {
 }
 
 impl Batch {
+    /// The running total that was just added, to say more of it.
+    pub fn last_total(&mut self, counter: Key) -> Option<&mut RunningTotal> {
+        self.running_totals.last_mut().filter(|total| total.counter == counter)
+    }
+
     /// Makes room for so many more records.
     pub fn reserve(&mut self, count: usize) {
         self.records.reserve(count);

@@ -143,6 +143,8 @@ bitflags! {
         const EMBEDDED = 1 << 28;
         /// Another agent made the call. It counts here only if that agent's logs lack it.
         const RELAYED = 1 << 29;
+        /// Its log counts cached tokens as input, so its cost is probably far too high.
+        const CACHE_IN_INPUT = 1 << 30;
     }
 }
 
@@ -152,8 +154,9 @@ impl Marks {
 
     pub const SERVICES: Self = Self::HASTE.union(Self::FLEX).union(Self::BATCH);
 
-    /// Every mark that can change a price.
-    pub const PRICED: Self = Self::SERVICES.union(Self::US_ONLY).union(Self::REGIONAL).union(Self::FREE);
+    /// Every mark that can change a price, or how sure it is.
+    pub const PRICED: Self =
+        Self::SERVICES.union(Self::US_ONLY).union(Self::REGIONAL).union(Self::FREE).union(Self::CACHE_IN_INPUT);
 
     /// Records that a finer log may supersede.
     pub const COARSE: Self = Self::STAND_IN.union(Self::SUBTOTAL).union(Self::OUTPUT_ONLY);
@@ -234,7 +237,7 @@ impl Message {
 
     /// Whether its counts are those of a single call, and so say how large its context was.
     pub fn is_one_call(&self) -> bool {
-        self.calls == 1 && !self.has(Marks::SUBTOTAL | Marks::ESTIMATED_SHARE)
+        self.calls == 1 && !self.has(Marks::SUBTOTAL | Marks::ESTIMATED_SHARE | Marks::UNKNOWN_CALLS)
     }
 
     /// For a subtotal, the mean. Zero where the number of calls is unknown, so that no rate for long prompts applies.

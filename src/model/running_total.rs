@@ -18,6 +18,10 @@ pub struct RunningTotal {
     /// Oldest first. There is at least one.
     pub calls: Vec<CoveredCall>,
     pub updated_at: Timestamp,
+    /// For each of its shares.
+    pub marks: Marks,
+    /// The thread and the counter under which an older rule may have stored it.
+    pub former: Option<(Arc<str>, Key)>,
 }
 
 #[derive(Clone, Debug)]
@@ -95,6 +99,11 @@ impl Shared {
         all
     }
 
+    /// Adds what was shared out under the counter's former name.
+    pub fn add(&mut self, seen: SeenTotal) {
+        self.include(SeenTotal { tokens: self.tokens.plus(seen.tokens), ..seen });
+    }
+
     /// Takes all that was seen of a counter for shared out. That keeps forgotten shares from being made again.
     pub fn include(&mut self, seen: SeenTotal) {
         self.tokens = self.tokens.zip(seen.tokens, u64::max);
@@ -119,25 +128,38 @@ impl RunningTotal {
         let calls: Vec<_> = (0..).zip(&self.calls).filter(|(number, _)| !shared.calls.contains(number)).collect();
         if calls.is_empty() {
             let call = CoveredCall { at: self.updated_at.max(last.at), tools: Tools::default(), ..last.clone() };
-            return Vec::from_iter(call.share(growth_key(self.counter, shared.tokens.plus(missing)), missing, 0));
+            let key = |counter| growth_key(counter, shared.tokens.plus(missing));
+            return Vec::from_iter(self.share(&call, key, missing, 0));
         }
         let count = calls.len() as u64;
         let share = |((number, call), place): ((u64, &CoveredCall), u64)| {
             let tokens = missing.map(|all| all / count + u64::from(place < all % count));
-            call.share(call_key(self.counter, number), tokens, 1)
+            self.share(call, |counter| call_key(counter, number), tokens, 1)
         };
         calls.into_iter().zip(0..).filter_map(share).collect()
+    }
+
+    /// The stored shares that lack its marks, with them. A total that once had several calls keeps what was known then.
+    pub fn newly_marked<'a>(&self, shares: &'a [Record]) -> impl Iterator<Item = Record> + use<'a> {
+        let marks = self.marks.when(shares.iter().filter(|share| share.message.calls > 0).count() == 1);
+        let unmarked = shares.iter().filter(move |share| !share.message.marks.contains(marks));
+        unmarked.map(move |share| Record {
+            message: Message { marks: share.message.marks | marks, ..share.message },
+            ..share.clone()
+        })
     }
 
     fn has_route(&self, origin: &Origin) -> bool {
         self.calls.iter().any(|call| call.origin.model == origin.model && call.origin.provider == origin.provider)
     }
-}
 
-impl CoveredCall {
-    fn share(&self, key: Key, tokens: Tokens, calls: u32) -> Option<Record> {
-        let message = Message { calls, marks: Marks::ESTIMATED_SHARE, ..Message::new(key, self.at, tokens).ok()? };
-        Some(Record { tools: self.tools.clone(), ..Record::new(message, self.origin.clone()) })
+    /// `key` makes the share's key of a counter's.
+    fn share(&self, call: &CoveredCall, key: impl Fn(Key) -> Key, tokens: Tokens, calls: u32) -> Option<Record> {
+        // It joins a copy that an old export has under the former name, but not another total of that former name.
+        let alias = self.former.as_ref().map_or(Key::NONE, |(_, counter)| key(*counter));
+        let marks = self.marks | Marks::ESTIMATED_SHARE | Marks::OWN_REQUEST.when(self.former.is_some());
+        let message = Message { calls, marks, alias, ..Message::new(key(self.counter), call.at, tokens).ok()? };
+        Some(Record { tools: call.tools.clone(), ..Record::new(message, call.origin.clone()) })
     }
 }
 
@@ -159,7 +181,14 @@ mod tests {
         let origin = Arc::new(Place { thread: "a", model: "m", ..Place::default() }.to_origin());
         let call = CoveredCall { origin, at: Timestamp::default(), tools: Tools::default() };
         let tokens = Tokens { output, ..Tokens::default() };
-        RunningTotal { counter: Key(counter), tokens, calls: vec![call; calls], updated_at: Timestamp::default() }
+        RunningTotal {
+            counter: Key(counter),
+            tokens,
+            calls: vec![call; calls],
+            updated_at: Timestamp::default(),
+            marks: Marks::empty(),
+            former: None,
+        }
     }
 
     /// Stores what a reading adds, and returns the output of each new share.

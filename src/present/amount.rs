@@ -16,12 +16,14 @@ pub struct Amount {
     /// Some of the usage has no price, so the true amount is higher.
     pub is_lower_bound: bool,
     pub is_partly_free: bool,
+    /// Some of the usage is known to be priced only roughly.
+    pub is_estimate: bool,
 }
 
 impl Amount {
     /// One that no missing price can change, such as a fee.
     pub fn exact(usd: Usd) -> Self {
-        Self { usd, pricing: Pricing::Listed, is_lower_bound: false, is_partly_free: false }
+        Self { usd, pricing: Pricing::Listed, is_lower_bound: false, is_partly_free: false, is_estimate: false }
     }
 
     /// One that stems from a sum, such as its rate per hour.
@@ -31,6 +33,7 @@ impl Amount {
             pricing: sum.pricing(),
             is_lower_bound: sum.unpriced.messages > 0,
             is_partly_free: sum.has_zero_cost_usage(),
+            is_estimate: sum.roughly_priced_messages > 0,
         }
     }
 
@@ -53,6 +56,8 @@ impl Amount {
     pub fn at_least(self, currency: Currency, precision: Precision) -> String {
         match currency.spell(self.usd, precision) {
             _ if self.pricing == Pricing::Unpriced => "?".into(),
+            // An estimate can be too high, so it is no bound.
+            spelled if self.is_estimate && !spelled.starts_with('<') => format!("~{spelled}"),
             spelled if !self.is_lower_bound => spelled,
             spelled if spelled.starts_with('<') => format!("≥{}", currency.spell(Usd::ZERO, precision)),
             spelled => format!("≥{spelled}"),

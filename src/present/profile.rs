@@ -85,7 +85,13 @@ pub fn part_of(whole: &Sum, share: Share) -> Amount {
         _ if share.unpriced_tokens > 0 && share.unpriced_tokens == share.billed_tokens => Pricing::Unpriced,
         pricing => pricing,
     };
-    Amount { usd: share.cost, pricing, is_lower_bound: share.unpriced_tokens > 0, is_partly_free: false }
+    Amount {
+        is_estimate: whole.roughly_priced_messages > 0,
+        usd: share.cost,
+        pricing,
+        is_lower_bound: share.unpriced_tokens > 0,
+        is_partly_free: false,
+    }
 }
 
 pub fn source_fields(cx: &FieldContext) -> Fields<SourceRow> {

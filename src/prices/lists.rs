@@ -128,12 +128,6 @@ impl Lists {
         let amended = self.corrections.amend(listing);
         let remark = if amended.is_singled_out { ", corrected" } else { "" };
         let source = format!("{}, {}{remark}", header.source, header.date);
-        Listed {
-            tariff: Tariff::new(&amended.offers, &amended.factors),
-            name,
-            source,
-            is_own: false,
-            is_read_assumed: false,
-        }
+        Listed { tariff: Tariff::new(&amended.offers, &amended.factors), name, source, is_own: false }
     }
 }

@@ -69,8 +69,6 @@ pub struct Listed {
     pub source: String,
     /// The rates are from the user's config.
     is_own: bool,
-    /// The user's rates have none for cache reads, so the cost of those is an estimate.
-    pub is_read_assumed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

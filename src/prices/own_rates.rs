@@ -39,5 +39,6 @@ pub fn listed(id: &str, given: &BTreeMap<String, Rate>, public: Option<Listed>) 
         (true, None) => "your config; cache reads assumed at a tenth of input",
     };
     let tariff = Tariff::new(&[Offer { rates, ..Offer::default() }], &[]);
-    Listed { tariff, name: id.into(), source: source.into(), is_own: true, is_read_assumed }
+    let tariff = if is_read_assumed { tariff.assuming_read_rate() } else { tariff };
+    Listed { tariff, name: id.into(), source: source.into(), is_own: true }
 }

@@ -15,6 +15,16 @@ pub struct Rates {
     pub search: u64,
     /// The prompt size that was exceeded, where a long prompt raised the rates.
     pub above_prompt: Option<u64>,
+    pub doubt: Option<Doubt>,
+}
+
+/// Why a cost at some rates is only an estimate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// The log counts cached tokens as input.
+    CacheInInput,
+    /// The user's own rates have none for cache reads.
+    AssumedReadRate,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,6 +59,16 @@ impl Rates {
             cache_write_1h: scaled(cache_write_1h.or(cache_write)),
             search: search.unwrap_or(0),
             above_prompt: (above_prompt > 0).then_some(above_prompt),
+            doubt: None,
+        }
+    }
+
+    /// Whether the cost of these counts is only an estimate.
+    pub fn is_rough_for(&self, tokens: Tokens) -> bool {
+        match self.doubt {
+            Some(Doubt::CacheInInput) => self.tokens.cache_read != self.tokens.input,
+            Some(Doubt::AssumedReadRate) => tokens.cache_read > 0,
+            None => false,
         }
     }
 

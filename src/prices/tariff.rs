@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use super::catalog::{Offer, RATE_NAMES, Rate};
 use super::corrections::Factor;
-use super::rates::{ListedRates, Rates};
+use super::rates::{Doubt, ListedRates, Rates};
 use super::schedule::{self, Days, Schedule};
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Marks, Message};
@@ -89,6 +89,13 @@ impl Tariff {
         Self { implied: services, ..self }
     }
 
+    /// For rates of which that for cache reads is a guess.
+    pub fn assuming_read_rate(mut self) -> Self {
+        let steps = self.standard.iter_mut().flat_map(|term| &mut term.steps);
+        steps.for_each(|step| step.rates.doubt = Some(Doubt::AssumedReadRate));
+        self
+    }
+
     fn with_edges(mut self) -> Self {
         let mut edges = self.lender.as_ref().map(|lender| lender.edges.clone()).unwrap_or_default();
         let terms = || self.standard.iter().chain(&self.services);
@@ -169,7 +176,8 @@ impl Tariff {
             listed = std::array::from_fn(|kind| special[kind].or(listed[kind]));
         }
         let multipliers = self.multipliers.iter().filter(|multiplier| multiplier.applies(at, services));
-        Rates::of(listed, standard.above_prompt, multipliers.map(|multiplier| multiplier.times).product())
+        let doubt = services.contains(Marks::CACHE_IN_INPUT).then_some(Doubt::CacheInInput).or(standard.rates.doubt);
+        Rates { doubt, ..Rates::of(listed, standard.above_prompt, multipliers.map(|it| it.times).product()) }
     }
 
     /// The rates that a list names for one service.

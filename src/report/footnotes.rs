@@ -43,6 +43,10 @@ impl Report<'_> {
                 totals.estimated_messages,
                 "came from an agent's running total, whose split by day or model is an estimate",
             ),
+            (
+                totals.roughly_priced_messages,
+                "had no count or no rate for cache reads, so a cost with ~ is an estimate",
+            ),
             (totals.approximately_dated_messages, "could not be dated exactly"),
         ];
         for (count, doubt) in doubts.into_iter().filter(|(count, _)| *count > 0) {

@@ -181,6 +181,7 @@ fn an_own_price_without_cache_rates_does_not_charge_reads_as_input() {
         home.log([call(1, model, "2026-10-20T12:00:00Z", json!({"cache_read_input_tokens": 1_000_000}))]);
         home.write(CONFIG, format!("[prices.'{model}']\ninput = 2\noutput = 10"));
         assert_eq!(home.totals()["cost_usd"], cost, "{model}");
+        assert!(home.text(&["models"]).contains("~$0."), "{model}");
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::journeys::{Pane, assert_shows};
 use crate::more_agents::change;
-use crate::support::{CONFIG, HISTORY, Sandbox, assert_has, at, column, rows};
+use crate::support::{CONFIG, HISTORY, Sandbox, assert_has, at, column, fixture, rows};
 
 const HERMES: &str = ".hermes/state.db";
 const GOOSE: &str = ".local/share/goose/sessions/sessions.db";
@@ -122,6 +122,8 @@ fn an_import_moves_nothing_between_the_models_of_a_total_that_was_read_whole() {
     for (calls, output) in [("- 1", "- 100"), ("+ 1", "+ 100")] {
         let step = format!("api_call_count = api_call_count {calls}, output_tokens = output_tokens {output}");
         change(&early, HERMES, &format!("UPDATE session_model_usage SET {step} {first_route}"));
+        let its_session = format!("id IN (SELECT session_id FROM session_model_usage {first_route})");
+        change(&early, HERMES, &format!("UPDATE sessions SET {step} WHERE {its_session}"));
         early.totals();
     }
     let before = column(&late.json(&["models"]), "tokens");
@@ -258,4 +260,36 @@ fn goose_sessions_with_one_id_in_two_databases_stay_apart() {
         keys.as_array().unwrap().iter().map(|key| tallytop::ingest::own_id(key.as_str().unwrap())).collect();
     own_ids.sort_unstable();
     assert_eq!(own_ids, ["20260610_1", "20260610_1", "20260611_1", "20260611_1"]);
+}
+
+#[test]
+fn an_old_goose_total_is_no_long_prompt_and_its_cost_is_an_estimate() {
+    let home = Sandbox::of_case("goose/upgraded");
+    change(&home, GOOSE, "DROP TABLE usage_ledger; DROP TABLE messages; DELETE FROM sessions WHERE id != '20260610_1'");
+    let model = r#"model_config_json = '{"model_name":"claude-sonnet-4-5"}'"#;
+    let counts = "accumulated_input_tokens = 1000000, accumulated_output_tokens = 0";
+    change(&home, GOOSE, &format!("UPDATE sessions SET {model}, {counts}"));
+    assert_eq!(home.totals()["cost_usd"], 3.0);
+    assert!(home.text(&["models"]).contains("~$3.00"));
+}
+
+#[test]
+fn hermes_counts_what_a_sessions_row_holds_beyond_its_routes() {
+    for case in ["hermes/two-days", "hermes/upgraded"] {
+        let home = Sandbox::of_case(case);
+        let amounts = || ["messages", "output"].map(|field| home.totals()[field].as_u64().unwrap());
+        let [messages, output] = amounts();
+        let grow = "api_call_count = api_call_count + 2, output_tokens = output_tokens + 70";
+        change(&home, HERMES, &format!("UPDATE sessions SET {grow} WHERE rowid = 1"));
+        assert_eq!(amounts(), [messages + 2, output + 70], "{case}");
+    }
+}
+
+#[test]
+fn a_hermes_session_that_gains_its_start_counts_once_beside_an_export_without_it() {
+    let home = Sandbox::of_case("reported/hermes-one-id-in-two-profiles");
+    let before = home.totals()["tokens"].take();
+    let export = std::fs::read_to_string(fixture("stored/export-v2-hermes.jsonl")).unwrap();
+    home.run_with(&["import", "-"], export).success();
+    assert_eq!(home.totals()["tokens"], before);
 }

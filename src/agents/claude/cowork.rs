@@ -12,13 +12,9 @@ const TASKS: &str = "local-agent-mode-sessions";
 /// The project of a task that was given no folder. Its working folder is scratch space.
 const NO_FOLDER: &str = "Cowork";
 
-/// Any system's place can occur, because a home may be mounted. `Claude-3p` is the app on another provider.
+/// `Claude-3p` is the app on another provider.
 pub fn roots(home: &Home) -> Vec<Root> {
-    let app_data = [
-        home.path.join("Library/Application Support"),
-        home.folder("APPDATA", "AppData/Roaming"),
-        home.path.join(".config"),
-    ];
+    let app_data = home.application_data();
     let local_app_data = home.folder("LOCALAPPDATA", "AppData/Local");
     let apps = app_data.iter().flat_map(|folder| [folder.join("Claude"), folder.join("Claude-3p")]);
     let apps = apps.chain([local_app_data.join("Claude-3p")]);

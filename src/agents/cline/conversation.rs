@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::written::WrittenCall;
 use crate::agents::shared::content::{Content, parse_array};
 use crate::agents::shared::turns::ToolUse;
 use crate::ingest::json::{self, Raw, records};
@@ -28,14 +29,35 @@ records! {
 pub(super) struct Conversation<'a> {
     /// As sent to the model, in order. Old clients date none of them.
     messages: Vec<(Option<Timestamp>, Said<'a>)>,
+    /// Empty where nothing tells which request each answers.
+    replies: Vec<Reply>,
     choices: Vec<Model<'a>>,
+}
+
+struct Reply {
+    at: Timestamp,
+    /// An index into the messages.
+    message: usize,
+    written_call: Option<WrittenCall>,
 }
 
 impl<'a> Conversation<'a> {
     /// From the text of `api_conversation_history.json` and of `task_metadata.json`. Either may be missing or damaged.
-    pub fn new(history: &'a str, metadata: &'a str) -> Self {
+    /// `requests` are the times of the task's requests.
+    pub fn new(history: &'a str, metadata: &'a str, requests: &[Timestamp], wants_words: bool) -> Self {
         let messages: Vec<Said> = parse_array(history).unwrap_or_default();
+        let replies: Vec<_> = messages.iter().enumerate().filter(|(_, said)| said.role.is("assistant")).collect();
+        // Undated replies go by their order, if each request has one. The last may be under way.
+        let is_one_each = (replies.len()..=replies.len() + 1).contains(&requests.len());
+        let has_native_calls = replies.iter().any(|(_, said)| !said.content.tool_uses().is_empty());
+        let reply = |(place, &(message, said)): (usize, &(usize, &Said))| {
+            let at = said.time.time().or_else(|| is_one_each.then(|| requests[place]))?;
+            let mut texts = said.content.texts().filter(|_| !has_native_calls);
+            let written_call = texts.find_map(|text| WrittenCall::in_reply(&text.text(), wants_words));
+            Some(Reply { at, message, written_call })
+        };
         Self {
+            replies: replies.iter().enumerate().filter_map(reply).collect(),
             messages: messages.into_iter().map(|said| (said.time.time(), said)).collect(),
             choices: json::parse::<Metadata>(metadata).unwrap_or_default().choices,
         }
@@ -45,11 +67,15 @@ impl<'a> Conversation<'a> {
         &self.messages[..self.messages.partition_point(|(at, _)| *at < Some(end))]
     }
 
-    /// The tools that the replies within a time called.
-    pub fn tools(&self, span: Range<Timestamp>) -> Vec<ToolUse<'a>> {
-        let within = self.before(span.end).get(self.before(span.start).len()..).unwrap_or_default();
-        let replies = within.iter().filter(|(_, said)| said.role.is("assistant"));
-        replies.flat_map(|(_, said)| said.content.tool_uses()).collect()
+    /// The tools that the replies within a time called. `None` if no reply of that time is known.
+    pub fn tools(&self, span: Range<Timestamp>) -> Option<Vec<ToolUse<'_>>> {
+        let place = |at: Timestamp| self.replies.partition_point(|reply| reply.at < at);
+        let within = self.replies.get(place(span.start)..place(span.end)).filter(|within| !within.is_empty())?;
+        let calls = within.iter().flat_map(|reply| match &reply.written_call {
+            Some(call) => vec![call.as_use()],
+            None => self.messages[reply.message].1.content.tool_uses(),
+        });
+        Some(calls.collect())
     }
 
     /// The model and provider last chosen before a time. Roo Code names only the model, in what it sends to it.

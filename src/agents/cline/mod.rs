@@ -1,16 +1,18 @@
-//! Cline rewrites whole JSON documents: sessions in new clients, and task folders in old ones. Roo Code and the earlier
-//! Kilo Code are forks that keep task folders too.
+//! Cline rewrites whole JSON documents: sessions in new clients, and task folders in old ones. Roo Code, Zoo Code and
+//! the earlier Kilo Code are forks that keep task folders too.
 
 mod conversation;
 mod session;
 mod task;
+mod written;
 
 use std::path::PathBuf;
 
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, subfolders};
 
 const EDITORS: &[&str] = &["Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf"];
-const EXTENSIONS: &[&str] = &["saoudrizwan.claude-dev", "rooveterinaryinc.roo-cline", "kilocode.kilo-code"];
+const EXTENSIONS: &[&str] =
+    &["saoudrizwan.claude-dev", "rooveterinaryinc.roo-cline", "zoocodeorganization.zoo-code", "kilocode.kilo-code"];
 
 /// The provider that runs Claude Code, whose own transcript holds the same calls.
 const CLAUDE_CODE_PROVIDER: &str = "claude-code";
@@ -37,7 +39,7 @@ pub static AGENT: Agent = Agent {
         },
         Format {
             name: "task",
-            state_version: 4,
+            state_version: 5,
             medium: Medium::Document,
             is_named: |name, _| name == "ui_messages.json",
             signature: &[],
@@ -62,13 +64,15 @@ fn roots(home: &Home) -> Vec<Root> {
     roots
 }
 
-/// Only those that exist, since there could be dozens. Any system's place can occur, because a home may be mounted.
+/// Only those that exist, since there could be dozens.
 fn extension_folders(home: &Home) -> impl Iterator<Item = PathBuf> {
-    let app_data = [
-        home.folder("XDG_CONFIG_HOME", ".config"),
-        home.path.join("Library/Application Support"),
-        home.folder("APPDATA", "AppData/Roaming"),
-    ];
-    let editors = app_data.into_iter().flat_map(|folder| subfolders(&folder, |name| EDITORS.contains(&name)));
-    editors.flat_map(|editor| subfolders(&editor.join("User/globalStorage"), |name| EXTENSIONS.contains(&name)))
+    let app_data = home.application_data().into_iter();
+    let editors = app_data.flat_map(|folder| subfolders(&folder, |name| EDITORS.contains(&name)));
+    // Over SSH, in WSL and in containers, an editor keeps its data in a folder such as `.vscode-server-insiders`.
+    let servers = subfolders(&home.path, |name| name.starts_with('.') && name.contains("-server"));
+    let editors = editors.chain(servers.into_iter().map(|server| server.join("data")));
+    let storages = editors.map(|editor| editor.join("User/globalStorage"));
+    let in_editors = storages.flat_map(|storage| subfolders(&storage, |name| EXTENSIONS.contains(&name)));
+    // Roo Code's command-line client stands in for an editor that has only this one extension.
+    in_editors.chain(subfolders(&home.path.join(".vscode-mock"), |name| name == "global-storage"))
 }

@@ -62,10 +62,12 @@ pub(super) fn read(path: &Path, cursor: &mut Cursor, sink: &mut dyn Sink) -> Res
         let history = if history.is_file() { fs::read(history).unwrap_or_default() } else { Vec::new() };
         let history = files::as_text(&history);
         let metadata = read_note(&path.with_file_name("task_metadata.json")).unwrap_or_default();
-        let conversation = Conversation::new(&history, &metadata);
+        let requests = events.iter().filter(|event| event.said.is("api_req_started"));
+        let requests: Vec<Timestamp> = requests.filter_map(|event| event.time.time()).collect();
+        let conversation = Conversation::new(&history, &metadata, &requests, sink.wants_words());
         let mut task = Task {
             id: folder_name(path, 1),
-            conversation,
+            conversation: &conversation,
             running_tools: 0,
             has_begun: false,
             last_counted_at: Timestamp::MIN,
@@ -85,7 +87,7 @@ pub(super) fn read(path: &Path, cursor: &mut Cursor, sink: &mut dyn Sink) -> Res
 
 struct Task<'a> {
     id: &'a str,
-    conversation: Conversation<'a>,
+    conversation: &'a Conversation<'a>,
     /// No event reports a tool's result, but the next request sends it.
     running_tools: usize,
     has_begun: bool,
@@ -99,17 +101,20 @@ impl Task<'_> {
             ("api_req_started", _) => {
                 let next = later.iter().find(|event| event.said.is("api_req_started"));
                 let end = next.and_then(|event| event.time.time()).unwrap_or(Timestamp::MAX);
-                let key = self.count(event, self.id, at..end, Marks::empty(), sink)?;
                 let tools = self.conversation.tools(at..end);
+                let key = self.count(event, self.id, at..end, Marks::TOOLS_UNKNOWN.when(tools.is_none()), sink)?;
+                let tools = tools.unwrap_or_default();
                 let finished = std::mem::replace(&mut self.running_tools, tools.len());
                 report_results(sink, self.id, at, std::iter::repeat_n(Raw::default(), finished));
                 report_reply(sink, self.id, at, key, &tools);
             }
             ("subagent_usage", _) => {
                 let thread = subagent_thread(sink, self.id, &at.millis().to_string(), "subagents");
-                self.count(event, &thread, at..at, Marks::empty(), sink)?;
+                self.count(event, &thread, at..at, Marks::UNKNOWN_CALLS, sink)?;
             }
-            ("deleted_api_reqs", _) => _ = self.count(event, self.id, at..at, Marks::STAND_IN, sink)?,
+            ("deleted_api_reqs", _) => {
+                _ = self.count(event, self.id, at..at, Marks::STAND_IN | Marks::UNKNOWN_CALLS, sink)?
+            }
             ("task" | "user_feedback", _) => sink.add_prompt(self.id, at, || event.text.text().into()),
             // Roo Code opens a task with plain text.
             ("text", _) if !self.has_begun => sink.add_prompt(self.id, at, || event.text.text().into()),

@@ -130,5 +130,9 @@ pub(super) fn count_remainder(calls: &[Call], session: &Session, sink: &mut dyn 
         let call = sink::Call { place, at: session.created_at, tools: Vec::new() };
         // A total too large to be true is left out, and costs the other sessions nothing.
         let _ = sink.add_running_total(Key::of(thread), remainder, &[call], session.updated_at);
+        if let Some(total) = sink.counts().and_then(|batch| batch.last_total(Key::of(thread))) {
+            // Old clients did not keep the cached tokens apart.
+            total.marks = Marks::UNKNOWN_CALLS | Marks::CACHE_IN_INPUT.when(remainder.input == remainder.prompt());
+        }
     }
 }

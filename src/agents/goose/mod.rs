@@ -31,7 +31,7 @@ pub static AGENT: Agent = Agent {
     roots,
     formats: &[Format {
         name: "database",
-        state_version: 2,
+        state_version: 3,
         medium: Medium::Database,
         is_named: |name, _| name == "sessions.db",
         signature: &[

@@ -12,6 +12,7 @@ use crate::model::calendar::{SECOND_MS, Timestamp};
 use crate::model::message::{Key, Marks, Message, Tokens};
 use crate::model::overlap::Overlap;
 use crate::model::sink::{Call, Place, Sink};
+use crate::model::text::name;
 
 /// More calls than this in one counter are damage, and would take all memory.
 const MAX_CALLS: u64 = 1 << 20;
@@ -26,33 +27,50 @@ pub(super) struct Counter {
     mode: String,
     /// Empty for the agent's own calls. Otherwise it names a side call, such as `title_generation`.
     task: String,
+    /// Zero where the client did not count them.
     calls: usize,
     tokens: Tokens,
     first_seen: Timestamp,
     /// Old clients do not keep it.
     last_seen: Option<Timestamp>,
+    /// It is the rest of a session's own row, whose key a row by route has taken over.
+    is_beside_upgraded: bool,
 }
 
-/// Old clients have one counter, in the session's own row. Newer ones keep that too, so only one table may count.
+/// A session's own row has the total of the agent's own calls. Newer clients also split that by route in another table,
+/// but not always all of it, so the row counts as far as it exceeds those.
 pub(super) fn by_session(connection: &Connection) -> Result<HashMap<String, Vec<Counter>>> {
-    let (table, session, first_seen) = match connection.table_exists(None, "session_model_usage")? {
-        true => ("session_model_usage", "session_id", "first_seen"),
-        false => ("sessions", "id", "started_at"),
-    };
+    let mut by_session: HashMap<String, Vec<Counter>> = HashMap::default();
+    if connection.table_exists(None, "session_model_usage")? {
+        for (session, route) in read(connection, "session_model_usage", "session_id", "first_seen")? {
+            by_session.entry(session).or_default().push(route);
+        }
+    }
+    // Where a session went back to an earlier route, the route in between claims its replies first.
+    for routes in by_session.values_mut() {
+        routes.sort_by_key(|route| route.last_seen.map(|last| last.millis_since(route.first_seen)));
+    }
+    for (session, mut rest) in read(connection, "sessions", "id", "started_at")? {
+        let counters = by_session.entry(session).or_default();
+        for route in counters.iter().filter(|route| route.task.is_empty()) {
+            rest.tokens = rest.tokens.above(route.tokens);
+            rest.calls = rest.calls.saturating_sub(route.calls);
+            rest.is_beside_upgraded |= route.first_seen == rest.first_seen;
+        }
+        counters.push(rest);
+    }
+    by_session.values_mut().for_each(|counters| counters.retain(|counter| counter.tokens.total() > 0));
+    Ok(by_session)
+}
+
+/// A table's counters, each with its session. `session` and `first_seen` name columns.
+fn read(connection: &Connection, table: &str, session: &str, first_seen: &str) -> Result<Vec<(String, Counter)>> {
     let route = ["model", "billing_provider", "billing_base_url", "billing_mode", "task"];
     let counts = ["api_call_count", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"];
     let columns = [&route[..], &counts, &[first_seen, "last_seen", session]].concat();
     let mut query = connection.prepare(&select(connection, table, &columns)?)?;
-    let mut rows = query.query([])?;
-    let mut counters: HashMap<String, Vec<Counter>> = HashMap::default();
-    while let Some(row) = rows.next()? {
-        counters.entry(text(row, 12)).or_default().extend(Counter::of(row).filter(|one| one.tokens.total() > 0));
-    }
-    // Where a session went back to an earlier route, the route in between claims its replies first.
-    for counters in counters.values_mut() {
-        counters.sort_by_key(|counter| counter.last_seen.map(|last| last.millis_since(counter.first_seen)));
-    }
-    Ok(counters)
+    let rows = query.query_map([], |row| Ok(Counter::of(row).map(|counter| (text(row, 12), counter))))?;
+    Ok(rows.filter_map(Result::transpose).collect::<Result<_, _>>()?)
 }
 
 /// Leaves a counter to Codex from this time on, also where an older release or an import has counted it already.
@@ -72,10 +90,11 @@ impl Counter {
             address: text(row, 2),
             mode: text(row, 3),
             task: text(row, 4),
-            calls: count(5)?.clamp(1, MAX_CALLS) as usize,
+            calls: count(5)?.min(MAX_CALLS) as usize,
             tokens: Tokens { input: count(6)?, output: count(7)?, cache_read: count(8)?, cache_write: count(9)? },
             first_seen: time(row, 10).or_else(|| time(row, 11))?,
             last_seen: time(row, 11),
+            is_beside_upgraded: false,
         })
     }
 
@@ -84,8 +103,11 @@ impl Counter {
     }
 
     /// An upgrade moves the old counter to a row that starts with its session. It keeps its key, and counts once.
-    fn key(&self, session: &Session) -> Key {
-        let own = Key::of(&session.id);
+    fn key(&self, thread: &str, session: &Session) -> Key {
+        let own = Key::of(thread);
+        if self.is_beside_upgraded {
+            return own.and("rest");
+        }
         if self.task.is_empty() && Some(self.first_seen) == session.started_at {
             return own;
         }
@@ -111,9 +133,9 @@ impl Counter {
     pub fn count(&self, session: &Session, steps: &mut [Step], sink: &mut dyn Sink) {
         let is_own = self.task.is_empty();
         let last_seen = self.last_seen.or(steps.iter().map(|step| step.at).max()).unwrap_or(self.first_seen);
-        let key = self.key(session);
+        let key = self.key(&session.thread, session);
         let place = Place {
-            thread: &session.id,
+            thread: &session.thread,
             model: &self.model,
             provider: self.provider(),
             branch: &session.branch,
@@ -126,7 +148,7 @@ impl Counter {
         {
             return hand_over(key, place, at, sink);
         }
-        let replies = if is_own { self.replies(last_seen, session, steps) } else { vec![None; self.calls] };
+        let replies = if is_own { self.replies(last_seen, session, steps) } else { vec![None; self.calls.max(1)] };
         for (call, reply) in replies.iter().enumerate() {
             if let Some(index) = *reply {
                 steps[index].message.get_or_insert(call_key(key, call));
@@ -135,7 +157,8 @@ impl Counter {
         if sink.wants_words() {
             return;
         }
-        let thread = if is_own { &session.id } else { &subagent_thread(sink, &session.id, &self.task, &self.task) };
+        let thread =
+            if is_own { &session.thread } else { &subagent_thread(sink, &session.thread, &self.task, &self.task) };
         let place = Place { thread, ..place };
         let call = |(call, reply): (usize, &Option<usize>)| {
             let reply = reply.map(|index| &steps[index]);
@@ -145,6 +168,18 @@ impl Counter {
         let calls: Vec<Call> = replies.iter().enumerate().map(call).collect();
         // A total too large to be true is left out, and costs the other sessions nothing.
         let _ = sink.add_running_total(key, self.tokens, &calls, last_seen);
+
+        let Some(batch) = sink.counts() else { return };
+        // The first rule knew a session by its id alone, and took a total without a number of calls for one call.
+        let former_thread = name(&thread.replacen(&session.thread, &session.id, 1));
+        let is_renamed = session.thread != session.id;
+        if is_renamed || self.calls == 0 {
+            batch.void_shares.insert(former_thread.clone());
+        }
+        if let Some(total) = batch.last_total(key) {
+            total.marks = Marks::UNKNOWN_CALLS.when(self.calls == 0 && replies == [None]);
+            total.former = is_renamed.then(|| (former_thread, self.key(&session.id, session)));
+        }
     }
 
     /// For each call, the index of the reply that dates it. Their numbers differ where replies were copied or deleted.
@@ -152,6 +187,9 @@ impl Counter {
         let span = self.first_seen..=last_seen.plus(SECOND_MS);
         let is_free = |step: &Step| step.role == Role::Assistant && step.message.is_none() && span.contains(&step.at);
         let replies: Vec<usize> = (0..steps.len()).filter(|&index| is_free(&steps[index])).collect();
+        if self.calls == 0 {
+            return if replies.is_empty() { vec![None] } else { replies.into_iter().map(Some).collect() };
+        }
 
         // A counter moves before its reply is stored, and that new call must not land on an earlier day.
         let is_behind = replies.last().is_none_or(|&last| steps[last].at.plus(SECOND_MS) < last_seen);

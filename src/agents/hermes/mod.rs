@@ -14,7 +14,7 @@ use self::counters::Counter;
 use super::shared::sessions::{Changes, select};
 use super::shared::titles::repeats_prompt;
 use crate::ingest::sqlite::{self, Database, DatabaseRule};
-use crate::ingest::{Agent, Format, Home, Medium, Root, Sign};
+use crate::ingest::{Agent, Format, Home, ID_SUFFIX, Medium, Root, Sign};
 use crate::model::batch::Batch;
 use crate::model::calendar::Timestamp;
 use crate::model::message::Key;
@@ -23,7 +23,7 @@ use crate::model::thread::Trust;
 
 pub static AGENT: Agent = Agent {
     name: "hermes",
-    reader_version: 1,
+    reader_version: 2,
     rejects: |_, _| false,
     keeps_logs: "until you delete them",
     resume: &["hermes", "--resume"],
@@ -55,6 +55,8 @@ const MAX_ANCESTORS: usize = 1024;
 
 struct Session {
     id: String,
+    /// The id, with the start where another session can have the same.
+    thread: String,
     parent: String,
     is_subagent: bool,
     title: String,
@@ -73,12 +75,25 @@ fn time(row: &Row, column: usize) -> Option<Timestamp> {
     Timestamp::from_millis((row.get::<_, f64>(column).ok()? * 1000.0) as i64)
 }
 
+/// Most ids hold the time, as in `20261103_090000_a1b2c3`. Others, such as `api-…`, are made of the first message or
+/// chosen by a caller, and recur in other profiles and on other machines.
+fn thread_id(id: String, started_at: Option<Timestamp>) -> String {
+    let has_digits = |part: &str, count| part.len() == count && part.bytes().all(|byte| byte.is_ascii_digit());
+    let parts: Vec<&str> = id.split('_').collect();
+    let has_time = parts.array_windows().any(|[day, time]| has_digits(day, 8) && has_digits(time, 6));
+    match started_at.filter(|_| !has_time) {
+        Some(at) => format!("{id}{ID_SUFFIX}{}", at.millis()),
+        None => id,
+    }
+}
+
 fn sessions(connection: &Connection) -> Result<Vec<Session>> {
     let columns = ["id", "parent_session_id", "source", "title", "cwd", "git_branch", "started_at", "ended_at"];
     let mut query = connection.prepare(&select(connection, "sessions", &columns)?)?;
     let rows = query.query_map([], |row| {
         Ok(Session {
             id: text(row, 0),
+            thread: thread_id(text(row, 0), time(row, 6)),
             parent: text(row, 1),
             is_subagent: text(row, 2) == "subagent",
             title: text(row, 3),
@@ -113,13 +128,14 @@ impl DatabaseRule for Store {
             }
             let mut steps = steps::read(database.connection, steps_query.as_deref(), &session.id, sink)?;
             counters.iter().for_each(|counter| counter.count(session, &mut steps, sink));
-            steps::report(&steps, &session.id, sink);
+            steps::report(&steps, &session.thread, sink);
 
-            let thread = sink.thread(&session.id);
+            let thread = sink.thread(&session.thread);
+            let parent = by_id.get(&*session.parent).map_or(&session.parent, |parent| &parent.thread);
             if session.is_subagent {
-                thread.set_parent(&session.parent);
+                thread.set_parent(parent);
             } else {
-                thread.set_forked_from(&session.parent);
+                thread.set_forked_from(parent);
             }
             // A branch and a subagent have no folder of their own.
             let family = std::iter::successors(Some(session), |one| by_id.get(&*one.parent).copied());
@@ -127,7 +143,7 @@ impl DatabaseRule for Store {
                 thread.set_folder(Trust::Usual, &placed.folder);
             }
             let is_prompt = repeats_prompt(&session.title, steps::first_prompt(&steps));
-            sink.offer_title(&session.id, Trust::Usual, &session.title, is_prompt);
+            sink.offer_title(&session.thread, Trust::Usual, &session.title, is_prompt);
         }
         Ok(())
     }

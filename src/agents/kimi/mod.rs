@@ -10,6 +10,9 @@ use crate::ingest::json::{Count, records};
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, file_id, folder_name, lines};
 use crate::model::message::Tokens;
 
+/// The desktop app runs Kimi Code with a home of its own.
+const DESKTOP_HOME: &str = "kimi-desktop/daimon-share/daimon/runtime/kimi-code/home";
+
 pub static AGENT: Agent = Agent {
     name: "kimi",
     reader_version: 1,
@@ -57,10 +60,11 @@ pub static AGENT: Agent = Agent {
 };
 
 fn roots(home: &Home) -> Vec<Root> {
-    vec![
-        Root::of(&AGENT, home.folder("KIMI_CODE_HOME", ".kimi-code").join("sessions"), &["*/*", "*/*/agents/*"]),
-        Root::of(&AGENT, home.folder("KIMI_SHARE_DIR", ".kimi").join("sessions"), &["*/*", "*/*/subagents/*"]),
-    ]
+    let in_desktop_app = home.application_data().map(|folder| folder.join(DESKTOP_HOME));
+    let code_homes = [home.folder("KIMI_CODE_HOME", ".kimi-code")].into_iter().chain(in_desktop_app);
+    let code = code_homes.map(|folder| Root::of(&AGENT, folder.join("sessions"), &["*/*", "*/*/agents/*"]));
+    let cli = Root::of(&AGENT, home.folder("KIMI_SHARE_DIR", ".kimi").join("sessions"), &["*/*", "*/*/subagents/*"]);
+    code.chain([cli]).collect()
 }
 
 records! {

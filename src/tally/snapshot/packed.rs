@@ -9,7 +9,7 @@ pub(crate) enum PackedSum {
     Wide(Box<Sum>),
 }
 
-const COUNTS: usize = 25;
+const COUNTS: usize = 26;
 const AMOUNTS: usize = 8;
 
 impl PackedSum {
@@ -64,6 +64,7 @@ fn fields(sum: &mut Sum) -> ([&mut u64; COUNTS], [&mut Usd; AMOUNTS]) {
         unfinished_messages,
         approximately_dated_messages,
         estimated_messages,
+        roughly_priced_messages,
         unlogged: _,
         first_at: _,
         last_at: _,
@@ -94,6 +95,7 @@ fn fields(sum: &mut Sum) -> ([&mut u64; COUNTS], [&mut Usd; AMOUNTS]) {
         unfinished_messages,
         approximately_dated_messages,
         estimated_messages,
+        roughly_priced_messages,
     ];
     let amounts = [
         &mut cost.tokens.input,

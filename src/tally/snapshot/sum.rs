@@ -31,6 +31,8 @@ pub struct Sum {
     pub approximately_dated_messages: u64,
     /// The messages that are shares of a running total.
     pub estimated_messages: u64,
+    /// The messages whose cost is only an estimate. See `prices::rates::Doubt`.
+    pub roughly_priced_messages: u64,
     /// It is in none of the other fields.
     pub unlogged: Unlogged,
     pub first_at: Timestamp,
@@ -118,6 +120,7 @@ impl Default for Sum {
             unfinished_messages: 0,
             approximately_dated_messages: 0,
             estimated_messages: 0,
+            roughly_priced_messages: 0,
             unlogged: Unlogged::default(),
             first_at: Timestamp::MAX,
             last_at: Timestamp::MIN,
@@ -145,6 +148,7 @@ impl Sum {
         let whole = Part { messages: counts.messages, tokens: sum.tokens.total() };
         match price {
             Price::Listed(rates) => {
+                sum.roughly_priced_messages = if rates.is_rough_for(sum.tokens) { counts.messages } else { 0 };
                 sum.cost = rates.charge(counts.counted);
                 sum.first_line_cost = rates.charge(counts.first_line).total();
                 sum.every_line_cost = rates.charge(counts.every_line).total();
@@ -200,6 +204,7 @@ impl Sum {
         self.unfinished_messages += other.unfinished_messages;
         self.approximately_dated_messages += other.approximately_dated_messages;
         self.estimated_messages += other.estimated_messages;
+        self.roughly_priced_messages += other.roughly_priced_messages;
         self.unlogged.add(other.unlogged);
         (self.first_at, self.last_at) = (self.first_at.min(other.first_at), self.last_at.max(other.last_at));
     }
