@@ -88,6 +88,12 @@ impl Moment {
         self.rewrite_note(json!({"status": status, "waitingFor": waiting_for, "statusUpdatedAt": self.now.millis()}));
     }
 
+    /// Codex writes a line now.
+    pub fn log_event(&self, mut line: Value) {
+        line["timestamp"] = self.now.to_string().into();
+        self.home.append(&self.files_in(".codex/sessions")[0], format!("{line}\n"));
+    }
+
     pub fn pass(&mut self, millis: i64) -> &mut Self {
         self.now = self.now.plus(millis);
         self
@@ -160,9 +166,7 @@ fn codex_lives_as_long_as_its_lock_and_is_quiet_where_nothing_tells_more() {
     killed.locks.iter().for_each(|lock| lock.unlock().unwrap());
     assert_eq!(killed.said(), [""; 0]);
     killed.locks.iter().for_each(|lock| lock.try_lock().expect("looking takes no lock"));
-    let log = killed.files_in(".codex/sessions").remove(0);
-    let line = json!({"timestamp": killed.now.to_string(), "type": "event_msg", "payload": {"type": "task_complete"}});
-    killed.home.append(log, format!("{line}\n"));
+    killed.log_event(json!({"type": "event_msg", "payload": {"type": "task_complete"}}));
     killed.snapshot();
     assert_eq!(killed.pass(SECOND_MS).said(), ["idle: "], "it was resumed, and has taken its old lock again");
 }

@@ -92,6 +92,11 @@ fn the_title_of_its_pane_says_that_codex_waits_and_leads_there() {
         tmux.run(&["select-pane", "-t", &codex, "-T", title]);
         assert_eq!(moment.pass(SECOND_MS).said(), [expected], "{title}");
     }
+    tmux.run(&["select-pane", "-t", &codex, "-T", "[ ! ] Action Required | fille fille | shop"]);
+    let waiting = moment.pass(MINUTE_MS).said();
+    moment.log_event(json!({"type": "response_item", "payload": {"type": "reasoning"}}));
+    assert!(waiting[0].starts_with("waiting") && moment.said() == waiting, "a new line does not end the wait");
+
     let server = Tmux::from_variable(format!("{},1,0", home.arg("socket")).as_ref()).unwrap();
     server.go_to(&Terminal::Titled(moment.snapshot().sessions[0].caption())).unwrap();
     assert_eq!(tmux.run(&["display-message", "-p", "-t", "0:", "#{pane_id}"]), codex);

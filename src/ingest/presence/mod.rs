@@ -17,7 +17,7 @@ pub use self::ends::{Newcomer, last_bytes};
 use super::inventory::Inventory;
 use super::{Root, Source};
 use crate::history::Store;
-use crate::model::calendar::Timestamp;
+use crate::model::calendar::{SECOND_MS, Timestamp};
 use crate::model::client::{Caption, Liveness, Status};
 use crate::model::text::Name;
 use crate::model::turn::{Evidence, LAPSE_MS, Subagent};
@@ -29,6 +29,8 @@ const RECENT_LOGS: usize = 48;
 /// A title follows its log a little late, and asking tmux starts a process. So titles count once a log has been still
 /// for this long, and are not asked for more often.
 const TITLE_LAG_MS: i64 = 700;
+/// How often they are asked for while none says anything, as when the client runs outside tmux.
+const NO_TITLES_REST_MS: i64 = 5 * SECOND_MS;
 
 pub struct Presence {
     clients: Clients,
@@ -195,15 +197,19 @@ impl Presence {
     /// Asks tmux only while some client may be waiting without its log saying so. Returns whether anything is new.
     fn look_at_titles(&mut self, now: Timestamp) -> bool {
         let Some(tmux) = &self.tmux else { return false };
+        // A line that is logged during a wait must not end it, or its alert would fire twice.
+        let is_anyone_waiting = self.titles.iter().any(|(status, _)| matches!(status, Status::Waiting(_)));
         let is_still = |listed: &&Listed| {
+            let stays = is_anyone_waiting && self.still_threads.contains(listed.session());
             let mut turns = self.ends.values().filter_map(|end| Some(&end.threads.get(listed.session())?.turn));
-            turns.any(|turn| turn.phase.is_within_turn() && now.millis_since(turn.last_at) >= TITLE_LAG_MS)
+            turns.any(|turn| turn.phase.is_within_turn() && (stays || now.millis_since(turn.last_at) >= TITLE_LAG_MS))
         };
         let still: Vec<&Listed> = self.clients.live().filter(|listed| listed.is_lock()).filter(is_still).collect();
         let threads: HashSet<Name> = still.iter().map(|listed| listed.session().clone()).collect();
         let mut has_changed = threads != self.still_threads;
+        let rest_ms = if self.titles.is_empty() { NO_TITLES_REST_MS } else { TITLE_LAG_MS };
         if let Some(Listing::Locks { read_title }) = still.first().map(|listed| &listed.roster.listing)
-            && (now.millis_since(self.titles_seen_at) >= TITLE_LAG_MS || !threads.is_subset(&self.still_threads))
+            && (now.millis_since(self.titles_seen_at) >= rest_ms || !threads.is_subset(&self.still_threads))
         {
             let panes = tmux.panes().unwrap_or_default();
             let titles = panes.iter().filter_map(|pane| read_title(&pane.title));
