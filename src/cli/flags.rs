@@ -163,7 +163,7 @@ impl Command {
     pub fn kind(&self, shaping: &Shaping) -> Kind {
         match self {
             // With a grouping, the profile's rows are those groups.
-            Self::Profile { .. } if shaping.by.is_some() => Kind::Groups,
+            Self::Profile { .. } if shaping.split().is_some() => Kind::Groups,
             Self::Sessions
             | Self::Models
             | Self::Projects { .. }

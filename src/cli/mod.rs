@@ -9,3 +9,4 @@ mod progress;
 pub mod settings;
 mod setup;
 pub mod shaping;
+mod unused_flags;

@@ -148,7 +148,7 @@ impl Shaping {
 
     /// Refuses a second grouping that would leave every row whole.
     pub fn check_split(&self, subject: Subject) -> Result<()> {
-        let (Subject::By(first), Some(second)) = (subject, self.by.map(By::from)) else { return Ok(()) };
+        let (Subject::By(first), Some(second)) = (subject, self.split()) else { return Ok(()) };
         let leaves_whole = match (first, second) {
             (By::Session, By::Project | By::Agent | By::Machine) | (By::Branch, By::Project) => true,
             (By::Period(Period::Day), By::Period(_)) => true,

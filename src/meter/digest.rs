@@ -9,19 +9,58 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::model::calendar::{Day, Period};
+use crate::model::calendar::{Day, Period, Window};
 use crate::model::message::Key;
+use crate::tally::query::By;
+use crate::tally::query::filter::Filter;
 use crate::tally::snapshot::bundle::{Bundle, Labels};
 use crate::tally::snapshot::session::{PricedSession, SessionTotal};
 use crate::tally::snapshot::sum::Sum;
 
-/// What a report tells apart, besides agents and machines.
+/// What a report tells apart, besides agents, machines and vendors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Distinctions {
     pub period: Option<Period>,
     pub projects: bool,
     pub models: bool,
     pub branches: bool,
+}
+
+impl Distinctions {
+    /// `None` if the filter or a grouping needs single sessions or messages.
+    pub fn of(filter: &Filter, groupings: impl Iterator<Item = By>) -> Option<Self> {
+        // Every field is named. A filter that a digest knew nothing of would give wrong totals, so it must not compile.
+        let Filter {
+            window,
+            agents: _,
+            machine: _,
+            projects,
+            model,
+            session,
+            within,
+            words,
+            only_zero_cost,
+            takes_exact_names: _,
+        } = filter;
+        if session.is_some() || window.has_times() || !within.is_empty() || !words.is_empty() || *only_zero_cost {
+            return None;
+        }
+        let period = (*window != Window::default()).then_some(Period::Day);
+        let mut all = Self { period, projects: !projects.is_empty(), models: model.is_some(), branches: false };
+        for grouping in groupings {
+            match grouping {
+                By::Session | By::Skill | By::Subagent => return None,
+                // Days are all that weeks and months have in common.
+                By::Period(period) if all.period.is_some_and(|other| other != period) => all.period = Some(Period::Day),
+                By::Period(period) => all.period = Some(period),
+                By::Model => all.models = true,
+                By::Project => all.projects = true,
+                By::Branch => (all.projects, all.branches) = (true, true),
+                By::Agent | By::Machine => {}
+            }
+        }
+        Some(all)
+    }
 }
 
 #[derive(Default)]
@@ -87,13 +126,13 @@ impl Digest {
 
 impl Part {
     fn of(bundle: &Bundle, distinctions: Distinctions) -> Self {
-        let Labels { model, branch, machine, .. } = &*bundle.labels;
+        let Labels { model, branch, machine, vendor, .. } = &*bundle.labels;
         let start = distinctions.period.map_or(0, |period| period.first_day(bundle.day).utc_start().millis());
         let names = [(distinctions.models, &model.id), (distinctions.branches, branch), (true, machine)];
         let key = names
             .into_iter()
             .filter(|(counts, _)| *counts)
-            .fold(Key(start.cast_unsigned()), |key, (_, name)| key.and(&**name));
+            .fold(Key(start.cast_unsigned()).and_numbers([*vendor as u64]), |key, (_, name)| key.and(&**name));
         Self { key, labels: bundle.labels.clone(), day: bundle.day, sum: bundle.sum() }
     }
 }

@@ -22,8 +22,7 @@ use crate::model::message::Key;
 use crate::model::project::{self, GivenNames, Project};
 use crate::model::text::Name;
 use crate::tally::now::blocks::BLOCK_MS;
-use crate::tally::query::reprice::PaidModels;
-use crate::tally::snapshot::bundle::MessageStore;
+use crate::tally::snapshot::message_store::MessageStore;
 use crate::tally::snapshot::pricer::Pricer;
 use crate::tally::snapshot::session::{PricedSession, SessionPricer};
 use crate::tally::snapshot::{Health, Snapshot};
@@ -149,7 +148,7 @@ impl Meter {
             }
             _ => {
                 self.clear();
-                Arc::new(MessageStore::new(store.clone(), PaidModels::new(self.pricer.clone())))
+                Arc::new(MessageStore::new(store.clone(), self.pricer.clone()))
             }
         };
         match self.changed_summaries(store)? {

@@ -10,7 +10,7 @@ use crate::model::message::Marks;
 use crate::model::money::Usd;
 use crate::model::record::Tools;
 use crate::tally::profile::causes::{Cause, causes};
-use crate::tally::query::{self, reprice};
+use crate::tally::query;
 use crate::tally::snapshot::item::{Item, ItemId};
 use crate::tally::snapshot::sum::Sum;
 
@@ -25,7 +25,7 @@ pub struct MessageRow {
 impl MessageRow {
     pub fn new(id: ItemId, cx: &FieldContext) -> Self {
         let item = Item::new(cx.snapshot, id);
-        let cost_as = cx.price_as.map(|model| reprice::message_as(&item.message, model));
+        let cost_as = cx.price_as.map(|model| model.cost_instead(&item.message));
         Self { id, sum: item.sum(), cost_as, cause: OnceCell::new() }
     }
 

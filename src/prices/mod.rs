@@ -125,6 +125,12 @@ impl Model {
         self.rates(message).cost(message).total()
     }
 
+    /// What a message to another model would have cost on this one. It keeps its time, its size and its service, such
+    /// as fast, but is no longer free because its log said so.
+    pub fn cost_instead(&self, message: &Message) -> Usd {
+        self.cost(&Message { marks: message.marks - Marks::FREE, ..*message })
+    }
+
     /// Whether it has rates, and they are not the user's own.
     pub fn has_list_price(&self) -> bool {
         self.listed.as_ref().is_some_and(|listed| !listed.is_own)

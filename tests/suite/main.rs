@@ -1,6 +1,7 @@
 //! Every test runs in a temporary home with an empty environment, so none can read the machine's own logs.
 
 mod agents;
+mod agreement;
 mod alerts;
 mod cases;
 mod comparing;
@@ -9,11 +10,13 @@ mod damage;
 mod databases;
 #[cfg(unix)]
 mod desktop;
+mod figures;
 mod following;
 mod forget;
 mod history;
 mod journeys;
 mod limits;
+mod manual;
 #[cfg(unix)]
 mod moments;
 mod more_agents;

@@ -145,7 +145,7 @@ fn listed(snapshot: &Snapshot) -> Vec<(Arc<str>, u64, Key)> {
         let id_of = move |message: Message| {
             (snapshot.session_of(id).agent.clone(), (message.at.millis() / (7 * MINUTE_MS)) as u64, message.key)
         };
-        snapshot.bundle(id).messages().map(id_of)
+        snapshot.bundle(id).records().iter().map(move |record| id_of(record.message))
     };
     snapshot.bundle_ids().flat_map(of_bundle).collect()
 }

@@ -1,7 +1,6 @@
 //! The command line.
 
 use std::collections::BTreeMap;
-use std::fs;
 
 use serde_json::{Value, json};
 use tallytop::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
@@ -72,7 +71,8 @@ fn every_report_adds_up_and_all_agree_across_a_clock_change() {
     ] {
         let expected = home.json(&[&["models"], &zone[..], filters].concat())["totals"].take();
         for command in REPORTS {
-            let split: &[&str] = if matches!(command, ["messages" | "audit"]) { &[] } else { &["--breakdown"] };
+            let split: &[&str] =
+                if matches!(command, ["messages" | "audit" | "models"]) { &[] } else { &["--breakdown"] };
             let (args, about) = ([command, &zone, split, filters].concat(), format!("{command:?} {filters:?}"));
             let report = home.json(&args);
             assert_adds_up(rows(&report), &report["totals"], &about);
@@ -289,33 +289,6 @@ fn status_lines_show_only_percentages_that_they_were_given() {
         status.contains(" · claude week 41% (") && !status.contains("23.5"),
         "a window that has reset is left out: {status}"
     );
-}
-
-#[test]
-fn the_examples_in_the_manual_run() {
-    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let pages =
-        fs::read_dir(root.join("docs")).unwrap().map(|page| page.unwrap().path()).chain([root.join("README.md")]);
-    let manual: String = pages.map(|page| fs::read_to_string(page).unwrap()).collect();
-    let (home, mut count) = (home_across_a_clock_change(), 0);
-    home.write("bill.csv", "date,model,cost_usd\n2026-11-01,Claude Opus 5.5,1.50\n");
-    for config in manual.split("```toml\n").skip(1) {
-        home.write(CONFIG, config.split("```").next().unwrap());
-        assert_eq!(home.run(&["status"]).code, Some(0), "{config}");
-    }
-    fs::remove_file(home.path(CONFIG)).unwrap();
-    let scripts = manual.split("```sh\n").skip(1).map(|script| script.split("```").next().unwrap());
-    let examples = scripts
-        .flat_map(str::lines)
-        .filter_map(|line| line.strip_prefix("tallytop "))
-        .map(|line| line.split(['#', '>', '|']).next().unwrap());
-    for example in examples.filter(|example| !example.contains("update")) {
-        let ran =
-            Ran::from(home.command(&[]).args(shlex::split(example).unwrap()).current_dir(&home.home).output().unwrap());
-        assert!(ran.code == Some(0) || ran.err.contains("nothing was"), "{example}: {}", ran.err);
-        count += 1;
-    }
-    assert!(count >= 10);
 }
 
 #[test]

@@ -39,7 +39,7 @@ pub fn run(Cli { command, flags }: Cli, home: &Home) -> Result<()> {
     if matches!(command, Command::Setup(_)) && (flags.demo || !flags.home.is_empty() || !flags.dir.is_empty()) {
         bail!(Misuse("setup changes your own settings, so it takes no --demo, --home or --dir".into()));
     }
-    flags.shaping.check(command.kind(&flags.shaping))?;
+    super::unused_flags::refuse(&command, &flags)?;
     // A report's own thread would only wait for the pool, so it joins it. Failing that, the default pool serves.
     let _ = rayon::ThreadPoolBuilder::new().use_current_thread().build_global();
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout());

@@ -7,9 +7,10 @@ use anyhow::{Result, bail};
 use super::Setup;
 use super::loaded::{Loaded, PATIENCE, tell};
 use crate::cli::settings::Settings;
+use crate::cli::shaping::Shaping;
 use crate::meter::Scope;
 use crate::meter::digest::Distinctions;
-use crate::model::calendar::{Period, Timestamp, Window, Zone};
+use crate::model::calendar::{Period, Timestamp, Zone};
 use crate::model::misuse::Misuse;
 use crate::present::currency::Currency;
 use crate::present::standing;
@@ -18,6 +19,7 @@ use crate::report::groups::{self, Subject};
 use crate::report::{self, Format, Report};
 use crate::tally::query::By;
 use crate::tally::query::compare::Comparison;
+use crate::tally::query::filter::Filter;
 
 /// Runs a report on the sessions that the flags' dates can select.
 pub fn print(setup: &Setup, write: impl FnOnce(Report) -> Result<()>) -> Result<()> {
@@ -33,9 +35,11 @@ fn write_groups(setup: &Setup, subject: Subject, out: &mut dyn Write) -> Result<
     let settings = &setup.settings;
     let now = Timestamp::now();
     let comparison = setup.shaping.compare.then(|| comparison(settings, subject, now)).transpose()?;
-    let window = settings.filter(settings.zone.day(now)).window;
+    let filter = settings.filter(settings.zone.day(now));
     let scope = match subject {
-        Subject::By(by) => Scope { digest: distinctions(setup, by, window), ..settings.scope_with(window, comparison) },
+        Subject::By(by) => {
+            Scope { digest: distinctions(setup, by, &filter), ..settings.scope_with(filter.window, comparison) }
+        }
         // Where a block starts depends on all that came before it.
         Subject::Blocks | Subject::OpenBlock => Scope::everything(),
     };
@@ -47,30 +51,28 @@ fn write_groups(setup: &Setup, subject: Subject, out: &mut dyn Write) -> Result<
 }
 
 /// What a report tells apart, unless it needs single sessions or messages.
-fn distinctions(Setup { settings, shaping, .. }: &Setup, by: By, window: Window) -> Option<Distinctions> {
-    let filter = settings.filter(Timestamp::now().utc_day());
-    if filter.session.is_some() || window.has_times() || shaping.compare || shaping.price_as.is_some() {
+fn distinctions(Setup { settings, shaping, .. }: &Setup, by: By, filter: &Filter) -> Option<Distinctions> {
+    // Every flag is named, so that a new one does not compile until it is known to need neither.
+    let Shaping {
+        json: _,
+        csv: _,
+        markdown: _,
+        columns: _,
+        sort: _,
+        reverse: _,
+        last: _,
+        text: _,
+        by: _,
+        breakdown: _,
+        compare: false,
+        price_as: None,
+    } = shaping
+    else {
         return None;
-    }
-    let needs_days = window != Window::default() || !settings.subscriptions.is_empty();
-    let by_name = filter.takes_names();
-    let mut distinctions =
-        Distinctions { period: needs_days.then_some(Period::Day), projects: by_name, models: by_name, branches: false };
-    for grouping in [by].into_iter().chain(shaping.split()) {
-        match grouping {
-            By::Session | By::Skill | By::Subagent => return None,
-            // Days are all that weeks and months have in common.
-            By::Period(period) if distinctions.period.is_some_and(|other| other != period) => {
-                distinctions.period = Some(Period::Day)
-            }
-            By::Period(period) => distinctions.period = Some(period),
-            By::Model => distinctions.models = true,
-            By::Project => distinctions.projects = true,
-            By::Branch => (distinctions.projects, distinctions.branches) = (true, true),
-            By::Agent | By::Machine => {}
-        }
-    }
-    Some(distinctions)
+    };
+    // A billing period can begin on any day.
+    let billing = (!settings.subscriptions.is_empty()).then_some(By::Period(Period::Day));
+    Distinctions::of(filter, [by].into_iter().chain(shaping.split()).chain(billing))
 }
 
 fn comparison(settings: &Settings, subject: Subject, now: Timestamp) -> Result<Comparison> {
@@ -80,8 +82,8 @@ fn comparison(settings: &Settings, subject: Subject, now: Timestamp) -> Result<C
 }
 
 pub fn profile(setup: &Setup, by_server: bool, out: &mut dyn Write) -> Result<()> {
-    match setup.shaping.by {
-        Some(grouping) => write_groups(setup, Subject::By(grouping.into()), out),
+    match setup.shaping.split() {
+        Some(by) => write_groups(setup, Subject::By(by), out),
         None => print(setup, |report| report::profile::write(report, by_server, out)),
     }
 }

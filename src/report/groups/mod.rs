@@ -38,7 +38,7 @@ pub fn write(report: Report, subject: Subject, plans: &Plans, out: &mut dyn Writ
     let Report { snapshot, filter, options, .. } = report;
     let cx = report.context();
     let kind = if let Subject::By(by) = subject { GroupKind::By(by) } else { GroupKind::Block };
-    // `models --breakdown` has nothing to split.
+    // `profile --by` has that grouping as its rows.
     let split = options.split.filter(|&by| subject != Subject::By(by));
     let shows_fees = subject == Subject::By(By::Period(Period::Month)) && !plans.is_empty();
     let fields = groups::fields(kind, split, shows_fees, &cx);

@@ -11,6 +11,7 @@ use crate::model::thread::Thread;
 use crate::prices::names;
 use crate::tally::snapshot::{BundleId, Session, Snapshot};
 
+/// What depends on all of its fields names each of them, so that a new one cannot be forgotten there.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
     pub window: Window,
@@ -144,23 +145,36 @@ impl Filter {
     }
 
     pub fn select(&self, snapshot: &Snapshot) -> Vec<BundleId> {
+        // The first three are the facets, and `admits` has the next two.
+        let Self {
+            machine: _,
+            projects: _,
+            model: _,
+            agents: _,
+            session: _,
+            window,
+            within,
+            words,
+            only_zero_cost,
+            takes_exact_names: _,
+        } = self;
         let wanted_ids = |(facet, typed): (Facet, &[String])| {
             let resolved = self.resolve(facet, typed, &facet.known(snapshot));
             (facet, resolved.into_iter().flat_map(|(_, ids)| ids).collect::<BTreeSet<_>>())
         };
         let facets: Vec<_> = self.facets().map(wanted_ids).collect();
         // The name of the only machine is shown nowhere, and any part of it would find everything.
-        let searches_machines = !self.words.is_empty() && super::has_several_machines(snapshot);
+        let searches_machines = !words.is_empty() && super::has_several_machines(snapshot);
         let mut chosen = Vec::new();
         for session in snapshot.sessions.iter().filter(|session| self.admits(&session.agent, &session.thread.id)) {
             let other_words =
-                LazyCell::new(|| self.words.iter().filter(|word| !session_has_word(session, word)).collect::<Vec<_>>());
+                LazyCell::new(|| words.iter().filter(|word| !session_has_word(session, word)).collect::<Vec<_>>());
             chosen.extend(session.bundles.clone().filter(|&id| {
-                self.window.contains(snapshot.day_of(id))
-                    && (!self.window.has_times() || self.window.meets(snapshot.bundle(id).times()))
-                    && (!self.only_zero_cost || snapshot.bundle(id).sum().has_zero_cost_usage())
+                window.contains(snapshot.day_of(id))
+                    && (!window.has_times() || window.meets(snapshot.bundle(id).times()))
+                    && (!only_zero_cost || snapshot.bundle(id).sum().has_zero_cost_usage())
                     && facets.iter().all(|(facet, ids)| ids.contains(facet.id_of(snapshot, id)))
-                    && self.within.iter().all(|key| key.holds(snapshot, id))
+                    && within.iter().all(|key| key.holds(snapshot, id))
                     && other_words.iter().all(|word| bundle_has_word(snapshot, id, word, searches_machines))
             }));
         }
@@ -174,13 +188,29 @@ impl Filter {
 
     /// Whether a session without messages is selected. It has no model, and is dated by its start.
     pub fn admits_unused(&self, agent: &str, thread: &Thread, zone: &Zone, given: &GivenNames) -> bool {
+        let Self {
+            window,
+            projects,
+            model,
+            machine,
+            within,
+            words,
+            only_zero_cost,
+            agents: _,
+            session: _,
+            takes_exact_names: _,
+        } = self;
         let path = thread.folder.as_ref().map(|folder| project::repository(&folder.text));
         let known: Known = path.map(|path| (path, given.of(path).map_or(path, |name| name))).into_iter().collect();
         let is_in_project = self.resolve(Facet::Project, &self.projects, &known).iter().any(|(_, ids)| !ids.is_empty());
         self.admits(agent, &thread.id)
-            && (&self.model, &self.machine) == (&None, &None)
-            && (self.projects.is_empty() || is_in_project)
-            && thread.started.map_or(self.window == Window::default(), |start| self.window.span(zone).contains(&start))
+            && model.is_none()
+            && machine.is_none()
+            && within.is_empty()
+            && words.is_empty()
+            && !only_zero_cost
+            && (projects.is_empty() || is_in_project)
+            && thread.started.map_or(*window == Window::default(), |start| window.span(zone).contains(&start))
     }
 
     /// For each name that nothing goes by, a sentence that offers the ones in use.

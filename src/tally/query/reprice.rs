@@ -1,21 +1,16 @@
 //! What the same counts would have cost at another model's rates.
 
 use std::cmp::Reverse;
-use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
 
-use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::Row;
 use crate::model::calendar::Timestamp;
-use crate::model::message::{Key, Marks, Message};
 use crate::model::money::Usd;
 use crate::model::text;
 use crate::prices::names::{self, Route};
 use crate::prices::{Model, Prices};
 use crate::tally::snapshot::item::{Item, ItemId};
-use crate::tally::snapshot::pricer::Pricer;
 use crate::tally::snapshot::{BundleId, Snapshot};
 
 /// Fewer bundles than this are not worth another core.
@@ -45,13 +40,8 @@ pub fn newest_named(prices: &Prices, name: &str) -> Option<Model> {
     model_named(prices, &id)
 }
 
-/// A message keeps its time, its size and its service, such as fast. It is no longer free because its log said so.
-pub fn message_as(message: &Message, model: &Model) -> Usd {
-    model.cost(&Message { marks: message.marks - Marks::FREE, ..*message })
-}
-
 pub fn items_as(snapshot: &Snapshot, items: &[ItemId], model: &Model) -> Usd {
-    items.iter().map(|&id| message_as(&Item::new(snapshot, id).message, model)).sum()
+    items.iter().map(|&id| model.cost_instead(&Item::new(snapshot, id).message)).sum()
 }
 
 pub fn row_as(snapshot: &Snapshot, row: &Row, model: &Model) -> Usd {
@@ -66,32 +56,8 @@ pub fn if_paid(snapshot: &Snapshot, bundles: &[BundleId]) -> Option<Usd> {
     let all_time = Timestamp::MIN..Timestamp::MAX.next();
     let free = bundles.iter().map(|&id| snapshot.bundle(id)).filter(|bundle| bundle.sum().has_zero_cost_usage());
     let costs = free.filter_map(|bundle| {
-        let paid = bundle.labels.message_store.paid_models.of(&bundle.labels.model)?;
+        let paid = bundle.labels.message_store.pricer.paid_equivalent(&bundle.labels.model)?;
         Some(bundle.cost_as(&paid, &all_time))
     });
     costs.reduce(|sum, cost| sum + cost)
-}
-
-/// Looks each model's paid equivalent up once, when it is first asked for.
-pub struct PaidModels {
-    pricer: Arc<Pricer>,
-    known: Mutex<HashMap<Key, Option<Arc<Model>>>>,
-}
-
-impl PaidModels {
-    pub fn new(pricer: Arc<Pricer>) -> Self {
-        Self { pricer, known: Mutex::default() }
-    }
-
-    fn of(&self, model: &Model) -> Option<Arc<Model>> {
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        let look_up = || self.pricer.prices.paid_equivalent(model).map(Arc::new);
-        known.entry(Key::of(&*model.provider).and(&*model.logged_id)).or_insert_with(look_up).clone()
-    }
-}
-
-impl fmt::Debug for PaidModels {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.debug_struct("PaidModels").finish_non_exhaustive()
-    }
 }

@@ -1,6 +1,7 @@
 //! Values over time, for sparklines and charts.
 
 use crate::model::calendar::{HOUR_MS, Timestamp};
+use crate::model::record::Record;
 use crate::tally::snapshot::sum::Sum;
 use crate::tally::snapshot::{BundleId, Snapshot};
 
@@ -43,7 +44,9 @@ pub fn series(
                 bundle.points().iter().for_each(|point| values[step(point.at)] += f64::from(point.dollars))
             }
             (Measure::Tokens, None) => {
-                bundle.messages().for_each(|message| values[step(message.at)] += message.tokens.total() as f64)
+                for Record { message, .. } in bundle.records() {
+                    values[step(message.at)] += message.tokens.total() as f64;
+                }
             }
         }
     }

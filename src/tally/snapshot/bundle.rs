@@ -1,18 +1,20 @@
 //! Messages that no filter can tell apart, summed once. A tally adds up bundles, which are few, instead of messages.
 //!
-//! A bundle's messages stay in history until something asks for them.
+//! A bundle's messages stay in history until something asks for them. `records` keeps them from then on, which suits
+//! the few that a screen shows. A pass over much of history borrows them instead.
 
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use foldhash::HashMap;
 
+use super::message_store::MessageStore;
 use super::packed::PackedSum;
 use super::pricer::Pricer;
 use super::sum::Sum;
-use crate::history::{Page, Store};
+use crate::history::Page;
 use crate::model::calendar::{Day, Timestamp};
 use crate::model::message::{Key, Marks, Message};
 use crate::model::money::Usd;
@@ -21,7 +23,6 @@ use crate::model::sums::{Billable, PageId, PageSum};
 use crate::model::text::Name;
 use crate::prices::vendor::Vendor;
 use crate::prices::{Model, Price};
-use crate::tally::query::reprice::{self, PaidModels};
 
 /// A thread's place in its session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,18 +44,9 @@ pub struct Labels {
     pub message_store: Arc<MessageStore>,
 }
 
-/// Where bundles get their messages from, and other prices.
-#[derive(Debug)]
-pub struct MessageStore {
-    store: Store,
-    pub(crate) paid_models: PaidModels,
-    /// With its edition. The bundles of one page are usually asked for one after another.
-    last: Mutex<Option<(u32, Arc<Page>)>>,
-}
-
-/// Pages that are held for one piece of work.
+/// Holds the pages that some bundles' messages are on, for one piece of work.
 #[derive(Default)]
-pub struct OpenPages(HashMap<PageId, Page>);
+pub struct OpenPages(HashMap<PageId, Arc<Page>>);
 
 #[derive(Debug)]
 pub struct Bundle {
@@ -120,31 +112,6 @@ impl Point {
     }
 }
 
-impl MessageStore {
-    pub fn new(store: Store, paid_models: PaidModels) -> Self {
-        Self { store, paid_models, last: Mutex::default() }
-    }
-
-    pub fn store(&self) -> &Store {
-        &self.store
-    }
-
-    fn page(&self, Location { page: id, edition, .. }: Location) -> Result<Arc<Page>> {
-        let last = || self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, page)) = last().as_ref().filter(|(known, page)| (*known, page.id) == (edition, id)) {
-            return Ok(page.clone());
-        }
-        let page = Arc::new(self.store.page(id)?.unwrap_or_default());
-        *last() = Some((edition, page.clone()));
-        Ok(page)
-    }
-
-    /// If history has changed since the snapshot, or is damaged, a bundle can have fewer messages than its sum says.
-    fn or_empty<T: Default>(&self, loaded: Result<T>) -> T {
-        loaded.inspect_err(|error| self.store.note_failure(error)).unwrap_or_default()
-    }
-}
-
 impl Bundle {
     /// Prices a stored sum as it is if it has one day and one price and no moment cuts it, and otherwise by its messages.
     pub fn push_priced(stored: &PageSum, labels: Arc<Labels>, pricer: &Pricer, bundles: &mut Vec<Self>) -> Result<()> {
@@ -174,7 +141,7 @@ impl Bundle {
         }
         let mut by_day = BTreeMap::<(Day, usize), Vec<Message>>::new();
         let mut day_of = zone.day_finder();
-        let page = labels.message_store.page(location)?;
+        let page = labels.message_store.page(location.page, location.edition)?;
         for record in location.pick(&page, &labels, counts.first_at..=counts.last_at) {
             let at = record.message.at;
             by_day.entry((day_of(at), pricer.moments_until(at))).or_default().push(record.message);
@@ -230,7 +197,7 @@ impl Bundle {
 
     fn fetch(&self) -> Vec<Record> {
         let Some(location) = self.location else { return Vec::new() };
-        let page = self.labels.message_store.or_empty(self.labels.message_store.page(location));
+        let page = self.labels.message_store.page_or_empty(location.page, location.edition);
         location.pick(&page, &self.labels, self.first_at..=self.last_at).into_iter().cloned().collect()
     }
 
@@ -249,12 +216,8 @@ impl Bundle {
 
     /// Makes `records_in` ready. Together they serve such a pass without copying a record.
     pub fn open(&self, pages: &mut OpenPages) {
-        let message_store = &self.labels.message_store;
-        if let Some(Location { page: id, .. }) = self.location.filter(|_| self.loaded.get().is_none()) {
-            pages
-                .0
-                .entry(id)
-                .or_insert_with(|| message_store.or_empty(message_store.store.page(id)).unwrap_or_default());
+        if let Some(Location { page: id, edition, .. }) = self.location.filter(|_| self.loaded.get().is_none()) {
+            pages.0.entry(id).or_insert_with(|| self.labels.message_store.page_or_empty(id, edition));
         }
     }
 
@@ -268,10 +231,6 @@ impl Bundle {
 
     pub fn points(&self) -> &[Point] {
         &self.loaded().points
-    }
-
-    pub fn messages(&self) -> impl ExactSizeIterator<Item = Message> {
-        self.records().iter().map(|record| record.message)
     }
 
     /// How many of the messages come before an instant.
@@ -300,7 +259,7 @@ impl Bundle {
             }
             _ => self.with_records(|records| {
                 let within = records.iter().filter(|record| span.contains(&record.message.at));
-                within.map(|record| reprice::message_as(&record.message, model)).sum()
+                within.map(|record| model.cost_instead(&record.message)).sum()
             }),
         }
     }
@@ -325,7 +284,10 @@ impl Bundle {
         if span.contains(&self.first_at) && span.contains(&self.last_at) {
             sum.add(&self.sum());
         } else if self.first_at < span.end && span.start <= self.last_at {
-            sum.add_messages(self.messages().filter(|message| span.contains(&message.at)), &self.labels.model);
+            sum.add_messages(
+                self.records().iter().map(|record| record.message).filter(|message| span.contains(&message.at)),
+                &self.labels.model,
+            );
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod bundle;
 pub mod item;
+pub mod message_store;
 mod packed;
 pub mod pricer;
 pub mod session;

@@ -20,17 +20,25 @@ pub struct Pricer {
     moments: Vec<Timestamp>,
     /// By a hash of the provider and the id.
     models: Mutex<HashMap<Key, Arc<Model>>>,
+    paid_models: Mutex<HashMap<Key, Option<Arc<Model>>>>,
 }
 
 impl Pricer {
     pub fn new(prices: Prices, zone: Zone, mut moments: Vec<Timestamp>) -> Self {
         moments.sort();
-        Self { prices, zone, moments, models: Mutex::default() }
+        Self { prices, zone, moments, models: Mutex::default(), paid_models: Mutex::default() }
     }
 
     /// Two messages can share a bundle only if this is the same for both.
     pub fn moments_until(&self, at: Timestamp) -> usize {
         self.moments.partition_point(|&moment| moment <= at)
+    }
+
+    /// The same model where it is paid for.
+    pub fn paid_equivalent(&self, model: &Model) -> Option<Arc<Model>> {
+        let mut known = self.paid_models.lock().unwrap_or_else(PoisonError::into_inner);
+        let look_up = || self.prices.paid_equivalent(model).map(Arc::new);
+        known.entry(Key::of(&*model.provider).and(&*model.logged_id)).or_insert_with(look_up).clone()
     }
 
     pub fn model(&self, provider: &str, id: &str) -> Arc<Model> {

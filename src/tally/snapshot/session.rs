@@ -7,7 +7,8 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use foldhash::HashMap;
 
-use super::bundle::{Bundle, Labels, MessageStore, ThreadId};
+use super::bundle::{Bundle, Labels, ThreadId};
+use super::message_store::MessageStore;
 use super::packed::PackedSum;
 use super::pricer::Pricer;
 use super::sum::Sum;
