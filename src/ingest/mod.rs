@@ -2,6 +2,7 @@
 
 pub mod column;
 pub mod discover;
+mod intake;
 pub mod inventory;
 pub mod json;
 pub mod lines;
