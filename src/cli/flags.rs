@@ -99,6 +99,8 @@ pub enum Command {
         #[arg(short, long)]
         active: bool,
     },
+    /// Each window of your plan's limits, and with --by what used it
+    Limits,
     /// The same logs counted three ways
     Audit,
     /// Compare the logs with a provider's CSV export
@@ -172,7 +174,7 @@ impl Command {
             | Self::Daily
             | Self::Weekly
             | Self::Monthly => Kind::Groups,
-            Self::Blocks { .. } => Kind::Blocks,
+            Self::Blocks { .. } | Self::Limits => Kind::Blocks,
             Self::Messages { .. } | Self::Prompts { .. } => Kind::List,
             Self::Audit | Self::Profile { .. } => Kind::Sortable,
             Self::Reconcile { .. } | Self::Prices { .. } => Kind::Table,

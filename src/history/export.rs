@@ -7,10 +7,12 @@ use std::io::Write;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::limits::ExportedCourse;
 use super::overlap::StoredOverlap;
 use super::totals::{StoredOwnTotal, StoredTokens};
 use crate::model::batch::{Batch, Place};
 use crate::model::calendar::Timestamp;
+use crate::model::limit::KeptCourse;
 use crate::model::log::Reader;
 use crate::model::message::{Key, Marks, Message, Tokens};
 use crate::model::record::Record;
@@ -74,6 +76,10 @@ struct Line<'a> {
     running_total: Option<StoredTokens>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     overlap: Option<StoredOverlap>,
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    account: Cow<'a, str>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    limits: Vec<ExportedCourse>,
 }
 
 /// A message with what the export says about it.
@@ -89,6 +95,8 @@ pub struct Exported<'a> {
     pub own_totals: &'a [OwnTotal],
     /// How far its thread's running totals have come, if that is known.
     pub running_total: Option<Tokens>,
+    /// The readings of limits that this line carries.
+    pub limits: &'a [ExportedCourse],
 }
 
 #[derive(Clone, Copy)]
@@ -139,6 +147,8 @@ pub fn write(out: &mut impl Write, exported: &Exported, disclose: Disclose) -> R
         totalled_until: session.totalled_until.map(instant),
         own_totals: own_totals[own_totals.len().saturating_sub(MAX_OWN_TOTALS)..].iter().map(Into::into).collect(),
         running_total: exported.running_total.filter(|_| record.is_share()).map(Into::into),
+        account: Cow::Borrowed(&origin.account),
+        limits: exported.limits.into(),
         overlap: overlap.as_deref().map(StoredOverlap::of),
     };
     serde_json::to_writer(&mut *out, &line).map_err(std::io::Error::from)?;
@@ -151,6 +161,7 @@ pub struct Import {
     /// By machine, agent and reader version.
     batches: BTreeMap<(Name, Name, u32), Batch>,
     pub messages: u64,
+    pub courses: Vec<KeptCourse>,
 }
 
 /// The part of an import that goes into one log.
@@ -203,8 +214,8 @@ impl Import {
             SeenTotal { counter: SeenTotal::IMPORTED, calls: 0, tokens: total.into() }.update(&mut thread.seen_totals);
         }
 
-        let Line { model, provider, branch, skill, mcp_server, .. } = &line;
-        batch.add_row(Place { thread: &thread_id, model, provider, branch, skill, mcp_server }, message);
+        let Line { model, provider, branch, skill, mcp_server, account, .. } = &line;
+        batch.add_row(Place { thread: &thread_id, model, provider, branch, skill, mcp_server, account }, message);
         batch.set_tools(message.key, &line.tools.iter().map(|name| &**name).collect::<Vec<_>>());
         if let Some(overlap) = &line.overlap {
             let overlap = overlap.read().context("its overlap is not of a known kind")?;
@@ -212,6 +223,9 @@ impl Import {
                 batch.thread(subagent).set_parent(&line.session);
             }
             batch.set_overlap(message.key, overlap);
+        }
+        for course in &line.limits {
+            self.courses.extend(course.read().context("a reading of a limit has no valid time")?);
         }
         self.messages += u64::from(message.calls);
         Ok(())

@@ -9,7 +9,7 @@ pub mod export;
 pub mod export_file;
 mod forgotten;
 mod key_index;
-mod limits;
+pub mod limits;
 mod locks;
 mod logs;
 mod losses;

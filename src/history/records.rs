@@ -40,6 +40,8 @@ struct StoredOrigin {
     skill: String,
     #[prost(string, tag = "6")]
     mcp_server: String,
+    #[prost(string, tag = "7")]
+    account: String,
 }
 
 #[derive(Protobuf)]
@@ -163,11 +165,12 @@ fn store_origin(origin: &Origin) -> StoredOrigin {
         branch: origin.branch.to_string(),
         skill: origin.skill.to_string(),
         mcp_server: origin.mcp_server.to_string(),
+        account: origin.account.to_string(),
     }
 }
 
-fn load_origin(StoredOrigin { thread, model, provider, branch, skill, mcp_server }: &StoredOrigin) -> Origin {
-    Place { thread, model, provider, branch, skill, mcp_server }.to_origin()
+fn load_origin(StoredOrigin { thread, model, provider, branch, skill, mcp_server, account }: &StoredOrigin) -> Origin {
+    Place { thread, model, provider, branch, skill, mcp_server, account }.to_origin()
 }
 
 fn repeated(tokens: Tokens<u32>, lines: u32) -> Tokens {

@@ -19,12 +19,19 @@ const MIGRATIONS: &[&str] = &[
      ALTER TABLE losses ADD thread TEXT;",
     "ALTER TABLE logs ADD failure TEXT;
      CREATE INDEX failed_logs ON logs (failure) WHERE failure IS NOT NULL;",
+    // A row now holds all readings of a window.
+    "ALTER TABLE limits ADD account TEXT;
+     ALTER TABLE limits ADD scope TEXT;
+     ALTER TABLE limits ADD machine TEXT;
+     ALTER TABLE limits ADD names_all INTEGER;
+     ALTER TABLE limits ADD earlier BLOB;
+     CREATE INDEX limits_by_reset ON limits (resets_at);",
 ];
 
 pub const STORE_VERSION: i64 = 1 + MIGRATIONS.len() as i64;
 
 /// Raise this when the derived tables change shape, or when the same records would give other sums.
-const SUMS_VERSION: i64 = 4;
+const SUMS_VERSION: i64 = 5;
 const DERIVED_TRIGGERS: i64 = 4;
 
 /// Differs after each change to history, also when an older copy is put in its place.

@@ -292,13 +292,14 @@ fn write_log(
     repositories: &mut Repositories,
 ) -> Result<()> {
     let Head { agent, machine, cursor, .. } = head;
-    let limits = head.limits.iter().map(|old| limit::Limit {
-        window_minutes: old.window_minutes,
-        used_percent: old.used_percent,
-        resets_at: old.resets_at_ms.map(instant),
-        seen_at: instant(old.seen_at_ms),
-    });
-    target.add_limits(&agent, &limits.collect::<Vec<_>>())?;
+    let mut courses = Vec::new();
+    for old in &head.limits {
+        let Limit { window_minutes, used_percent, .. } = *old;
+        let (resets_at, seen_at) = (old.resets_at_ms.map(instant), instant(old.seen_at_ms));
+        let reading = limit::Limit { window_minutes, used_percent, resets_at, seen_at };
+        limit::Course::add(&mut courses, limit::Whose::default(), reading);
+    }
+    courses.iter().try_for_each(|course| target.add_course(&agent, None, course))?;
 
     for records in records.chunks(PAGE_RECORDS) {
         let (agent, machine) = (agent.clone(), machine.clone());

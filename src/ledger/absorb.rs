@@ -47,7 +47,7 @@ impl Ledger<'_> {
             self.next_log = Some(LogId(log.id.0 + 1));
         }
         let agent = log.reader.agent.clone();
-        self.store.add_limits(&agent, &batch.limits)?;
+        batch.limits.iter().try_for_each(|course| self.store.add_course(&agent, None, course))?;
         if !matches!(coverage, Coverage::Recount { .. }) {
             batch.void_shares.clear();
         }
@@ -92,6 +92,9 @@ impl Ledger<'_> {
 
     /// For what another machine sends by itself, and may send again.
     pub fn import_keeping_forgotten(&mut self, import: &Import) -> Result<()> {
+        for kept in &import.courses {
+            self.store.add_course(&kept.agent, kept.machine.as_deref(), &kept.course)?;
+        }
         for Part { log_name, machine, reader, batch } in import.parts() {
             let log = self.store.log_named(&log_name)?.unwrap_or_default();
             self.absorb(

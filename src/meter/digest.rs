@@ -129,10 +129,10 @@ impl Part {
         let Labels { model, branch, machine, vendor, .. } = &*bundle.labels;
         let start = distinctions.period.map_or(0, |period| period.first_day(bundle.day).utc_start().millis());
         let names = [(distinctions.models, &model.id), (distinctions.branches, branch), (true, machine)];
-        let key = names
-            .into_iter()
-            .filter(|(counts, _)| *counts)
-            .fold(Key(start.cast_unsigned()).and_numbers([*vendor as u64]), |key, (_, name)| key.and(&**name));
+        let key = names.into_iter().filter(|(counts, _)| *counts).fold(
+            Key(start.cast_unsigned()).and_numbers([*vendor as u64, bundle.labels.uses_plan.into()]),
+            |key, (_, name)| key.and(&**name),
+        );
         Self { key, labels: bundle.labels.clone(), day: bundle.day, sum: bundle.sum() }
     }
 }

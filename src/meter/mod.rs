@@ -18,10 +18,13 @@ use crate::ingest::live::{Following, Observer};
 use crate::ingest::presence::Presence;
 use crate::ingest::tracker::Tracker;
 use crate::model::calendar::{DAY_MS, Timestamp, Window, Zone};
+use crate::model::limit::KeptCourse;
 use crate::model::message::Key;
 use crate::model::project::{self, GivenNames, Project};
 use crate::model::text::Name;
+use crate::tally::limits::{LEARNING_MS, Limits};
 use crate::tally::now::blocks::BLOCK_MS;
+use crate::tally::query::filter::Filter;
 use crate::tally::snapshot::message_store::MessageStore;
 use crate::tally::snapshot::pricer::Pricer;
 use crate::tally::snapshot::session::{PricedSession, SessionPricer};
@@ -108,12 +111,14 @@ impl Meter {
     }
 
     pub fn snapshot(&mut self, tracker: &mut Tracker, taken_at: Timestamp) -> Result<Snapshot> {
-        let (limits, has_sessions) = tracker.view(|store| {
+        // A report that adds up old sessions shows no limit.
+        let first_at = if self.scope.digest.is_some() { taken_at } else { taken_at.min(*self.scope.span.start()) };
+        let (courses, has_sessions) = tracker.view(|store| {
             self.load(store)?;
-            Ok((store.limits()?, store.has_sessions()?))
+            Ok((store.courses(first_at.plus(-LEARNING_MS))?, store.has_sessions()?))
         })?;
         let mut snapshot = Snapshot::empty(taken_at, self.pricer.zone.clone());
-        snapshot.limits = limits;
+        snapshot.limits = Limits::new(courses, &self.machine, taken_at);
         snapshot.health = Health {
             log_count: tracker.inventory.sources().len(),
             is_empty: !has_sessions,
@@ -133,6 +138,27 @@ impl Meter {
     /// The store that the last snapshot was taken of. It shows that moment until history is used again.
     pub fn store(&self) -> Option<&Store> {
         self.loaded.as_ref().map(|(message_store, ..)| message_store.store())
+    }
+
+    pub fn machine(&self) -> &str {
+        &self.machine
+    }
+
+    /// The readings that go with an export. They tell of all use of an account, so a few chosen projects, models or
+    /// sessions go without.
+    pub fn courses_of(&self, filter: &Filter) -> Result<Vec<KeptCourse>> {
+        let is_part = !filter.projects.is_empty() || filter.model.is_some() || filter.session.is_some();
+        let Some(store) = self.store().filter(|_| !is_part) else { return Ok(Vec::new()) };
+        let span = filter.window.span(&self.pricer.zone);
+        let mut courses = store.courses(span.start)?;
+        courses.retain_mut(|KeptCourse { agent, machine, course }| {
+            let machine = machine.as_deref().unwrap_or(&self.machine);
+            course.readings.retain(|reading| span.contains(&reading.at));
+            !course.readings.is_empty()
+                && filter.admits_agent(agent)
+                && filter.machine.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(machine))
+        });
+        Ok(courses)
     }
 
     /// Brings the priced sessions up to date. A snapshot does so itself; this lets it be done ahead.

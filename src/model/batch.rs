@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::calendar::Timestamp;
-use super::limit::Limit;
+use super::limit::{Course, Limit, Whose};
 use super::message::{Damaged, Key, Marks, Message, Tokens};
 use super::overlap::Overlap;
 pub use super::record::Place;
@@ -20,7 +20,7 @@ pub struct Batch {
     /// No two have the same key.
     pub records: Vec<Record>,
     pub threads: Vec<Thread>,
-    pub limits: Vec<Limit>,
+    pub limits: Vec<Course>,
     /// The times of each thread's prompts.
     pub prompts: HashMap<Name, Vec<Timestamp>>,
     /// The `title_key` of each title that has turned out to be a prompt. It is not stored, and goes if it was before.
@@ -134,8 +134,8 @@ impl Sink for Batch {
         }
     }
 
-    fn add_limit(&mut self, limit: Limit) {
-        limit.update(&mut self.limits);
+    fn add_limit(&mut self, whose: Whose, limit: Limit) {
+        Course::add(&mut self.limits, whose, limit);
     }
 
     fn counts(&mut self) -> Option<&mut Batch> {
@@ -161,7 +161,7 @@ impl Batch {
         self.reserve(later.records.len());
         later.records.into_iter().for_each(|record| self.add(record, Record::merge));
         later.other_tools.iter().for_each(|(&message, tools)| self.tools_of(message).extend(tools));
-        later.limits.iter().for_each(|limit| limit.update(&mut self.limits));
+        self.limits.extend(later.limits);
         for (thread, times) in &later.prompts {
             self.prompts.entry(thread.clone()).or_default().extend(times);
         }
@@ -210,6 +210,7 @@ impl Batch {
             branch: text::name(place.branch),
             skill: text::name(place.skill),
             mcp_server: text::name(place.mcp_server),
+            account: text::name(place.account),
         });
         self.origins.insert(key, origin.clone());
         origin

@@ -1,5 +1,6 @@
 //! The values that every other module speaks in. Nothing here reads or writes a file.
 
+pub mod account;
 pub mod batch;
 pub mod calendar;
 pub mod client;

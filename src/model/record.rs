@@ -17,6 +17,7 @@ pub struct Origin {
     pub branch: Name,
     pub skill: Name,
     pub mcp_server: Name,
+    pub account: Name,
 }
 
 /// An origin as a reader finds it.
@@ -30,6 +31,8 @@ pub struct Place<'a> {
     pub skill: &'a str,
     /// The MCP server whose result the message answers.
     pub mcp_server: &'a str,
+    /// Whose plan the message used. See [`super::account`].
+    pub account: &'a str,
 }
 
 impl Origin {
@@ -41,6 +44,7 @@ impl Origin {
             branch: &self.branch,
             skill: &self.skill,
             mcp_server: &self.mcp_server,
+            account: &self.account,
         }
     }
 
@@ -53,8 +57,8 @@ impl Origin {
 }
 
 impl<'a> Place<'a> {
-    pub fn parts(self) -> [&'a str; 6] {
-        [self.thread, self.model, self.provider, self.branch, self.skill, self.mcp_server]
+    pub fn parts(self) -> [&'a str; 7] {
+        [self.thread, self.model, self.provider, self.branch, self.skill, self.mcp_server, self.account]
     }
 
     /// The text must be clean already.
@@ -66,6 +70,7 @@ impl<'a> Place<'a> {
             branch: self.branch.into(),
             skill: self.skill.into(),
             mcp_server: self.mcp_server.into(),
+            account: self.account.into(),
         }
     }
 }

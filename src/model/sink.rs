@@ -5,7 +5,7 @@
 
 use super::batch::Batch;
 use super::calendar::Timestamp;
-use super::limit::Limit;
+use super::limit::{Limit, Whose};
 use super::message::{Damaged, Key, Message, Tokens};
 use super::overlap::Overlap;
 pub use super::record::Place;
@@ -46,7 +46,7 @@ pub trait Sink {
     /// Says of a message that was just added how it overlaps with records that have other keys.
     fn set_overlap(&mut self, _message: Key, _overlap: Overlap) {}
 
-    fn add_limit(&mut self, _limit: Limit) {}
+    fn add_limit(&mut self, _whose: Whose, _limit: Limit) {}
 
     /// Notes the time of a prompt. Readers call `add_prompt`, which also gives its words.
     fn add_prompt_time(&mut self, _thread: &str, _at: Timestamp) {}

@@ -33,7 +33,7 @@ pub fn message(alert: &Alert, zone: &Zone, currency: Currency, now: Timestamp) -
         Alert::Limit(allowance) => {
             let limit = &allowance.latest;
             let reset = limit.resets_at.map(|at| format!(", and resets {}", allowances::moment(zone, at, now)));
-            let window = allowances::window(limit);
+            let window = super::limits::short_name(allowance.window);
             let percent = allowances::percent(limit);
             format!("The {} {window} limit is at {percent}{}", allowance.agent, reset.unwrap_or_default())
         }

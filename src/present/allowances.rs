@@ -4,6 +4,7 @@ use super::currency::Currency;
 use super::{Line, Tone, at_least, spell};
 use crate::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp, Zone};
 use crate::model::limit::Limit;
+use crate::tally::limits::LimitWindow;
 use crate::tally::now::alerts::{Budget, Scope};
 use crate::tally::now::limits::{Allowance, Forecast};
 
@@ -36,8 +37,9 @@ pub fn tone(limit: &Limit) -> Tone {
 }
 
 /// `5h 23%`
-pub fn brief(limit: &Limit) -> Line {
-    vec![Tone::Quiet.of(window(limit) + " "), tone(limit).of(percent(limit))]
+pub fn brief(window: &LimitWindow) -> Line {
+    let limit = window.latest();
+    vec![Tone::Quiet.of(super::limits::short_name(window) + " "), tone(&limit).of(percent(&limit))]
 }
 
 /// `17:00`, or `Thu 17:00` where the hour alone would not say which day.
@@ -50,9 +52,30 @@ pub fn moment(zone: &Zone, at: Timestamp, now: Timestamp) -> String {
     zone.format(at, format)
 }
 
-/// `full at 15:40`, `on pace for 88%`
+/// `this evening`, `on Thursday morning`: as exact as a forecast of days can be.
+fn part_of_day(zone: &Zone, at: Timestamp, now: Timestamp) -> String {
+    // The small hours belong to the night before.
+    let day = zone.day(at.plus(-5 * HOUR_MS));
+    let part = match at.millis_since(zone.start(day)) / HOUR_MS {
+        ..12 => "morning",
+        12..18 => "afternoon",
+        18..22 => "evening",
+        _ => "night",
+    };
+    match zone.day(now) {
+        today if day <= today && part == "night" => "tonight".into(),
+        today if day <= today => format!("this {part}"),
+        today if day < today.plus(7) => format!("on {} {part}", day.format("%A")),
+        _ => format!("on {}", day.format("%b %-d")),
+    }
+}
+
+/// `full at 15:40`, `full on Thursday evening`, `on pace for 88%`
 pub fn forecast(zone: &Zone, forecast: Forecast, now: Timestamp) -> Line {
     vec![match forecast {
+        Forecast::FullAt(at) if at.millis_since(now) > 6 * HOUR_MS => {
+            Tone::Warning.of(format!("full {}", part_of_day(zone, at, now)))
+        }
         Forecast::FullAt(at) => Tone::Warning.of(format!("full at {}", moment(zone, at, now))),
         Forecast::PercentAtReset(percent) => Tone::Quiet.of(format!("on pace for {percent:.0}%")),
     }]

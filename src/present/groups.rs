@@ -25,13 +25,25 @@ pub enum GroupKind {
 impl Summed for Row {
     fn figures(&self) -> Figures<'_> {
         let earlier = self.earlier.as_ref().map(|earlier| &earlier.sum);
-        Figures { sum: &self.sum, earlier, cost_as: self.cost_as, worth: self.worth.as_deref() }
+        Figures {
+            sum: &self.sum,
+            earlier,
+            cost_as: self.cost_as,
+            worth: self.worth.as_deref(),
+            limit_points: self.limit.and_then(|it| it.points),
+        }
     }
 }
 
 impl Summed for query::Totals {
     fn figures(&self) -> Figures<'_> {
-        Figures { sum: &self.sum, earlier: Some(&self.earlier), cost_as: self.cost_as, worth: self.worth.as_ref() }
+        Figures {
+            sum: &self.sum,
+            earlier: Some(&self.earlier),
+            cost_as: self.cost_as,
+            worth: self.worth.as_ref(),
+            limit_points: None,
+        }
     }
 }
 
@@ -103,7 +115,7 @@ pub fn key(kind: GroupKind) -> Field<Row> {
 }
 
 /// Names the part that a line of CSV is about.
-fn part_key(by: By) -> Field<Row> {
+pub fn part_key(by: By) -> Field<Row> {
     let field = Field::new(by.noun(), heading(by), |part: &Row, _| Value::text(part.key.to_string()));
     field.audience(Audience::Csv).in_parts(InParts::Split).width(Width::NAME)
 }

@@ -12,6 +12,7 @@ pub mod field;
 pub mod groups;
 pub mod kinds;
 pub mod layout;
+pub mod limits;
 pub mod messages;
 pub mod palette;
 pub mod profile;

@@ -16,6 +16,15 @@ pub enum Vendor {
 }
 
 impl Vendor {
+    /// Whether a subscription to an agent can cover its calls to this vendor.
+    pub fn is_on_plan_of(self, agent: &str) -> bool {
+        match agent {
+            "claude" => self == Self::Anthropic,
+            "codex" => self == Self::OpenAi,
+            _ => self != Self::Nobody,
+        }
+    }
+
     pub fn of(agent: &str, model: &Model) -> Self {
         if model.route() != Route::Paid {
             return Self::Nobody;

@@ -37,7 +37,7 @@ impl Serialize for Value<'_> {
             Self::Difference(count) => count.serialize(serializer),
             Self::Millis(millis) => millis.serialize(serializer),
             Self::Amount(amount) => amount.known().map(Dollars).serialize(serializer),
-            Self::Dollars(float) | Self::Share(float) => float.serialize(serializer),
+            Self::Dollars(float) | Self::Share(float) | Self::Number(float) => float.serialize(serializer),
             Self::Time(at) => serializer.collect_str(at),
         }
     }
@@ -195,7 +195,7 @@ fn spell_for_csv(value: &Value, cell: &mut String) -> fmt::Result {
         Value::Difference(count) => write!(cell, "{count}"),
         Value::Millis(millis) => write!(cell, "{millis}"),
         Value::Amount(amount) => amount.known().map_or(Ok(()), |usd| write!(cell, "{usd}")),
-        Value::Dollars(float) | Value::Share(float) => write!(cell, "{}", decimal(*float)),
+        Value::Dollars(float) | Value::Share(float) | Value::Number(float) => write!(cell, "{}", decimal(*float)),
         Value::Time(at) => write!(cell, "{at}"),
     }
 }

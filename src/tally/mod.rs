@@ -5,10 +5,12 @@
 //! | [`snapshot`] | History at one moment, priced | |
 //! | [`query`] | Filters, groups and comparisons | `snapshot` |
 //! | [`profile`] | Why calls cost what they did | `snapshot`, `query` |
-//! | [`now`] | Running sessions, rates, limits and alerts | all three |
+//! | [`limits`] | Limits' windows, and what used them | `snapshot`, `query` |
+//! | [`now`] | Running sessions, rates, open windows and alerts | all four |
 //!
 //! Nothing here reads a log or knows an agent's format. [`crate::meter`] takes the snapshots.
 
+pub mod limits;
 pub mod now;
 pub mod profile;
 pub mod query;

@@ -166,7 +166,9 @@ fn identify(alert: &Alert) -> Identity {
         },
         Alert::SessionBudget(session, budget) => lasting(of_budget(budget).and(&*session.thread.id)),
         Alert::Limit(allowance) => {
-            let condition = Key::of(allowance.agent).and_numbers([allowance.latest.window_minutes.into()]);
+            let condition = Key::of(allowance.agent)
+                .and([&*allowance.window.account, &*allowance.window.scope].concat())
+                .and_numbers([allowance.latest.window_minutes.into()]);
             match allowance.latest.resets_at {
                 Some(at) => {
                     let nearest_mark = at.plus(5 * MINUTE_MS).floor(10 * MINUTE_MS);

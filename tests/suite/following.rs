@@ -77,9 +77,7 @@ fn it_sees_what_other_processes_do_to_history() {
     view.until_messages(2);
     home.run_with(&["statusline"], json!({"rate_limits": {"five_hour": {"used_percentage": 23.5}}}).to_string())
         .success();
-    view.until("the limit", |snapshot| {
-        snapshot.limits.get("claude").is_some_and(|limits| limits[0].used_percent == 23.5)
-    });
+    view.until("the limit", |snapshot| snapshot.limits.windows.iter().any(|window| window.used_percent() == 23.5));
     home.log([Reply { output: 7, ..reply("b", 4) }]);
     view.until_messages(3);
     drop(view);

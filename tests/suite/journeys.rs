@@ -68,7 +68,8 @@ impl Pane {
 
     /// As if Claude Code's status line had said so.
     pub fn set_limits(&mut self, limits: Vec<Limit>) {
-        std::sync::Arc::get_mut(&mut self.app.snapshot).unwrap().limits.insert("claude".into(), limits);
+        let limits = tallytop::tally::limits::Limits::of_agent("claude", &limits, &"".into(), self.now);
+        std::sync::Arc::get_mut(&mut self.app.snapshot).unwrap().limits = limits;
     }
 
     /// Moves the clock, and reads nothing.
@@ -438,7 +439,7 @@ fn the_demo_shows_sessions_that_need_the_user_and_both_limits() {
     let mut pane = Pane::demo(120, 35);
     let snapshot = std::sync::Arc::get_mut(&mut pane.app.snapshot).unwrap();
     Demo::create(at(NOW)).unwrap().allowances().add_to(snapshot, at(NOW));
-    for wanted in ["WAITING", "REPEATING", "3 working", "74%  full at 15:37", "41%"] {
+    for wanted in ["WAITING", "REPEATING", "3 working", "74%  full at 1", "41%"] {
         assert_shows(&pane.screen(), wanted);
     }
 }

@@ -2,9 +2,10 @@
 
 use insta::assert_snapshot;
 use serde_json::{Value, json};
-use tallytop::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS, Timestamp};
+use tallytop::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS, Timestamp, Zone};
 use tallytop::model::limit::Limit;
-use tallytop::tally::now::limits::{self, Forecast};
+use tallytop::tally::limits::Limits;
+use tallytop::tally::limits::forecast::{self, Forecast};
 
 use crate::journeys::{NOW, Pane, assert_shows};
 use crate::states::ago;
@@ -15,10 +16,9 @@ fn five_hours(minutes_ago: i64, used_percent: f64) -> Limit {
     Limit { window_minutes: 300, used_percent, resets_at: Some(at("2026-10-20T17:00:00Z")), seen_at: ago(minutes_ago) }
 }
 
-fn kept(readings: impl IntoIterator<Item = Limit>) -> Vec<Limit> {
-    let mut kept = Vec::new();
-    readings.into_iter().for_each(|reading| reading.update(&mut kept));
-    kept
+fn forecast_of(readings: &[Limit], now: Timestamp) -> Option<Forecast> {
+    let limits = Limits::of_agent("claude", readings, &"".into(), now);
+    forecast::of(&limits, limits.windows.last().unwrap(), &Zone::utc(), now)
 }
 
 fn hook(session: &str, used_percent: f64, resets_at: Timestamp) -> String {
@@ -28,7 +28,7 @@ fn hook(session: &str, used_percent: f64, resets_at: Timestamp) -> String {
 
 #[test]
 fn a_forecast_needs_readings_that_are_apart_fresh_and_of_one_window() {
-    let forecast = |readings: &[Limit]| limits::of_agent("claude", &kept(readings.to_vec()), at(NOW))[0].forecast;
+    let forecast = |readings: &[Limit]| forecast_of(readings, at(NOW));
     assert_eq!(forecast(&[five_hours(32, 59.0), five_hours(0, 75.0)]), Some(Forecast::FullAt(ago(-50))));
     let Some(Forecast::PercentAtReset(percent)) = forecast(&[five_hours(37, 10.0), five_hours(0, 20.0)]) else {
         panic!()
@@ -47,14 +47,6 @@ fn a_forecast_needs_readings_that_are_apart_fresh_and_of_one_window() {
 }
 
 #[test]
-fn few_readings_are_kept_in_whatever_order_they_come() {
-    let readings = || (0..150).map(|minute| five_hours(150 - minute, minute as f64 / 2.0));
-    let in_order = kept(readings());
-    assert!(in_order.len() <= 10 && in_order.last() == Some(&five_hours(1, 74.5)), "{in_order:?}");
-    assert_eq!(kept(readings().rev()), in_order);
-}
-
-#[test]
 fn the_gauges_show_at_every_size_and_on_every_page() {
     let week = Limit {
         window_minutes: 10_080,
@@ -67,7 +59,7 @@ fn the_gauges_show_at_every_size_and_on_every_page() {
         let home = Sandbox::new();
         home.log([reply("a", 150)]);
         let mut pane = Pane::on(home, width, height);
-        pane.set_limits(kept([five_hours(32, 59.0), five_hours(0, 75.0), week]));
+        pane.set_limits(vec![five_hours(32, 59.0), five_hours(0, 75.0), week]);
         pane.app.refresh_block();
         let gauges = |screen: String| screen.lines().find(|line| line.contains("75%")).map(String::from);
         let line = gauges(pane.screen()).unwrap();
@@ -109,7 +101,7 @@ fn an_idle_sessions_percentage_never_replaces_a_newer_one() {
     let home = Sandbox::new();
     let now = Timestamp::now();
     home.log([Reply { at: now.plus(-90 * MINUTE_MS), ..reply("idle", 1) }, Reply { at: now, ..reply("busy", 2) }]);
-    for (session, sent, shown) in [("busy", 80.0, "80%"), ("idle", 20.0, "80%"), ("busy", 70.0, "70%")] {
+    for (session, sent, shown) in [("busy", 80.0, "80%"), ("idle", 20.0, "80%"), ("busy", 83.0, "83%")] {
         assert_shows(&home.run_with(&["statusline"], hook(session, sent, now.plus(2 * HOUR_MS))).success(), shown);
         assert_shows(&home.text(&["status"]), shown);
     }

@@ -284,9 +284,9 @@ fn status_lines_show_only_percentages_that_they_were_given() {
     let seconds = Timestamp::now().millis() / 1000;
     hook["rate_limits"] = json!({"five_hour": {"used_percentage": 23.5, "resets_at": seconds - 1}, "seven_day": {"used_percentage": 41, "resets_at": seconds + 9999}});
     assert!(home.run_with(&["statusline"], hook.to_string()).success().ends_with(" · 5h 23.5% · week 41%\n"));
-    let status = home.text(&["status"]);
+    let status = home.text(&["status", "--format", "{limits}"]);
     assert!(
-        status.contains(" · claude week 41% (") && !status.contains("23.5"),
+        status.starts_with("claude week 41% (") && !status.contains("23.5"),
         "a window that has reset is left out: {status}"
     );
 }
@@ -303,7 +303,8 @@ fn unpriced_usage_is_never_zero_dollars_in_a_rate_a_projection_or_a_comparison()
     home.write(CONFIG, "[subscriptions]\nclaude = 200");
     home.write("bill.csv", "date,cost_usd\n2020-01-01,0\n2200-01-01,0");
     let reconcile = ["reconcile", &home.arg("bill.csv")];
-    assert!(home.text(&["status"]).contains(" · ?/h · block ?"));
+    let status = || home.text(&["status", "--format", "{today} {rate} {block}"]);
+    assert_eq!(status(), "? ?/h ?\n");
     assert!(!home.text(&["blocks"]).contains("heading") && home.text(&["monthly"]).contains("? for $200.00\n"));
     assert_has(
         &home.json(&["blocks"])["rows"][0],
@@ -314,8 +315,7 @@ fn unpriced_usage_is_never_zero_dollars_in_a_rate_a_projection_or_a_comparison()
     assert_eq!(home.json(&reconcile)["totals"]["difference_usd"], Value::Null);
 
     home.log([Reply { input: 0, output: 100_000, ..ago(2, "claude-opus-5-5") }]);
-    let status = home.text(&["status"]);
-    assert!(status.contains(" · ≥$") && status.contains("/h · block ≥$2.00"), "{status}");
+    assert!(status().contains(" ≥$") && status().contains("/h ≥$2.00"), "{}", status());
     assert!(home.text(&["blocks"]).contains("heading for ≥$") && home.text(&reconcile).contains("≤-$2.00"));
 }
 

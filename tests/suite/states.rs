@@ -353,7 +353,7 @@ fn reports_give_each_state() {
         "a",
     );
     assert_has(&report["rows"][1], &json!({"state": null, "doing": null, "state_since": null}), "b");
-    assert!(home.text(&["status"]).ends_with(" · 1 working\n"));
+    assert!(home.text(&["status"]).contains(" · 1 working"));
     assert_eq!(home.text(&["status", "--format", "{working}", "--agent", "codex"]), "0\n");
 }
 

@@ -37,6 +37,9 @@ records! {
         "isMeta" => is_meta: Raw<'a>,
         "isCompactSummary" => is_compact_summary: Raw<'a>,
         "error" => error: Raw<'a>,
+        "quotaLimits" => quota: Raw<'a>,
+        "provider" => provider: Raw<'a>,
+        "credential" => credential: Raw<'a>,
         "subtype" => subtype: Raw<'a>,
         "compactMetadata" => compaction: Raw<'a>,
         "attachment" => attachment: Option<Box<Attachment<'a>>>,
@@ -106,6 +109,7 @@ records! {
         "source" => source: Raw<'a>,
         "sent" => sent: Option<Reply<'a>>,
         "came" => came: Option<Reply<'a>>,
+        "organizationUuid" => organisation: Raw<'a>,
         "commandMode" => command_mode: Raw<'a>,
         "prompt" => prompt: Content<'a>,
     }

@@ -3,12 +3,14 @@
 pub(super) mod clients;
 mod cowork;
 mod keys;
+mod limits;
 mod line;
 mod own_total;
 mod summaries;
 mod transcript;
 mod turns;
 
+pub use self::limits::account_of_transcript;
 use self::transcript::Transcript;
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, lines};
 
@@ -20,35 +22,39 @@ pub static AGENT: Agent = Agent {
     keeps_logs: "for 30 days by default",
     resume: &["claude", "--resume"],
     roots,
-    formats: &[Format {
-        name: "transcript",
-        state_version: 4,
-        medium: Medium::Lines,
-        is_named: |name, _| {
-            let name = name.trim_end_matches(".zst");
-            name.ends_with(".jsonl") || name.ends_with(".jsonl.record")
+    formats: &[
+        Format {
+            name: "transcript",
+            state_version: 5,
+            medium: Medium::Lines,
+            is_named: |name, _| {
+                let name = name.trim_end_matches(".zst");
+                name.ends_with(".jsonl") || name.ends_with(".jsonl.record")
+            },
+            signature: &[
+                Sign::Sure("parentUuid isSidechain message.content"),
+                Sign::Sure("parentUuid isSidechain userType"),
+                Sign::Sure("type=assistant sessionId message.usage.input_tokens"),
+                Sign::Sure("type=assistant requestId message.usage.input_tokens"),
+                Sign::Sure("type=assistant session_id parent_tool_use_id message.usage.input_tokens"),
+                Sign::Sure("type=attachment sessionId attachment.type"),
+                Sign::Sure("type=summary leafUuid"),
+                Sign::Sure("type=custom-title sessionId"),
+                Sign::Sure("type=ai-title sessionId"),
+                Sign::Sure("type=queue-operation sessionId"),
+                Sign::Sure("type=file-history-snapshot messageId"),
+                Sign::Sure("type=mode sessionId"),
+                Sign::Sure("type=permission-mode sessionId"),
+                Sign::Sure("type=api-request-route sessionId"),
+                Sign::Sure("type=worktree-state sessionId"),
+                Sign::SideFile("/history.jsonl display"),
+                Sign::SideFile("/audit.jsonl session_id"),
+            ],
+            read: lines::read::<Transcript>,
         },
-        signature: &[
-            Sign::Sure("parentUuid isSidechain message.content"),
-            Sign::Sure("parentUuid isSidechain userType"),
-            Sign::Sure("type=assistant sessionId message.usage.input_tokens"),
-            Sign::Sure("type=assistant requestId message.usage.input_tokens"),
-            Sign::Sure("type=assistant session_id parent_tool_use_id message.usage.input_tokens"),
-            Sign::Sure("type=attachment sessionId attachment.type"),
-            Sign::Sure("type=summary leafUuid"),
-            Sign::Sure("type=custom-title sessionId"),
-            Sign::Sure("type=ai-title sessionId"),
-            Sign::Sure("type=queue-operation sessionId"),
-            Sign::Sure("type=file-history-snapshot messageId"),
-            Sign::Sure("type=mode sessionId"),
-            Sign::Sure("type=permission-mode sessionId"),
-            Sign::Sure("type=api-request-route sessionId"),
-            Sign::Sure("type=worktree-state sessionId"),
-            Sign::SideFile("/history.jsonl display"),
-            Sign::SideFile("/audit.jsonl session_id"),
-        ],
-        read: lines::read::<Transcript>,
-    }],
+        limits::CACHED_USAGE,
+        limits::DESKTOP_USAGE,
+    ],
 };
 
 fn roots(home: &Home) -> Vec<Root> {
@@ -62,5 +68,5 @@ fn roots(home: &Home) -> Vec<Root> {
     };
     configs.push(home.path.join("Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig"));
     let projects = configs.iter().map(|config| Root::of(&AGENT, config.join("projects"), &["**"]));
-    projects.chain(cowork::roots(home)).collect()
+    projects.chain(cowork::roots(home)).chain(limits::roots(home, &configs)).collect()
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cowork;
 use super::keys::Keys;
+use super::limits::Payer;
 use super::line::{Attachment, Content, Line, Reply, Usage};
 use super::own_total::{self, Spellings};
 use super::summaries::{self, Summary};
@@ -40,6 +41,7 @@ pub(super) struct Transcript {
     keys: Keys,
     turns: Turns,
     spellings: Spellings,
+    payer: Payer,
     /// The model that the last `model_call` was sent to.
     call_model: String,
     last_reply_at: Option<Timestamp>,
@@ -75,6 +77,9 @@ impl LineRule for Transcript {
 
     fn take(&mut self, line: &Line, path: &Path, sink: &mut dyn Sink) -> Result<(), Damaged> {
         let session = line.session_id.get().unwrap_or_else(|| file_id(path).into());
+        if !self.has_begun {
+            self.payer.begin(path);
+        }
         if !std::mem::replace(&mut self.has_begun, true) && !line.is_sidechain.is_true() {
             sink.thread(&session).set_started(line.timestamp.time());
             sink.thread(&session).set_folder(Trust::Usual, &line.cwd.text());
@@ -88,6 +93,10 @@ impl LineRule for Transcript {
             ("attachment", _, Some(call)) if call.kind.is("model_call") => {
                 self.take_model_call(line, call, &session, sink)?
             }
+            ("attachment", _, Some(note)) if note.kind.is("credential_org") => {
+                self.payer.take_organisation(note.organisation);
+            }
+            ("api-request-route", ..) => self.payer.take_route(line),
             ("attachment", _, Some(queued)) if queued.kind.is("queued_command") && queued.command_mode.is("prompt") => {
                 self.take_input(line, &queued.prompt, &session, sink);
             }
@@ -157,6 +166,7 @@ impl Transcript {
     fn take_reply(&mut self, line: &Line, reply: &Reply, session: &str, sink: &mut dyn Sink) -> Result<(), Damaged> {
         if reply.model.is("<synthetic>") {
             // The client wrote it in place of a reply that failed.
+            self.payer.take_refusal(line, sink);
             let ending = if line.error.is("rate_limit") { Happening::Limited } else { Happening::TurnEnd };
             notice(line, session, ending, sink);
             return Ok(());
@@ -188,7 +198,7 @@ impl Transcript {
         let message = Message { alias, prompt_at, ..usage.message(key, at, marks)? };
 
         let subagent = line.subagent();
-        let thread = add(sink, line, session, subagent.as_deref(), &model, message);
+        let thread = add(sink, line, &self.payer, session, subagent.as_deref(), &model, message);
         if subagent.is_some() && !self.is_named {
             self.unnamed.get_or_insert_with(|| thread.to_string());
             sink.thread(&thread).set_role(&line.agent_type.text());
@@ -202,7 +212,7 @@ impl Transcript {
         for (role, (call, index)) in advice.chain(attempts) {
             let own = |key: Key| if key == Key::NONE { key } else { key.and(role).and_numbers([index]) };
             let message = Message { alias: own(alias), prompt_at, ..call.message(own(key), at, request_marks)? };
-            let thread = add(sink, line, session, Some(role), &call.model.text(), message);
+            let thread = add(sink, line, &self.payer, session, Some(role), &call.model.text(), message);
             sink.thread(&thread).set_role(role);
         }
         Ok(())
@@ -224,7 +234,7 @@ impl Transcript {
             let key = Key::of(&*line.uuid.get().ok_or(Damaged)?);
             let message = usage.message(key, at, marks | Marks::COMPACTION.when(is_compaction))?;
             let role = if is_compaction { "compaction" } else { "helper" };
-            let thread = add(sink, line, session, Some(role), &self.call_model, message);
+            let thread = add(sink, line, &self.payer, session, Some(role), &self.call_model, message);
             sink.thread(&thread).set_role(role);
         }
         Ok(())
@@ -259,6 +269,7 @@ fn notice(line: &Line, session: &str, happening: Happening, sink: &mut dyn Sink)
 fn add<'a>(
     sink: &mut dyn Sink,
     line: &Line,
+    payer: &Payer,
     session: &'a str,
     subagent: Option<&str>,
     model: &str,
@@ -279,6 +290,7 @@ fn add<'a>(
         branch: &line.git_branch.text(),
         skill: &line.skill.text(),
         mcp_server: &line.mcp_server.text(),
+        account: payer.account(line),
     };
     sink.add_line(place, message);
     id

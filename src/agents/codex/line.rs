@@ -1,10 +1,7 @@
 //! The fields of a rollout's lines that matter.
 
-use serde::Deserialize;
-
+use super::limits::RateLimits;
 use crate::ingest::json::{Count, Parts, Raw, records};
-use crate::model::calendar::{SECOND_MS, Timestamp};
-use crate::model::limit::Limit;
 use crate::model::message::{Marks, Tokens};
 
 records! {
@@ -17,6 +14,7 @@ records! {
         "type" => kind: Raw<'a>,
         "id" => id: Raw<'a>,
         "timestamp" => timestamp: Raw<'a>,
+        "creator_account_id" => account_id: Raw<'a>,
         "cwd" => cwd: Raw<'a>,
         "git" => git: Raw<'a>,
         "model" => model: Raw<'a>,
@@ -72,19 +70,6 @@ records! {
         "model_provider_id" => model_provider_id: Raw<'a>,
         "service_tier" => service_tier: Raw<'a>,
     }
-    RateLimits<'a> {
-        "limit_id" => limit_id: Raw<'a>,
-        "primary" => primary: Raw<'a>,
-        "secondary" => secondary: Raw<'a>,
-    }
-}
-
-#[derive(Deserialize)]
-struct RateLimit {
-    used_percent: f64,
-    window_minutes: u32,
-    resets_at: Option<i64>,
-    resets_in_seconds: Option<i64>,
 }
 
 impl Usage {
@@ -117,22 +102,5 @@ impl Settings<'_> {
             "flex" => Marks::FLEX,
             _ => Marks::empty(),
         }
-    }
-}
-
-impl RateLimits<'_> {
-    /// Other ids are allowances for single models, which would overwrite the plan's.
-    pub fn of_plan(&self, seen_at: Timestamp) -> impl Iterator<Item = Limit> {
-        let is_plan = !self.limit_id.is_set() || self.limit_id.is("codex");
-        let windows = [self.primary, self.secondary].into_iter().filter(move |_| is_plan);
-        windows.filter_map(Raw::parse::<RateLimit>).map(move |limit| {
-            let resets_in = limit.resets_in_seconds.map(|seconds| seen_at.plus(seconds.saturating_mul(SECOND_MS)));
-            Limit {
-                window_minutes: limit.window_minutes,
-                used_percent: limit.used_percent,
-                resets_at: limit.resets_at.and_then(Timestamp::from_seconds).or(resets_in),
-                seen_at,
-            }
-        })
     }
 }

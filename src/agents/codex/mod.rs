@@ -1,6 +1,7 @@
 //! Codex repeats its `token_count` events, writes a usage record beside them, and replays both in forks.
 
 pub(super) mod clients;
+mod limits;
 mod line;
 mod names;
 mod replay;
@@ -22,7 +23,7 @@ pub static AGENT: Agent = Agent {
     formats: &[
         Format {
             name: "rollout",
-            state_version: 3,
+            state_version: 4,
             medium: Medium::Lines,
             is_named: |name, _| name.starts_with("rollout-") && name.trim_end_matches(".zst").ends_with(".jsonl"),
             signature: &[

@@ -12,6 +12,7 @@ use super::turns::{Moment, Speaker, Turns};
 use crate::ingest::file_id;
 use crate::ingest::json::Raw;
 use crate::ingest::lines::{self, LineRule, finder};
+use crate::model::account;
 use crate::model::calendar::{SECOND_MS, Timestamp};
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
 use crate::model::sink::{Place, Sink};
@@ -25,6 +26,9 @@ pub(super) struct Rollout {
     model: String,
     provider: String,
     branch: String,
+    account: String,
+    /// Older clients log no account. Their kind of plan then tells at least some accounts apart.
+    has_account_id: bool,
     tier: Marks,
     is_subagent: bool,
     /// Whether the log may begin with another thread's history.
@@ -139,6 +143,8 @@ impl Rollout {
     fn describe(&mut self, header: &Payload, at: Option<Timestamp>, sink: &mut dyn Sink) {
         let git: serde_json::Value = header.git.parse().unwrap_or_default();
         self.branch = text::name(git["branch"].as_str().unwrap_or_default()).to_string();
+        self.account = account::of_id(&header.account_id.text());
+        self.has_account_id = !self.account.is_empty();
         self.provider = text::name(&header.model_provider.text()).to_string();
 
         let thread = sink.thread(&self.thread);
@@ -191,7 +197,12 @@ impl Rollout {
     fn take_count(&mut self, event: &Payload, at: Timestamp, sink: &mut dyn Sink) -> Result<(), Damaged> {
         // Replayed percentages are old, whatever time their line has.
         for limits in event.rate_limits.iter().filter(|_| !self.replay.is_under_way()) {
-            limits.of_plan(at).for_each(|limit| sink.add_limit(limit));
+            if !self.has_account_id
+                && let Some(plan) = limits.plan.get()
+            {
+                self.account = account::set_apart_by(&plan);
+            }
+            limits.report(&self.account, at, sink);
         }
         let Some(Info { last_token_usage: Some(last), total_token_usage: total }) = &event.info else {
             return Ok(());
@@ -259,6 +270,7 @@ impl Rollout {
             model: &model,
             provider: &self.provider,
             branch: &self.branch,
+            account: &self.account,
             ..Place::default()
         };
         sink.add_line(place, Message { key, at, marks, web_searches, ..line });

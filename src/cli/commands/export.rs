@@ -9,6 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::loaded::{Loaded, tell};
 use crate::cli::settings::Settings;
 use crate::history::export::{self, Disclose, Exported};
+use crate::history::limits::ExportedCourse;
 use crate::ledger::{Ledger, Lineage};
 use crate::tally::snapshot::item::{self, Item};
 
@@ -34,8 +35,10 @@ fn write(loaded: &Loaded, disclose: Disclose, out: &mut impl Write) -> Result<()
     let whole: HashSet<u32> = snapshot.by_session(&bundles).filter(is_whole).map(|own| own[0]).collect();
 
     let mut ledger = Ledger::for_reading(loaded.meter.store().context("history is not open")?, loaded.tracker.rules())?;
+    let times: Vec<_> = ids.iter().map(|&id| Item::new(snapshot, id).message.at).collect();
+    let limits = ExportedCourse::by_line(&loaded.meter.courses_of(&loaded.filter)?, loaded.meter.machine(), &times);
     let mut lineages = HashMap::default();
-    for item in ids.into_iter().map(|id| Item::new(snapshot, id)) {
+    for (place, item) in ids.into_iter().map(|id| Item::new(snapshot, id)).enumerate() {
         let (labels, session, record) = (&item.bundle.labels, item.session(), item.record());
         let mut own_totals = Vec::new();
         let Lineage { session: facts, family, running_total } =
@@ -58,6 +61,7 @@ fn write(loaded: &Loaded, disclose: Disclose, out: &mut impl Write) -> Result<()
             folder: session.folder.as_deref(),
             own_totals: &own_totals,
             running_total: *running_total,
+            limits: limits.get(&place).map_or(&[], Vec::as_slice),
         };
         export::write(out, &exported, disclose)?;
     }

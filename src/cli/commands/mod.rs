@@ -67,6 +67,7 @@ fn dispatch<'a>(
         Command::Monthly => grouped(Subject::By(By::Period(Period::Month))),
         Command::Blocks { active: false } => grouped(Subject::Blocks),
         Command::Blocks { active: true } => grouped(Subject::OpenBlock),
+        Command::Limits => grouped(Subject::Limits),
         Command::Messages { costliest } => reports::print(&setup()?, |it| report::messages::write(it, costliest, out)),
         Command::Profile { by_server } => reports::profile(&setup()?, by_server, out),
         Command::Prompts { costliest } => reports::print(&setup()?, |it| report::prompts::write(it, costliest, out)),

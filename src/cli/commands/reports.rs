@@ -41,7 +41,7 @@ fn write_groups(setup: &Setup, subject: Subject, out: &mut dyn Write) -> Result<
             Scope { digest: distinctions(setup, by, &filter), ..settings.scope_with(filter.window, comparison) }
         }
         // Where a block starts depends on all that came before it.
-        Subject::Blocks | Subject::OpenBlock => Scope::everything(),
+        Subject::Blocks | Subject::OpenBlock | Subject::Limits => Scope::everything(),
     };
     let mut loaded = Loaded::of(settings, scope, PATIENCE)?;
     if matches!(subject, Subject::By(By::Session) | Subject::Blocks | Subject::OpenBlock) {

@@ -14,7 +14,6 @@ use crate::ingest::presence::Presence;
 use crate::meter::Scope;
 use crate::model::batch::Batch;
 use crate::model::calendar::{Timestamp, Window};
-use crate::model::limit::Limit;
 use crate::model::misuse::Misuse;
 use crate::model::sink::Sink;
 use crate::model::thread::OwnTotal;
@@ -108,13 +107,11 @@ fn keep(loaded: &mut Loaded, hook: &Hook) -> Result<()> {
     let (now, agent) = (loaded.snapshot.taken_at, claude::AGENT.name);
     let mut batch = Batch::default();
     // The status line runs several times a second, mostly with nothing new.
-    let known = loaded.snapshot.limits.get(agent).cloned().unwrap_or_default();
-    let is_news = |limit: &Limit| {
-        let mut after = known.clone();
-        limit.update(&mut after);
-        after != known
-    };
-    batch.limits = hook.limits(&loaded.snapshot).into_iter().filter(is_news).collect();
+    for course in hook.courses(&loaded.snapshot) {
+        if loaded.meter.store().map_or(Ok(true), |store| store.is_news(agent, &course))? {
+            batch.limits.push(course);
+        }
+    }
 
     if let Some(id) = hook.session(&loaded.snapshot).map(|session| &*session.thread.id)
         && let Some(cost_usd) = hook.0["cost"]["total_cost_usd"].as_f64().filter(|&cost| cost > 0.0)

@@ -18,11 +18,13 @@ pub struct Figures<'a> {
     /// What it would have cost on another model.
     pub cost_as: Option<Usd>,
     pub worth: Option<&'a Worth>,
+    /// Its share of one window of a limit.
+    pub limit_points: Option<f64>,
 }
 
 impl<'a> Figures<'a> {
     pub fn of(sum: &'a Sum) -> Self {
-        Self { sum, earlier: None, cost_as: None, worth: None }
+        Self { sum, earlier: None, cost_as: None, worth: None, limit_points: None }
     }
 
     fn earlier(self) -> Sum {

@@ -25,6 +25,8 @@ pub enum Value<'a> {
     Dollars(f64),
     /// From 0 to 1.
     Share(f64),
+    /// Such as a percentage.
+    Number(f64),
     Time(Timestamp),
 }
 
@@ -72,6 +74,7 @@ impl<'a> Value<'a> {
                 format!("{}{}", sign(amount < 0.0), cx.currency.cents(Usd::from_dollars(amount.abs())))
             }
             Self::Share(share) => spell::percent(share),
+            Self::Number(number) => format!("{number:.1}"),
             Self::Time(at) => cx.time(at),
         })
     }
@@ -87,7 +90,9 @@ impl<'a> Value<'a> {
             Self::Difference(count) => number(count),
             Self::Millis(millis) => number(millis.into()),
             Self::Amount(amount) => amount.known().map_or(SortKey::Null, |usd| number(usd.picos() as i128)),
-            Self::Dollars(float) | Self::Share(float) => number((float * TRILLION).round() as i128),
+            Self::Dollars(float) | Self::Share(float) | Self::Number(float) => {
+                number((float * TRILLION).round() as i128)
+            }
             Self::Time(at) => SortKey::Time(at),
         }
     }

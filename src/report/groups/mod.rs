@@ -1,6 +1,7 @@
 //! The reports whose rows sum several messages: sessions, models, projects, agents, machines, periods and blocks.
 
 mod data;
+mod limits;
 mod table;
 
 use std::io::Write;
@@ -10,8 +11,10 @@ use rayon::prelude::*;
 
 use super::Report;
 use crate::model::calendar::{Day, Period};
+use crate::present;
 use crate::present::field::{FieldContext, Fields};
 use crate::present::groups::{self, GroupKind};
+use crate::tally::limits::usage;
 use crate::tally::now::blocks;
 use crate::tally::query::subscriptions::{self, Plans};
 use crate::tally::query::{self, By, GroupKey, Row, reprice};
@@ -21,6 +24,8 @@ pub enum Subject {
     By(By),
     Blocks,
     OpenBlock,
+    /// The windows of all limits.
+    Limits,
 }
 
 struct Grouped<'a> {
@@ -41,7 +46,10 @@ pub fn write(report: Report, subject: Subject, plans: &Plans, out: &mut dyn Writ
     // `profile --by` has that grouping as its rows.
     let split = options.split.filter(|&by| subject != Subject::By(by));
     let shows_fees = subject == Subject::By(By::Period(Period::Month)) && !plans.is_empty();
-    let fields = groups::fields(kind, split, shows_fees, &cx);
+    let fields = match subject {
+        Subject::Limits => present::limits::fields(split, &cx),
+        _ => groups::fields(kind, split, shows_fees, &cx),
+    };
     let grouped = Grouped { report, subject, plans, cx, fields, split, shows_fees };
     let columns = report.columns(&grouped.fields)?;
 
@@ -52,12 +60,18 @@ pub fn write(report: Report, subject: Subject, plans: &Plans, out: &mut dyn Writ
     if matches!(subject, Subject::By(By::Session | By::Period(_)) | Subject::Blocks) {
         options.order.keep_latest(&mut rows, |row| row.first_day().map_or(row.sum.last_at, Day::utc_start));
     }
+    if subject == Subject::Limits {
+        options.order.keep_latest(&mut rows, present::limits::opened_at);
+    }
     grouped.reprice(&mut rows);
     if subject == Subject::By(By::Session) || split == Some(By::Session) {
         report.recall_labels(rows.iter().flat_map(|row| &row.bundles).copied());
     }
     options.order.arrange(&mut rows, &grouped.fields, |field, row| field.sort_key(row, &cx))?;
     let mut totals = query::Totals::of(&rows);
+    if subject == Subject::Limits {
+        totals = query::Totals { sum: usage::total(snapshot, &rows), ..query::Totals::default() };
+    }
     totals.cost_as = cx.price_as.map(|_| totals.cost_as.unwrap_or_default());
     if report.is_table() {
         return Ok(grouped.write_table(out, &columns, &rows, &totals)?);
@@ -68,6 +82,9 @@ pub fn write(report: Report, subject: Subject, plans: &Plans, out: &mut dyn Writ
 impl Grouped<'_> {
     fn rows(&self) -> Vec<Row> {
         let Report { snapshot, filter, options, .. } = self.report;
+        if self.subject == Subject::Limits {
+            return usage::rows(snapshot, filter);
+        }
         let Subject::By(by) = self.subject else {
             let is_open = |row: &Row| matches!(row.key, GroupKey::Block(start) if blocks::is_open(start, self.cx.now));
             let mut rows = blocks::rows(snapshot, filter);

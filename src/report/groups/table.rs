@@ -70,6 +70,7 @@ impl Grouped<'_> {
             Subject::By(By::Period(Period::Day)) => "Days",
             Subject::By(By::Period(Period::Week)) => "Weeks",
             Subject::By(By::Period(Period::Month)) => "Months",
+            Subject::Limits => "Limits",
             Subject::Blocks | Subject::OpenBlock => "Claude's 5-hour blocks",
         }
     }
@@ -114,6 +115,10 @@ impl Grouped<'_> {
                     plan.renews
                 ));
             }
+        }
+        if self.subject == Subject::Limits {
+            notes.extend(super::limits::notes(rows, &self.cx));
+            return notes;
         }
         for row in rows {
             if let GroupKey::Block(start) = row.key

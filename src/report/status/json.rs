@@ -53,6 +53,8 @@ struct Block {
 #[derive(Serialize)]
 struct Limit<'a> {
     agent: &'a str,
+    account: Option<&'a str>,
+    scope: Option<&'a str>,
     window_minutes: u32,
     used_percent: f64,
     seen_at: Shown<Timestamp>,
@@ -126,6 +128,8 @@ fn limit<'a>(allowance: &Allowance<'a>) -> Limit<'a> {
     };
     Limit {
         agent: allowance.agent,
+        account: Some(&*allowance.window.account).filter(|account| !account.is_empty()),
+        scope: Some(&*allowance.window.scope).filter(|scope| !scope.is_empty()),
         window_minutes: allowance.latest.window_minutes,
         used_percent: allowance.latest.used_percent,
         seen_at: Shown(allowance.latest.seen_at),

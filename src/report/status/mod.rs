@@ -9,11 +9,13 @@ pub use self::hook::Hook;
 pub use self::markup::Markup;
 pub use self::template::Template;
 use self::template::{Field, Piece};
-use crate::model::calendar::{Period, Timestamp, Window};
-use crate::model::limit::Limit;
+use crate::model::calendar::{DAY_MS, Period, Timestamp, Window};
+use crate::model::limit::{Course, FIVE_HOURS, Limit, WEEK};
 use crate::present::currency::{Currency, Precision};
 use crate::present::groups::Group;
+use crate::present::layout::pack;
 use crate::present::{self, Line, Tone, allowances, spell, standing};
+use crate::tally::limits::LimitWindow;
 use crate::tally::now::activity::Rate;
 use crate::tally::now::alerts::Rules;
 use crate::tally::now::blocks;
@@ -25,8 +27,8 @@ use crate::tally::query::{self, Row};
 use crate::tally::snapshot::Snapshot;
 use crate::tally::snapshot::sum::Sum;
 
-const FIVE_HOURS: u32 = 300;
-const WEEK: u32 = 10_080;
+/// What tmux gives its status on the right, unless it is told otherwise.
+const TMUX_WIDTH: usize = 40;
 
 pub struct Status<'a> {
     snapshot: &'a Snapshot,
@@ -39,7 +41,10 @@ pub struct Status<'a> {
     spent: Sum,
     rate: Rate,
     block: Option<Row>,
+    /// Those of the hook's own account come first.
     allowances: Vec<Allowance<'a>>,
+    /// The windows that the hook sent.
+    sent: Vec<Allowance<'a>>,
     alerts: &'a Rules,
     kinds: Vec<Kind>,
 }
@@ -56,7 +61,16 @@ impl<'a> Status<'a> {
         let Today { spent, rate } = Today::of(snapshot, filter, now);
         let is_dated = filter.window != Window::default();
         let mut allowances = limits::current(snapshot, now);
-        allowances.retain(|one| filter.agents.is_empty() || filter.agents.iter().any(|agent| agent == one.agent));
+        let courses = hook.map_or_default(|hook| hook.courses(snapshot));
+        let sent: Vec<Allowance> = courses.iter().filter_map(|course| as_known(snapshot, course)).collect();
+        // Two accounts can take turns in one config folder, where nothing but their resets tells them apart.
+        allowances.retain(|one| !sent.iter().any(|own| own.window.is_like(one.window)));
+        allowances.splice(..0, sent.iter().copied().filter(|own| now < own.window.ends_at));
+        let own_plan = sent.first().map(|own| own.window.plan);
+        allowances.sort_by_key(|Allowance { window, .. }| {
+            (Some(window.plan) != own_plan, window.plan, window.scope.clone(), window.minutes)
+        });
+        allowances.retain(|one| filter.admits_agent(one.agent));
         Self {
             snapshot,
             filter,
@@ -67,6 +81,7 @@ impl<'a> Status<'a> {
             rate,
             block: blocks::current(snapshot, filter, now),
             allowances,
+            sent,
             alerts,
             kinds: states::kinds(snapshot, filter, now),
         }
@@ -74,7 +89,9 @@ impl<'a> Status<'a> {
 
     /// The template's own text is the user's, and is written as it stands.
     pub fn line(&self, template: Option<&Template>, markup: Markup) -> String {
-        let Some(Template(pieces)) = template else { return markup.write(&self.usual_line()) };
+        let Some(Template(pieces)) = template else {
+            return markup.write(&if self.hook.is_some() { self.line_of_session() } else { self.line_for_tmux() });
+        };
         let write = |piece: &Piece| match piece {
             Piece::Text(letter) => letter.to_string(),
             Piece::Field(field) => markup.write(&self.field(*field).unwrap_or_default()),
@@ -82,40 +99,81 @@ impl<'a> Status<'a> {
         pieces.iter().map(write).collect()
     }
 
-    fn usual_line(&self) -> Line {
-        let labelled =
-            |label: &str, field| Some([vec![Tone::Quiet.of(format!("{label} "))], self.field(field)?].concat());
-        let period = if self.filter.window == Window::default() {
-            "today".into()
-        } else {
-            self.filter.window.describe(&self.snapshot.zone)
-        };
-        let block = labelled("block", Field::Block).zip(self.field(Field::Left));
-        let block =
-            block.map(|(cost, left)| [cost, vec![Tone::Quiet.of(" (")], left, vec![Tone::Quiet.of(" left)")]].concat());
-        let mut parts = vec![
-            self.field(Field::Model),
-            labelled("session", Field::Session),
-            labelled(&period, Field::Today),
-            self.field(Field::Rate),
-            block,
-            labelled("context", Field::Context),
-        ];
-        match self.hook {
-            Some(hook) => parts.extend(self.hook_limits(hook).map(|limit| Some(allowances::brief(&limit)))),
-            None => parts.extend([self.field(Field::Limits), self.field(Field::States)]),
-        }
-        parts.push(self.snapshot.history_error().map(|_| vec![Tone::Warning.of("! history missing")]));
-        join(parts.into_iter().flatten(), " · ").unwrap_or_default()
+    fn labelled(&self, label: &str, field: Field) -> Option<Line> {
+        Some([vec![Tone::Quiet.of(format!("{label} "))], self.field(field)?].concat())
     }
 
-    /// The windows that Claude Code sent, each with the newest percentage of any session.
-    fn hook_limits(&self, hook: &Hook) -> impl Iterator<Item = Limit> {
-        hook.limits(self.snapshot).into_iter().map(|sent| {
-            let known =
-                self.allowances.iter().find(|one| one.agent == blocks::AGENT && one.latest.shares_window_with(&sent));
-            known.map_or(sent, |allowance| allowance.latest)
-        })
+    /// `today $41.20`
+    fn value(&self) -> Option<Line> {
+        let window = self.filter.window;
+        let period = if window == Window::default() { "today".into() } else { window.describe(&self.snapshot.zone) };
+        self.labelled(&period, Field::Today)
+    }
+
+    /// `block $5.38 (2h28m left)`
+    fn block_and_countdown(&self) -> Option<Line> {
+        let left = self.field(Field::Left)?;
+        Some(
+            [self.labelled("block", Field::Block)?, vec![Tone::Quiet.of(" (")], left, vec![Tone::Quiet.of(" left)")]]
+                .concat(),
+        )
+    }
+
+    fn warning(&self) -> Option<Line> {
+        self.snapshot.history_error().map(|_| vec![Tone::Warning.of("! history missing")])
+    }
+
+    fn line_of_session(&self) -> Line {
+        let parts = [
+            self.field(Field::Model),
+            self.labelled("session", Field::Session),
+            self.value(),
+            self.field(Field::Rate),
+            self.block_and_countdown(),
+            self.labelled("context", Field::Context),
+        ];
+        let limits = self.sent.iter().map(|own| allowances::brief(own.window));
+        join(parts.into_iter().flatten().chain(limits).chain(self.warning()), " · ").unwrap_or_default()
+    }
+
+    /// Who needs the user comes first. What matters least is left out, until the line fits.
+    fn line_for_tmux(&self) -> Line {
+        let needy: Vec<Kind> = self.kinds.iter().copied().filter(|kind| kind.needs_user()).collect();
+        let who = match &present::states::counts(&needy).collect::<Vec<_>>()[..] {
+            [] => None,
+            [(_, only)] => Some(vec![only.clone()]),
+            [(first, _), ..] => Some(vec![present::states::tone(*first).of(format!("{} need you", needy.len()))]),
+        };
+        let working = present::states::counts(&self.kinds).find(|(kind, _)| *kind == Kind::Working);
+        let tightest = limits::tightest(&self.allowances);
+        let parts = [
+            (0, who),
+            (1, self.warning()),
+            (2, tightest.map(|allowance| self.limit_and_countdown(allowance))),
+            (3, self.value()),
+            (4, working.map(|(_, count)| vec![count])),
+            (5, self.field(Field::Rate).filter(|_| self.rate.is_spending())),
+            (6, self.block_and_countdown().filter(|_| tightest.is_none())),
+        ];
+        let line = pack(parts.into_iter().filter_map(|(rank, part)| Some((rank, part?))).collect(), " · ", TMUX_WIDTH);
+        // Dates can take all the room.
+        if line.is_empty() { self.field(Field::Today).unwrap_or_default() } else { line }
+    }
+
+    /// `5h 74% (2h28m)`, or `codex week 91% (3d)` where the agent is not the obvious one.
+    fn limit_and_countdown(&self, Allowance { agent, window, .. }: &Allowance) -> Line {
+        let is_obvious =
+            *agent == blocks::AGENT && self.allowances.iter().all(|other| other.window.plan == window.plan);
+        let owner = (!is_obvious).then(|| Tone::Quiet.of(present::limits::owner(self.snapshot, window) + " "));
+        let left = window.resets_at.map(|at| match at.millis_since(self.now) {
+            millis @ ..DAY_MS => spell::duration(millis),
+            millis => format!("{}d", (millis + DAY_MS / 2) / DAY_MS),
+        });
+        owner
+            .into_iter()
+            .chain(allowances::brief(window))
+            .chain(left.map(|left| Tone::Quiet.of(format!(" ({left})"))))
+            .collect()
     }
 
     /// `None` where there is nothing to say.
@@ -133,7 +191,7 @@ impl<'a> Status<'a> {
                 allowances::tone(&limit).of(allowances::percent(&limit))
             }
             Field::Limits => {
-                let by_agent = self.allowances.chunk_by(|one, next| one.agent == next.agent);
+                let by_agent = self.allowances.chunk_by(|one, next| one.window.plan == next.window.plan);
                 return join(by_agent.map(|own| self.limits_of_agent(own)), " · ");
             }
             Field::Budgets => {
@@ -159,9 +217,9 @@ impl<'a> Status<'a> {
 
     /// `claude 5h 74% (full at 15:40) week 41% (3m ago)`
     fn limits_of_agent(&self, own: &[Allowance]) -> Line {
-        let mut words = vec![vec![Tone::Quiet.of(own[0].agent)]];
+        let mut words = vec![vec![Tone::Quiet.of(present::limits::owner(self.snapshot, own[0].window))]];
         for allowance in own {
-            words.push(allowances::brief(&allowance.latest));
+            words.push(allowances::brief(allowance.window));
             let full = allowance.forecast.filter(|forecast| matches!(forecast, Forecast::FullAt(_)));
             let words_for = |full| allowances::forecast(&self.snapshot.zone, full, self.now);
             words.extend(
@@ -174,7 +232,8 @@ impl<'a> Status<'a> {
 
     /// Claude's, or else that of the first agent that has such a window.
     fn limit(&self, window_minutes: u32) -> Option<Limit> {
-        let alike = self.allowances.iter().filter(|one| one.latest.window_minutes == window_minutes);
+        let alike =
+            self.allowances.iter().filter(|one| one.window.minutes == window_minutes && one.window.scope.is_empty());
         alike.min_by_key(|one| one.agent != blocks::AGENT).map(|one| one.latest)
     }
 
@@ -200,6 +259,22 @@ impl<'a> Status<'a> {
         let bundles = self.hook?.session(self.snapshot)?.bundles.clone();
         Some(bundles.map(|id| self.snapshot.bundle(id).sum()).collect())
     }
+}
+
+/// A window that Claude Code has sent, with the newest percentage that any session has had of it.
+fn as_known<'a>(snapshot: &'a Snapshot, sent: &Course) -> Option<Allowance<'a>> {
+    let limits = &snapshot.limits;
+    let is_same = |window: &&LimitWindow| {
+        let is_covered = sent.resets_at.is_none()
+            && window.minutes == sent.window_minutes
+            && window.span().contains(&sent.latest().seen_at);
+        *window.agent == *blocks::AGENT
+            && window.scope == sent.scope
+            && limits.is_local(window.plan)
+            && (is_covered || sent.takes(&window.latest()))
+    };
+    let window = limits.windows.iter().filter(is_same).max_by_key(|window| window.account == sent.account)?;
+    Some(Allowance::of(snapshot, window, snapshot.taken_at))
 }
 
 fn join(parts: impl Iterator<Item = Line>, separator: &str) -> Option<Line> {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::activity::Rate;
 use crate::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS, Timestamp, Window};
 use crate::model::money::Usd;
-use crate::prices::vendor::Vendor;
+use crate::tally::limits::{self, LimitWindow};
 use crate::tally::query::filter::Filter;
 use crate::tally::query::{GroupKey, Row};
 use crate::tally::snapshot::sum::Sum;
@@ -29,17 +29,20 @@ fn span(start: Timestamp) -> Range<Timestamp> {
     start..end(start).next()
 }
 
-/// Free and local models, other makers' and those at a cloud use up none of Claude's allowance.
 fn counts(snapshot: &Snapshot, id: BundleId) -> bool {
-    let bundle = snapshot.bundle(id);
-    !bundle.is_unlogged() && bundle.labels.vendor == Vendor::Anthropic && &*snapshot.session_of(id).agent == AGENT
+    limits::uses_plan(snapshot, id) && &*snapshot.session_of(id).agent == AGENT
 }
 
-/// The starts of the windows whose reset is known, in order.
-fn known_starts(snapshot: &Snapshot) -> Vec<Timestamp> {
-    let readings = snapshot.limits.get(AGENT).into_iter().flatten();
-    let mut starts: Vec<Timestamp> =
-        readings.filter(|limit| limit.window_ms() == BLOCK_MS).filter_map(|limit| limit.opened_at()).collect();
+/// The starts of the windows that this machine has readings of, in order.
+pub fn known_starts(snapshot: &Snapshot) -> Vec<Timestamp> {
+    let limits = &snapshot.limits;
+    let is_block = |window: &&LimitWindow| {
+        *window.agent == *AGENT
+            && window.length_ms() == BLOCK_MS
+            && window.scope.is_empty()
+            && limits.is_local(window.plan)
+    };
+    let mut starts: Vec<Timestamp> = limits.windows.iter().filter(is_block).map(|window| window.opened_at).collect();
     starts.sort();
     starts
 }

@@ -1,68 +1,51 @@
-//! How much of each allowance is used, and where that is heading. Every percentage is one that an agent gave.
+//! The limits whose windows are open.
 
-use crate::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS, Timestamp};
+use std::cmp::Reverse;
+
+use crate::model::calendar::Timestamp;
 use crate::model::limit::Limit;
+use crate::tally::limits::LimitWindow;
+use crate::tally::limits::forecast;
+pub use crate::tally::limits::forecast::Forecast;
 use crate::tally::snapshot::Snapshot;
 
-/// The pace of a short window is that between readings at least, and at most, so far apart.
-const PACE_SPAN_MS: std::ops::RangeInclusive<i64> = 5 * MINUTE_MS..=HOUR_MS;
-/// Without a newer reading, work has stopped and that pace with it.
-const PACE_LASTS_MS: i64 = 20 * MINUTE_MS;
-
-/// One window of one agent's allowance.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// One open window.
+#[derive(Clone, Copy, Debug)]
 pub struct Allowance<'a> {
     pub agent: &'a str,
+    pub window: &'a LimitWindow,
     pub latest: Limit,
     pub forecast: Option<Forecast>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Forecast {
-    /// Before the window resets.
-    FullAt(Timestamp),
-    PercentAtReset(f64),
-}
-
-/// By agent, shortest window first. Once a window has reset, its percentage says nothing.
-pub fn current(snapshot: &Snapshot, now: Timestamp) -> Vec<Allowance<'_>> {
-    snapshot.limits.iter().flat_map(|(agent, readings)| of_agent(agent, readings, now)).collect()
-}
-
-/// `readings` are sorted by window, then by time.
-pub fn of_agent<'a>(agent: &'a str, readings: &[Limit], now: Timestamp) -> Vec<Allowance<'a>> {
-    let allowance = |readings: &[Limit]| {
-        let latest = *readings.last()?;
-        let lapses_at = latest.resets_at.unwrap_or(latest.seen_at.plus(latest.window_ms()));
-        (now < lapses_at).then(|| Allowance { agent, latest, forecast: forecast(readings, now) })
-    };
-    readings.chunk_by(|one, next| one.window_minutes == next.window_minutes).filter_map(allowance).collect()
-}
-
-fn forecast(readings: &[Limit], now: Timestamp) -> Option<Forecast> {
-    let latest = readings.last().filter(|latest| latest.used_percent < 100.0)?;
-    let resets_at = latest.resets_at?;
-    let percent_per_ms = if latest.window_ms() > DAY_MS { long_pace(latest, now) } else { short_pace(readings, now) };
-    let percent_per_ms = percent_per_ms.filter(|pace| *pace > 0.0)?;
-    let at_reset = latest.used_percent + percent_per_ms * resets_at.millis_since(latest.seen_at) as f64;
-    if at_reset < 100.0 {
-        return Some(Forecast::PercentAtReset(at_reset));
+impl<'a> Allowance<'a> {
+    pub fn of(snapshot: &'a Snapshot, window: &'a LimitWindow, now: Timestamp) -> Self {
+        let forecast = forecast::of(&snapshot.limits, window, &snapshot.zone, now);
+        Self { agent: &window.agent, window, latest: window.latest(), forecast }
     }
-    let full_at = latest.seen_at.plus(((100.0 - latest.used_percent) / percent_per_ms) as i64);
-    (full_at > now).then_some(Forecast::FullAt(full_at))
 }
 
-/// An afternoon's pace does not go on through nights, so a week's is taken from its opening at zero, once a tenth of it
-/// has passed.
-fn long_pace(latest: &Limit, now: Timestamp) -> Option<f64> {
-    let elapsed_ms = latest.seen_at.millis_since(latest.opened_at()?);
-    let is_telling = elapsed_ms >= latest.window_ms() / 10 && now.millis_since(latest.seen_at) < DAY_MS;
-    is_telling.then(|| latest.used_percent / elapsed_ms as f64)
+/// By agent and account, shortest window first. A limit of one model shows once it is in use. Accounts that only
+/// imports know of may be a colleague's, and show only where this machine has none of that agent.
+pub fn current(snapshot: &Snapshot, now: Timestamp) -> Vec<Allowance<'_>> {
+    let limits = &snapshot.limits;
+    let is_shown = |window: &&LimitWindow| {
+        let has_own = || limits.windows.iter().any(|other| other.agent == window.agent && limits.is_local(other.plan));
+        now < window.ends_at
+            && (window.scope.is_empty() || window.used_percent() > 0.0)
+            && (limits.is_local(window.plan) || !has_own())
+    };
+    let open = limits.series().filter_map(<[_]>::last).filter(is_shown);
+    open.map(|window| Allowance::of(snapshot, window, now)).collect()
 }
 
-fn short_pace(readings: &[Limit], now: Timestamp) -> Option<f64> {
-    let latest = readings.last().filter(|latest| now.millis_since(latest.seen_at) < PACE_LASTS_MS)?;
-    let span_ms = |earlier: &Limit| latest.seen_at.millis_since(earlier.seen_at);
-    let earlier = readings.iter().find(|one| one.shares_window_with(latest) && PACE_SPAN_MS.contains(&span_ms(one)))?;
-    Some((latest.used_percent - earlier.used_percent) / span_ms(earlier) as f64)
+/// The one that will stop the user first: the full one that lasts longest, the one that fills soonest, or the fullest.
+pub fn tightest<'a, 'b>(allowances: &'b [Allowance<'a>]) -> Option<&'b Allowance<'a>> {
+    allowances.iter().max_by_key(|Allowance { window, forecast, .. }| {
+        // A forecast from a low level is too far off to outrank a fuller window.
+        let is_nearly_full = window.used_percent() >= 50.0;
+        let full_at = if let Some(Forecast::FullAt(at)) = forecast { Some(Reverse(*at)) } else { None };
+        let blocks_until = (window.used_percent() >= 100.0).then_some(window.ends_at);
+        (blocks_until, window.used_percent() >= 90.0, full_at.filter(|_| is_nearly_full), window.used_percent() as u32)
+    })
 }

@@ -181,9 +181,12 @@ impl Filter {
         chosen
     }
 
+    pub fn admits_agent(&self, agent: &str) -> bool {
+        self.agents.is_empty() || self.agents.iter().any(|wanted| wanted == agent)
+    }
+
     fn admits(&self, agent: &str, session_id: &str) -> bool {
-        (self.agents.is_empty() || self.agents.iter().any(|wanted| wanted == agent))
-            && self.session.as_ref().is_none_or(|start| session_id.starts_with(start))
+        self.admits_agent(agent) && self.session.as_ref().is_none_or(|start| session_id.starts_with(start))
     }
 
     /// Whether a session without messages is selected. It has no model, and is dated by its start.

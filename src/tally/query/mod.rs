@@ -19,6 +19,7 @@ use self::subscriptions::Worth;
 use crate::model::calendar::{Day, Period, Timestamp};
 use crate::model::money::Usd;
 use crate::model::text::Name;
+use crate::tally::limits::usage::InWindow;
 use crate::tally::snapshot::sum::Sum;
 use crate::tally::snapshot::{BundleId, Snapshot};
 
@@ -155,7 +156,7 @@ impl fmt::Display for GroupKey {
 pub struct Row {
     pub key: GroupKey,
     pub sum: Sum,
-    /// Never empty. A block can hold only part of a bundle.
+    /// Never empty, except in a window that was used only elsewhere. A block can hold only part of a bundle.
     pub bundles: Vec<BundleId>,
     usage: Usage,
     /// The same row in the period before, once `Comparison::add_to` has found one.
@@ -164,6 +165,8 @@ pub struct Row {
     pub cost_as: Option<Usd>,
     /// For a month, the subscriptions that renew in it, once `subscriptions::add_to_months` has looked.
     pub worth: Option<Box<Worth>>,
+    /// For one window of a limit, or a part of one.
+    pub limit: Option<InWindow>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -195,7 +198,7 @@ impl Totals {
 
 impl Row {
     pub fn new(key: GroupKey, sum: Sum, bundles: Vec<BundleId>) -> Self {
-        Self { key, sum, bundles, usage: Usage::Own, earlier: None, cost_as: None, worth: None }
+        Self { key, sum, bundles, usage: Usage::Own, earlier: None, cost_as: None, worth: None, limit: None }
     }
 
     /// A row without usage of its own. `bundles` are another period's.
@@ -235,6 +238,13 @@ impl Row {
                 part.sum = sum_within(snapshot, &part.bundles, &self.span());
             }
             parts.retain(|part| part.sum.messages > 0);
+        }
+        if let Some(InWindow { window, .. }) = self.limit {
+            parts.iter_mut().for_each(|part| part.limit = Some(InWindow::of(snapshot, window, &part.bundles)));
+            if !matches!(by, By::Period(_)) {
+                let size = |part: &Self| (part.limit.and_then(|it| it.points).map(f64::to_bits), part.sum.usd());
+                parts.sort_by_key(|part| Reverse(size(part)));
+            }
         }
         parts
     }

@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use foldhash::HashMap;
 
+use super::charge::Charge;
 use super::message_store::MessageStore;
 use super::packed::PackedSum;
 use super::pricer::Pricer;
@@ -40,6 +41,9 @@ pub struct Labels {
     pub branch: Name,
     pub skill: Name,
     pub mcp_server: Name,
+    pub account: Name,
+    /// Whether a subscription covers the calls. Where a log does not say, a call at the agent's own vendor counts.
+    pub uses_plan: bool,
     pub machine: Name,
     pub message_store: Arc<MessageStore>,
 }
@@ -60,6 +64,7 @@ pub struct Bundle {
     /// No one message costs more dollars.
     pub cost_bound: f32,
     loaded: OnceLock<Arc<Loaded>>,
+    charges: OnceLock<Arc<Vec<Charge>>>,
 }
 
 /// Picks a bundle's messages out of their page, together with its labels and times.
@@ -158,7 +163,17 @@ impl Bundle {
     pub fn without_messages(labels: Arc<Labels>, day: Day, sum: &Sum) -> Self {
         let Sum { first_at, last_at, .. } = *sum;
         let sum = PackedSum::of(sum);
-        Self { labels, day, first_at, last_at, sum, location: None, cost_bound: 0.0, loaded: OnceLock::new() }
+        Self {
+            labels,
+            day,
+            first_at,
+            last_at,
+            sum,
+            location: None,
+            cost_bound: 0.0,
+            loaded: OnceLock::new(),
+            charges: OnceLock::new(),
+        }
     }
 
     #[inline]
@@ -182,6 +197,7 @@ impl Bundle {
     /// Keeps what was loaded for the same bundle in an earlier snapshot.
     pub fn inherit(&mut self, earlier: &Self) {
         self.loaded = earlier.loaded.clone();
+        self.charges = earlier.charges.clone();
     }
 
     fn loaded(&self) -> &Loaded {
@@ -227,6 +243,15 @@ impl Bundle {
             Some((location, page)) => location.pick(page, &self.labels, self.first_at..=self.last_at),
             None => self.records().iter().collect(),
         }
+    }
+
+    /// In the order of their times.
+    pub fn charges_within(&self, span: &Range<Timestamp>) -> &[Charge] {
+        let charge = |record: &Record| Charge::of(&record.message, &self.labels.model);
+        let all =
+            self.charges.get_or_init(|| Arc::new(self.with_records(|records| records.iter().map(charge).collect())));
+        let from_start = &all[all.partition_point(|charge| charge.at < span.start)..];
+        &from_start[..from_start.partition_point(|charge| charge.at < span.end)]
     }
 
     pub fn points(&self) -> &[Point] {
@@ -296,8 +321,8 @@ impl Location {
     fn pick<'a>(&self, page: &'a Page, labels: &Labels, times: RangeInclusive<Timestamp>) -> Vec<&'a Record> {
         let is_own_origin = |origin: &Origin| {
             (&origin.model, &origin.provider) == (&labels.model.logged_id, &labels.model.provider)
-                && (&origin.branch, &origin.skill, &origin.mcp_server)
-                    == (&labels.branch, &labels.skill, &labels.mcp_server)
+                && (&origin.branch, &origin.skill, &origin.mcp_server, &origin.account)
+                    == (&labels.branch, &labels.skill, &labels.mcp_server, &labels.account)
                 && Key::of(&*origin.thread) == self.thread
         };
         let mut previous: Option<(&Arc<Origin>, bool)> = None;

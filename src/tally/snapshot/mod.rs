@@ -1,6 +1,7 @@
 //! History at one moment, priced. It shares its sessions with the snapshot before, so taking one costs little.
 
 pub mod bundle;
+pub mod charge;
 pub mod item;
 pub mod message_store;
 mod packed;
@@ -9,7 +10,6 @@ pub mod session;
 pub mod sum;
 pub mod words;
 
-use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 use std::sync::{Arc, OnceLock};
 
@@ -19,11 +19,11 @@ use self::sum::Sum;
 use crate::history::Fault;
 use crate::model::calendar::{Day, Timestamp, Zone};
 use crate::model::client::Caption;
-use crate::model::limit::Limit;
 use crate::model::project::Project;
 use crate::model::team;
 use crate::model::text::{self, Name};
 use crate::model::turn::Evidence;
+use crate::tally::limits::Limits;
 
 /// A bundle's index in its snapshot.
 pub type BundleId = u32;
@@ -33,8 +33,7 @@ pub struct Snapshot {
     pub taken_at: Timestamp,
     pub zone: Zone,
     pub sessions: Vec<Session>,
-    /// By agent.
-    pub limits: BTreeMap<Name, Vec<Limit>>,
+    pub limits: Limits,
     pub health: Health,
     /// Sorted by session, then thread, then time.
     bundles: Vec<Placed>,
@@ -106,7 +105,7 @@ impl Snapshot {
             taken_at,
             zone,
             sessions: Vec::new(),
-            limits: BTreeMap::new(),
+            limits: Limits::default(),
             health,
             bundles: Vec::new(),
             session_ids: OnceLock::new(),

@@ -14,6 +14,7 @@ use super::pricer::Pricer;
 use super::sum::Sum;
 use super::words::{Wanted, Words};
 use crate::history::Store;
+use crate::model::account;
 use crate::model::calendar::{Day, Timestamp};
 use crate::model::message::{Key, Marks};
 use crate::model::money::Usd;
@@ -220,6 +221,7 @@ impl<'a> SessionPricer<'a> {
             place.branch,
             place.skill,
             place.mcp_server,
+            place.account,
             machine.unwrap_or_default(),
         ];
         let key = parts.into_iter().fold(Key(thread.0.into()), Key::and);
@@ -227,13 +229,16 @@ impl<'a> SessionPricer<'a> {
             return known.clone();
         }
         let model = self.pricer.model(place.provider, place.model);
+        let vendor = Vendor::of(agent, &model);
         let labels = Arc::new(Labels {
             thread,
-            vendor: Vendor::of(agent, &model),
+            vendor,
             model,
             branch: self.name(place.branch),
             skill: self.name(place.skill),
             mcp_server: self.name(place.mcp_server),
+            account: self.name(place.account),
+            uses_plan: vendor.is_on_plan_of(agent) && place.account != account::NO_PLAN,
             machine: machine.map_or_else(|| self.machine.clone(), |machine| self.name(machine)),
             message_store: self.message_store.clone(),
         });
