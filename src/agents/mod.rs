@@ -20,6 +20,7 @@ mod shared;
 
 use crate::ingest::Agent;
 use crate::ingest::presence::Roster;
+use crate::model::levers::Levers;
 
 pub static ALL: &[&Agent] = &[
     &claude::AGENT,
@@ -46,3 +47,9 @@ pub static RESELLERS: &[&Agent] = &[&antigravity::AGENT, &copilot::AGENT, &droid
 
 /// For the agents that list their running clients.
 pub static ROSTERS: &[&Roster] = &[&claude::clients::ROSTER, &codex::clients::ROSTER];
+
+/// The settings that change what an agent costs, where they are known.
+pub fn levers(agent: &str) -> Option<&'static Levers> {
+    let known = [(&claude::AGENT, &claude::levers::LEVERS), (&codex::AGENT, &codex::LEVERS)];
+    known.into_iter().find(|(own, _)| own.name == agent).map(|(_, levers)| levers)
+}

@@ -81,11 +81,14 @@ pub enum Command {
         #[arg(long = "dearest", value_name = "COUNT")]
         costliest: Option<usize>,
     },
-    /// Where the money went, by what filled the context, and what was avoidable
+    /// Where the money went, by what filled the context, and what to change
     Profile {
         /// One row for all tools of an MCP server
         #[arg(long, conflicts_with = "by")]
         by_server: bool,
+        /// One row per part of the opening context: tools, skills, instruction files and so on
+        #[arg(long, conflicts_with_all = ["by", "by_server"])]
+        opening: bool,
     },
     /// One row per prompt, with all messages that followed from it
     Prompts {
@@ -176,7 +179,8 @@ impl Command {
             | Self::Monthly => Kind::Groups,
             Self::Blocks { .. } | Self::Limits => Kind::Blocks,
             Self::Messages { .. } | Self::Prompts { .. } => Kind::List,
-            Self::Audit | Self::Profile { .. } => Kind::Sortable,
+            Self::Profile { .. } => Kind::Profile,
+            Self::Audit => Kind::Sortable,
             Self::Reconcile { .. } | Self::Prices { .. } => Kind::Table,
             Self::Export { .. } | Self::Status(_) | Self::Statusline { .. } => Kind::Json,
             Self::Setup(_) | Self::Import { .. } | Self::Forget { .. } | Self::Doctor | Self::Completions { .. } => {

@@ -98,6 +98,8 @@ pub enum Kind {
     Table,
     /// Its rows can be sorted, but its totals are always those of all of them.
     Sortable,
+    /// It also takes `--compare`.
+    Profile,
     /// Its totals add up the rows that are shown.
     List,
     /// Its rows sum up messages, and can be split.
@@ -140,7 +142,8 @@ impl Shaping {
 
     /// Refuses a flag that the command would have to ignore.
     pub fn check(&self, kind: Kind) -> Result<()> {
-        let Some(Given { flag, example, .. }) = self.given().find(|given| given.needs > kind) else { return Ok(()) };
+        let is_idle = |given: &Given| given.needs > kind && (kind, given.flag) != (Kind::Profile, "--compare");
+        let Some(Given { flag, example, .. }) = self.given().find(is_idle) else { return Ok(()) };
         bail!(Misuse(format!(
             "{flag} has no meaning for this command; it belongs to reports such as `tallytop {example}`"
         )))

@@ -49,6 +49,9 @@ impl Client for Claude {
 
     /// A line for each block. Sometimes all but the last were written before the output was counted.
     fn reply(&self, log: &mut Conversation, reply: &Reply) {
+        if log.used.is_empty() {
+            super::opening::write(log);
+        }
         let id = log.rng.u64(..);
         let blocks = log.rng.usize(1..5);
         let streams = log.rng.u8(..100) < if log.topic.model == HAIKU { 70 } else { 16 };
@@ -121,7 +124,7 @@ fn push_line(log: &mut Conversation, kind: &str, message: &str, mut fields: Valu
     let common = json!({
         "parentUuid": uuid(&mut log.rng), "uuid": uuid(&mut log.rng), "timestamp": log.clock.to_string(),
         "isSidechain": log.subagent.is_some(), "agentId": log.subagent, "sessionId": log.session, "userType": "external",
-        "cwd": log.topic.folder(), "gitBranch": "main", "version": "2.1.235",
+        "cwd": log.topic.folder(), "gitBranch": "main", "version": "2.1.358",
     });
     common.as_object().into_iter().flatten().for_each(|(name, value)| fields[name] = value.clone());
     let fields = fields.to_string();

@@ -4,6 +4,7 @@ mod allowances;
 mod claude;
 mod codex;
 mod conversation;
+mod opening;
 mod script;
 
 use std::io;

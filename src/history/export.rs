@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::limits::ExportedCourse;
+use super::openings::StoredOpening;
 use super::overlap::StoredOverlap;
 use super::totals::{StoredOwnTotal, StoredTokens};
 use crate::model::batch::{Batch, Place};
@@ -15,6 +16,7 @@ use crate::model::calendar::Timestamp;
 use crate::model::limit::KeptCourse;
 use crate::model::log::Reader;
 use crate::model::message::{Key, Marks, Message, Tokens};
+use crate::model::opening::{Opening, Preface};
 use crate::model::record::Record;
 use crate::model::running_total::SeenTotal;
 use crate::model::sink::Sink;
@@ -80,11 +82,25 @@ struct Line<'a> {
     account: Cow<'a, str>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     limits: Vec<ExportedCourse>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    opening: Option<ExportedOpening>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    injected_tokens: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ExportedOpening {
+    #[serde(flatten)]
+    shared: StoredOpening,
+    prompt_bytes: u32,
+    environment_bytes: u32,
 }
 
 /// A message with what the export says about it.
 pub struct Exported<'a> {
     pub record: &'a Record,
+    /// The one that the record refers to.
+    pub opening: Option<&'a Opening>,
     pub machine: &'a str,
     pub agent: &'a str,
     pub session: &'a Thread,
@@ -107,7 +123,7 @@ pub struct Disclose {
 
 pub fn write(out: &mut impl Write, exported: &Exported, disclose: Disclose) -> Result<()> {
     let Exported { record, session, own_totals, .. } = *exported;
-    let Record { message, origin, tools, reader_version, overlap, .. } = record;
+    let Record { message, origin, tools, reader_version, overlap, preface, .. } = record;
     let is_subagent = origin.thread != session.id;
     let hex = |key: Key| Cow::Owned(format!("{:016x}", key.0));
     let instant = |at: Timestamp| Cow::Owned(at.to_string());
@@ -150,6 +166,12 @@ pub fn write(out: &mut impl Write, exported: &Exported, disclose: Disclose) -> R
         account: Cow::Borrowed(&origin.account),
         limits: exported.limits.into(),
         overlap: overlap.as_deref().map(StoredOverlap::of),
+        opening: exported.opening.map(|opening| ExportedOpening {
+            shared: StoredOpening::of(opening),
+            prompt_bytes: preface.prompt_bytes,
+            environment_bytes: preface.environment_bytes,
+        }),
+        injected_tokens: Some(preface.injected_tokens).filter(|&tokens| tokens > 0),
     };
     serde_json::to_writer(&mut *out, &line).map_err(std::io::Error::from)?;
     Ok(out.write_all(b"\n")?)
@@ -217,6 +239,13 @@ impl Import {
         let Line { model, provider, branch, skill, mcp_server, account, .. } = &line;
         batch.add_row(Place { thread: &thread_id, model, provider, branch, skill, mcp_server, account }, message);
         batch.set_tools(message.key, &line.tools.iter().map(|name| &**name).collect::<Vec<_>>());
+        let mut preface = Preface { injected_tokens: line.injected_tokens.unwrap_or(0), ..Preface::default() };
+        let opening = line.opening.as_ref().map(|&ExportedOpening { ref shared, prompt_bytes, environment_bytes }| {
+            let mut opening = shared.read();
+            preface = Preface { opening: opening.close().opening, prompt_bytes, environment_bytes, ..preface };
+            opening
+        });
+        batch.set_preface(message.key, preface, opening);
         if let Some(overlap) = &line.overlap {
             let overlap = overlap.read().context("its overlap is not of a known kind")?;
             for subagent in overlap.subagents() {

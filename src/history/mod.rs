@@ -14,6 +14,7 @@ mod locks;
 mod logs;
 mod losses;
 mod notes;
+mod openings;
 mod overlap;
 mod pages;
 mod records;

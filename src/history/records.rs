@@ -11,6 +11,7 @@ use super::overlap::StoredOverlap;
 use super::trouble::Damage;
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Key, Marks, Message, Tokens};
+use crate::model::opening::Preface;
 use crate::model::record::{Origin, Place, Record, Tools};
 
 const USUAL_RECORD_BYTES: usize = 56;
@@ -95,6 +96,15 @@ struct StoredRecord {
     has_lost_lines: bool,
     #[prost(message, optional, boxed, tag = "22")]
     overlap: Option<Box<StoredOverlap>>,
+    /// A key in the table of openings.
+    #[prost(fixed64, tag = "23")]
+    opening: u64,
+    #[prost(uint32, tag = "24")]
+    prompt_bytes: u32,
+    #[prost(uint32, tag = "25")]
+    environment_bytes: u32,
+    #[prost(uint32, tag = "26")]
+    injected_tokens: u32,
 }
 
 #[derive(Protobuf)]
@@ -149,6 +159,12 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Vec<Record>, Damage> {
             message: load_message(stored),
             origin: origins.get(stored.origin as usize).ok_or(Damage("pages"))?.clone(),
             tools: tool_lists.get(stored.tools as usize).ok_or(Damage("pages"))?.clone(),
+            preface: Preface {
+                opening: Key(stored.opening),
+                prompt_bytes: stored.prompt_bytes,
+                environment_bytes: stored.environment_bytes,
+                injected_tokens: stored.injected_tokens,
+            },
             reader_version: stored.reader_version,
             has_lost_lines: stored.has_lost_lines,
             overlap: stored.overlap.as_ref().map(|one| one.read().map(Box::new).ok_or(Damage("pages"))).transpose()?,
@@ -213,6 +229,10 @@ fn store_record(record: &Record, origin: u32, tools: u32) -> StoredRecord {
         first_line_context: store_context(message.first_line.wide(), message.tokens.wide()),
         every_line_context: store_context(message.every_line, repeated(message.tokens, message.lines)),
         has_lost_lines: record.has_lost_lines,
+        opening: record.preface.opening.0,
+        prompt_bytes: record.preface.prompt_bytes,
+        environment_bytes: record.preface.environment_bytes,
+        injected_tokens: record.preface.injected_tokens,
         overlap: record.overlap.as_deref().map(|overlap| StoredOverlap::of(overlap).into()),
     }
 }

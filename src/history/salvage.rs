@@ -19,7 +19,7 @@ use crate::model::log::{Cursor, Log, LogId};
 use crate::model::text;
 
 /// A row of these can be lost without a change to any total.
-const HARMLESS_TABLES: [&str; 2] = ["logs", "limits"];
+const HARMLESS_TABLES: [&str; 3] = ["logs", "limits", "openings"];
 
 /// A table whose rows have checksums, as the schema describes it.
 struct Shape {

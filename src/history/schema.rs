@@ -26,12 +26,13 @@ const MIGRATIONS: &[&str] = &[
      ALTER TABLE limits ADD names_all INTEGER;
      ALTER TABLE limits ADD earlier BLOB;
      CREATE INDEX limits_by_reset ON limits (resets_at);",
+    "CREATE TABLE openings (key INTEGER PRIMARY KEY, opening TEXT NOT NULL, checksum INTEGER NOT NULL);",
 ];
 
 pub const STORE_VERSION: i64 = 1 + MIGRATIONS.len() as i64;
 
 /// Raise this when the derived tables change shape, or when the same records would give other sums.
-const SUMS_VERSION: i64 = 5;
+const SUMS_VERSION: i64 = 6;
 const DERIVED_TRIGGERS: i64 = 4;
 
 /// Differs after each change to history, also when an older copy is put in its place.

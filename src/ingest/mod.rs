@@ -15,6 +15,7 @@ mod sample;
 pub mod scan;
 pub mod search;
 mod second_look;
+pub mod sizes;
 pub mod sniff;
 pub mod sqlite;
 pub mod stream;

@@ -53,6 +53,11 @@ impl Ledger<'_> {
         }
         self.share_running_totals(&log, &mut batch)?;
         self.date_prompts(&log, &mut batch)?;
+        for (message, key, opening) in &batch.openings {
+            if !(self.has_forgotten_any && log.machine.is_none() && self.store.is_forgotten(*message)?) {
+                self.store.add_opening(*key, opening)?;
+            }
+        }
         for record in &mut batch.records {
             record.reader_version = log.reader.version;
         }

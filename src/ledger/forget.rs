@@ -50,6 +50,7 @@ impl Ledger<'_> {
         }
         self.remove_leftovers(&emptied)?;
         self.forget_gone_logs()?;
+        self.store.remove_unused_openings()?;
         // The index would go on growing with entries for what is no longer there.
         self.count_anew()
     }

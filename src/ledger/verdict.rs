@@ -199,6 +199,7 @@ fn merge(original: &Record, witnesses: &[Witness], rank: &Rank) -> Record {
     for witness in witnesses.iter().filter(|witness| !rank.outranks(witness.record)) {
         merged.message.merge(&witness.record.message);
         merged.tools.merge(&witness.record.tools);
+        merged.preface.merge(witness.record.preface);
         merged.overlap = merged.overlap.or_else(|| witness.record.overlap.clone());
     }
     // A fork stamps its copies with its own settings.

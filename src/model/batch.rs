@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::calendar::Timestamp;
 use super::limit::{Course, Limit, Whose};
 use super::message::{Damaged, Key, Marks, Message, Tokens};
+use super::opening::{Opening, Preface};
 use super::overlap::Overlap;
 pub use super::record::Place;
 use super::record::{Origin, Record, Tools};
@@ -21,6 +22,8 @@ pub struct Batch {
     pub records: Vec<Record>,
     pub threads: Vec<Thread>,
     pub limits: Vec<Course>,
+    /// Each after the key of the message that sent it, and its own.
+    pub openings: Vec<(Key, Key, Opening)>,
     /// The times of each thread's prompts.
     pub prompts: HashMap<Name, Vec<Timestamp>>,
     /// The `title_key` of each title that has turned out to be a prompt. It is not stored, and goes if it was before.
@@ -166,6 +169,7 @@ impl Batch {
             self.prompts.entry(thread.clone()).or_default().extend(times);
         }
         self.running_totals.extend(later.running_totals);
+        self.openings.extend(later.openings);
         self.void_shares.extend(later.void_shares);
         self.prompt_titles.extend(later.prompt_titles);
         if let (Some(traces), Some(more)) = (&mut self.line_traces, &later.line_traces) {
@@ -188,6 +192,14 @@ impl Batch {
             record.tools.merge(&tools);
         }
         self.records.push(record);
+    }
+
+    /// Says what was sent with a message that was just added.
+    pub fn set_preface(&mut self, message: Key, preface: Preface, opening: Option<Opening>) {
+        if let Some(index) = self.position(message) {
+            self.records[index].preface.merge(preface);
+            self.openings.extend(opening.map(|opening| (message, preface.opening, opening)));
+        }
     }
 
     /// Where the record with a key stands.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::message::{Key, Marks, Message};
+use super::opening::Preface;
 use super::overlap::Overlap;
 use super::text::Name;
 
@@ -164,6 +165,7 @@ pub struct Record {
     pub message: Message,
     pub origin: Arc<Origin>,
     pub tools: Tools,
+    pub preface: Preface,
     /// The version of the agent's rule that counted it.
     pub reader_version: u32,
     /// Whether the log may no longer hold all of its lines. Only history can then vouch for its counts.
@@ -173,7 +175,8 @@ pub struct Record {
 
 impl Record {
     pub fn new(message: Message, origin: Arc<Origin>) -> Self {
-        Self { message, origin, tools: Tools::default(), reader_version: 0, has_lost_lines: false, overlap: None }
+        let (tools, preface) = Default::default();
+        Self { message, origin, tools, preface, reader_version: 0, has_lost_lines: false, overlap: None }
     }
 
     pub fn is_share(&self) -> bool {
@@ -196,6 +199,7 @@ impl Record {
         }
         self.message.extend(&later.message);
         self.tools.extend(&later.tools);
+        self.preface.merge(later.preface);
     }
 
     /// Takes in a later reading of the same lines, which may know more of them. Repeating it changes nothing.
@@ -207,6 +211,7 @@ impl Record {
         }
         self.message.merge(&again.message);
         self.tools.merge(&again.tools);
+        self.preface.merge(again.preface);
         self.overlap = self.overlap.take().or_else(|| again.overlap.clone());
     }
 }

@@ -9,6 +9,7 @@ pub mod change;
 pub mod currency;
 pub mod detail;
 pub mod field;
+pub mod findings;
 pub mod groups;
 pub mod kinds;
 pub mod layout;

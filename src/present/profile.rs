@@ -1,4 +1,4 @@
-//! The rows of a profile, and what was avoidable in it.
+//! The rows of a profile.
 
 use super::currency::{Currency, Precision};
 use super::field::Importance::{Essential, High, Low, Medium, VeryHigh, VeryLow};
@@ -7,6 +7,8 @@ use super::layout::{self, grid};
 use super::messages::{self, OfCall};
 use super::{Amount, Cell, Line, Tone, spell, wrap};
 use crate::model::money::Usd;
+use crate::model::opening::Part;
+use crate::model::text::Name;
 use crate::tally::profile::avoidable::Avoidable;
 use crate::tally::profile::sources::{Addition, Source};
 use crate::tally::profile::{Profile, Saving, Share};
@@ -31,10 +33,10 @@ impl Source {
     pub fn meaning(&self) -> &'static str {
         match self {
             Self::Opening => {
-                "System prompt, tools, memory files, and all that a resumed session began with. Fewer MCP servers cut it."
+                "System prompt, tools, skills, instruction files, and all that a resumed session began with."
             }
             Self::Compaction => "Writing a summary, and sending it with every later message.",
-            Self::Prompts => "What you typed or pasted, sent again with every later message.",
+            Self::Prompts => "What you typed or pasted and what the client added, sent again with every later call.",
             Self::Replies => "The model's own words and edits, sent again with every later message.",
             Self::Tool(_) | Self::Server(_) => {
                 "Its results, sent again with every later message. Smaller ones cost less."
@@ -45,9 +47,42 @@ impl Source {
     }
 }
 
+impl Part {
+    pub fn label(&self) -> String {
+        let label = match self {
+            Self::Server(name) => return Source::Server(name.clone()).label(),
+            Self::Tools => "tool definitions",
+            Self::System => "system prompt",
+            Self::Unknown => "not in the logs",
+            Self::Skills => "skills",
+            Self::Agents => "subagent types",
+            Self::Instructions => "instruction files",
+            Self::Memory => "memory",
+            Self::Hooks => "hooks",
+            Self::Environment => "environment",
+            Self::Prompt => "first prompt",
+        };
+        label.into()
+    }
+}
+
+/// What a row stands for, where that is not the whole of its source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Within {
+    Part(Part),
+    /// A tool or skill or, without a name, the rest of a part.
+    Piece(Option<Name>),
+    /// So many small sources together.
+    Others(usize),
+}
+
 #[derive(Clone, Debug)]
 pub struct SourceRow {
     pub source: Source,
+    pub within: Option<Within>,
+    /// In one opening.
+    size_tokens: Option<u64>,
+    uses: Option<u64>,
     pub share: Share,
     pub cost: Amount,
     /// Of the whole profile's cost, or of its tokens if it has none.
@@ -57,8 +92,71 @@ pub struct SourceRow {
 impl SourceRow {
     /// Costliest first. `totals` are those of the whole profile.
     pub fn all(profile: &Profile, by_server: bool, totals: &Sum) -> Vec<Self> {
-        let sources = if by_server { profile.by_server().sources() } else { profile.sources() };
+        let sources = if by_server { profile.sources_by_server() } else { profile.sources() };
         sources.into_iter().map(|(source, share)| Self::new(source, share, totals)).collect()
+    }
+
+    /// The parts of the opening, costliest first.
+    pub fn of_opening(profile: &Profile, totals: &Sum) -> Vec<Self> {
+        let row = |(part, share)| Self {
+            size_tokens: Some(profile.part_tokens(&part)),
+            uses: profile.uses(&part, None),
+            within: Some(Within::Part(part)),
+            ..Self::new(Source::Opening, share, totals)
+        };
+        profile.opening_parts().into_iter().map(row).collect()
+    }
+
+    /// The tools or skills in one part, costliest first.
+    pub fn of_part(profile: &Profile, part: &Part, totals: &Sum) -> Vec<Self> {
+        let row = |(name, share): (Option<Name>, Share)| Self {
+            size_tokens: profile.piece_tokens(part, name.as_ref()),
+            uses: name.as_deref().and_then(|name| profile.uses(part, Some(name))),
+            within: Some(Within::Piece(name)),
+            ..Self::new(Source::Opening, share, totals)
+        };
+        profile.pieces_of(part).into_iter().map(row).collect()
+    }
+
+    /// Takes out the rows under 1%, or the parts under 0.1%, and gives one in their place, unless that would hardly shorten the table.
+    pub fn fold_small(rows: &mut Vec<Self>, totals: &Sum) -> Option<Self> {
+        let least = |row: &Self| if row.source == Source::Opening { 0.001 } else { 0.01 };
+        // Usage without a price may be large, whatever its share of the cost.
+        let is_small = |row: &Self| row.part_of_all < least(row) && row.share.unpriced_tokens == 0;
+        if rows.iter().filter(|row| is_small(row)).count() < 3 {
+            return None;
+        }
+        let small: Vec<_> = rows.extract_if(.., |row| is_small(row)).collect();
+        Some(Self { within: Some(Within::Others(small.len())), ..Self::total(&small, totals) })
+    }
+
+    /// The `key` of reports.
+    pub fn key(&self) -> String {
+        match &self.within {
+            None => self.source.to_string(),
+            Some(Within::Part(part)) => part.to_string(),
+            Some(Within::Piece(_) | Within::Others(_)) => self.label(),
+        }
+    }
+
+    /// What it is, in a sentence.
+    pub fn meaning(&self) -> &'static str {
+        match &self.within {
+            None => self.source.meaning(),
+            Some(Within::Others(_)) => "Each is under 1%. Enter lists them.",
+            Some(Within::Part(Part::Unknown)) => "Older logs leave out tools and the system prompt. So do forks.",
+            Some(Within::Piece(None)) => "Headings, and whatever the log does not name.",
+            Some(_) => "Every call pays for it, used or not.",
+        }
+    }
+
+    pub fn label(&self) -> String {
+        match &self.within {
+            None => self.source.label(),
+            Some(Within::Part(part)) => part.label(),
+            Some(Within::Piece(name)) => name.as_deref().map_or("the rest".into(), |name| spell::tool(name).into()),
+            Some(Within::Others(count)) => format!("{count} others"),
+        }
     }
 
     pub fn total(rows: &[Self], totals: &Sum) -> Self {
@@ -75,7 +173,7 @@ impl SourceRow {
         } else {
             share.billed_tokens as f64 / totals.tokens.total().max(1) as f64
         };
-        Self { source, share, cost: part_of(totals, share), part_of_all }
+        Self { source, within: None, size_tokens: None, uses: None, share, cost: part_of(totals, share), part_of_all }
     }
 }
 
@@ -95,6 +193,31 @@ pub fn part_of(whole: &Sum, share: Share) -> Amount {
 }
 
 pub fn source_fields(cx: &FieldContext) -> Fields<SourceRow> {
+    let added = Field::<SourceRow>::new("added_tokens", "ADDED", |row, _| Value::Tokens(row.share.added_tokens));
+    let added = added.shown(|row, cx| match row.share.added_tokens {
+        0 => Cell::default(),
+        count => Tone::Plain.of(cx.tokens(count)),
+    });
+    share_fields(cx, added.importance(Medium))
+}
+
+/// For the parts of the opening, and for their tools and skills.
+pub fn opening_fields(cx: &FieldContext) -> Fields<SourceRow> {
+    type Own = Field<SourceRow>;
+    let size = Own::new("size_tokens", "SIZE", |row, _| row.size_tokens.map_or(Value::Null, Value::Tokens));
+    share_fields(cx, size.importance(VeryHigh)).and([
+        Own::new("uses", "USED", |row, _| row.uses.map_or(Value::Null, Value::Count))
+            .shown(|row, _| match row.uses {
+                None => Cell::default(),
+                Some(0) => Tone::Warning.of("never"),
+                Some(count) => Tone::Plain.of(format!("{}×", spell::grouped(count))),
+            })
+            .importance(VeryHigh),
+        Own::new("added_tokens", "ADDED", |row, _| Value::Tokens(row.share.added_tokens)),
+    ])
+}
+
+fn share_fields(cx: &FieldContext, size: Field<SourceRow>) -> Fields<SourceRow> {
     type Own = Field<SourceRow>;
     let converted = [
         Own::new("cost", "COST", |row, cx| sums::converted(row.cost, cx))
@@ -102,17 +225,12 @@ pub fn source_fields(cx: &FieldContext) -> Fields<SourceRow> {
         Own::new("currency", "CURRENCY", |_, cx| sums::currency_code(cx)).width(Width::Whole),
     ];
     Fields::new([
-        Own::new("key", "WHERE IT WENT", |row, _| Value::text(row.source.to_string()))
-            .shown(|row, _| Tone::Plain.of(row.source.label()))
+        Own::new("key", "WHERE IT WENT", |row, _| Value::text(row.key()))
+            .shown(|row, _| Tone::Plain.of(row.label()))
             .section(Section::Name)
             .importance(Essential)
             .width(Width::NAME),
-        Own::new("added_tokens", "ADDED", |row, _| Value::Tokens(row.share.added_tokens))
-            .shown(|row, cx| match row.share.added_tokens {
-                0 => Cell::default(),
-                count => Tone::Plain.of(cx.tokens(count)),
-            })
-            .importance(Medium),
+        size,
         Own::new("tokens", "BILLED", |row, _| Value::Tokens(row.share.billed_tokens)).importance(VeryHigh),
         Own::new("cost_usd", "COST", |row, _| Value::Amount(row.cost)).importance(Essential),
         Own::new("share", "SHARE", |row, _| Value::Share(row.part_of_all))

@@ -11,6 +11,7 @@ mod databases;
 #[cfg(unix)]
 mod desktop;
 mod figures;
+mod findings;
 mod following;
 mod forget;
 mod history;
@@ -20,6 +21,7 @@ mod manual;
 #[cfg(unix)]
 mod moments;
 mod more_agents;
+mod opening;
 mod oracle;
 mod prices;
 mod profile;

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use tallytop::meter::recall;
 use tallytop::model::calendar::{HOUR_MS, Window};
 use tallytop::model::money::Usd;
-use tallytop::tally::profile::{Profile, prompts};
+use tallytop::tally::profile::sources::Source;
+use tallytop::tally::profile::{Profile, Share, prompts};
 use tallytop::tally::query;
 use tallytop::tally::query::filter::Filter;
 use tallytop::tally::snapshot::Snapshot;
@@ -22,27 +23,28 @@ use crate::journeys::{Pane, assert_shows};
 use crate::support::{CONFIG, HISTORY, Reply, Sandbox, assert_has, cases, column, log_of, reply, rows};
 
 /// One dollar for a thousand tokens read from the cache, ten written, twenty sent plainly, and a hundred of output.
-const ROUND_RATES: &str = "[prices.round]\ninput = 20000\noutput = 100000\ncache_read = 1000\ncache_write = 10000\n";
+const ROUND_RATES: &str =
+    "[prices.round]\ninput = 20000\noutput = 100000\ncache_read = 1000\ncache_write = 10000\ncache_write_1h = 16000\n";
 
-fn call(id: u64, read: u64, write: u64, output: u64) -> Reply {
+pub fn call(id: u64, read: u64, write: u64, output: u64) -> Reply {
     Reply { model: "round", input: 0, read, write, output, ..reply("a", id) }
 }
 
-fn calling(reply: Reply, calls: &[(&str, &str)]) -> Reply {
+pub fn calling(reply: Reply, calls: &[(&str, &str)]) -> Reply {
     let block = |(number, (name, file)): (usize, &(&str, &str))| json!({"type": "tool_use", "id": format!("toolu_{}_{number}", reply.id), "name": name, "input": {"file_path": file}});
     let content: Vec<Value> = calls.iter().enumerate().map(block).collect();
     reply.midway().with(json!({"message": {"content": content}}))
 }
 
 /// A prompt half a minute before the reply with an id.
-fn ask(home: &Sandbox, before: u64, text: &str) {
+pub fn ask(home: &Sandbox, before: u64, text: &str) {
     let time = reply("a", before).at.plus(-30_000).to_string();
     let line =
         json!({"type": "user", "sessionId": "a", "timestamp": time, "message": {"role": "user", "content": text}});
     home.append(log_of("a"), format!("{line}\n"));
 }
 
-fn round_home() -> Sandbox {
+pub fn round_home() -> Sandbox {
     let home = Sandbox::new();
     home.write(CONFIG, ROUND_RATES);
     home
@@ -61,11 +63,11 @@ fn worked_example() -> Sandbox {
     home
 }
 
-fn by_key(report: &Value, field: &str) -> BTreeMap<String, f64> {
+pub fn by_key(report: &Value, field: &str) -> BTreeMap<String, f64> {
     rows(report).iter().map(|row| (row["key"].as_str().unwrap().into(), row[field].as_f64().unwrap())).collect()
 }
 
-fn map<const N: usize>(entries: [(&str, f64); N]) -> BTreeMap<String, f64> {
+pub fn map<const N: usize>(entries: [(&str, f64); N]) -> BTreeMap<String, f64> {
     entries.map(|(key, value)| (key.into(), value)).into()
 }
 
@@ -203,6 +205,13 @@ fn assert_adds_up(snapshot: &Snapshot, window: Window, about: &str) {
     let sources = profile.sources();
     assert_eq!(sources.iter().map(|(_, share)| share.cost).sum::<Usd>(), totals.usd(), "{about}");
     assert_eq!(sources.iter().map(|(_, share)| share.billed_tokens).sum::<u64>(), totals.tokens.total(), "{about}");
+    let mut parts = Share::default();
+    for (part, share) in profile.opening_parts() {
+        parts.add(share);
+        assert_eq!(profile.pieces_of(&part).iter().map(|(_, own)| own.cost).sum::<Usd>(), share.cost, "{about}");
+    }
+    let opening = sources.iter().find(|(source, _)| *source == Source::Opening);
+    assert_eq!(parts, opening.map_or_default(|(_, share)| *share), "{about}");
     assert!(profile.avoidable().iter().map(|(_, saving)| saving.cost).sum::<Usd>() <= totals.usd(), "{about}");
     let of_prompts: Sum = prompts::list(snapshot, &bundles).iter().map(|prompt| &prompt.sum).collect();
     let essence = |sum: Sum| (sum.messages, sum.tokens, sum.usd());

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::ingest::json::{Count, Given, Raw, TextOrList, records};
+use crate::ingest::sizes::Measured;
 use crate::model::calendar::Timestamp;
 use crate::model::message::{Damaged, Key, Marks, Message, Tokens};
 use crate::model::timeline::Remainder;
@@ -43,6 +44,9 @@ records! {
         "subtype" => subtype: Raw<'a>,
         "compactMetadata" => compaction: Raw<'a>,
         "attachment" => attachment: Option<Box<Attachment<'a>>>,
+        "rendered" => rendered: Vec<Rendered<'a>>,
+        "renderedRole" => rendered_role: Raw<'a>,
+        "shape" => shape: Option<Box<Shape<'a>>>,
         "aiTitle" | "customTitle" | "summary" => title: Raw<'a>,
         "leafUuid" => leaf_uuid: Raw<'a>,
         "worktreeSession" => worktree_session: Raw<'a>,
@@ -112,6 +116,25 @@ records! {
         "organizationUuid" => organisation: Raw<'a>,
         "commandMode" => command_mode: Raw<'a>,
         "prompt" => prompt: Content<'a>,
+        "content" => content: Raw<'a>,
+        "names" => names: Raw<'a>,
+        "addedNames" => added_names: Raw<'a>,
+        "addedLines" => added_lines: Raw<'a>,
+        "addedBlocks" => added_blocks: Raw<'a>,
+        "files" => files: Raw<'a>,
+    }
+    /// What was sent of an attachment.
+    Rendered<'a> {
+        "content" => content: Content<'a>,
+    }
+    /// What a request sends before its messages.
+    Shape<'a> {
+        "system" => system: Content<'a>,
+        "tools" => tools: Vec<Measured<Definition<'a>>>,
+    }
+    Definition<'a> {
+        "name" => name: Raw<'a>,
+        "defer_loading" => is_deferred: Raw<'a>,
     }
 }
 

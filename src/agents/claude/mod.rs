@@ -3,8 +3,10 @@
 pub(super) mod clients;
 mod cowork;
 mod keys;
+pub(super) mod levers;
 mod limits;
 mod line;
+mod opening;
 mod own_total;
 mod summaries;
 mod transcript;
@@ -25,7 +27,7 @@ pub static AGENT: Agent = Agent {
     formats: &[
         Format {
             name: "transcript",
-            state_version: 5,
+            state_version: 6,
             medium: Medium::Lines,
             is_named: |name, _| {
                 let name = name.trim_end_matches(".zst");

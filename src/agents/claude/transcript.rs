@@ -11,6 +11,7 @@ use super::cowork;
 use super::keys::Keys;
 use super::limits::Payer;
 use super::line::{Attachment, Content, Line, Reply, Usage};
+use super::opening::Scales;
 use super::own_total::{self, Spellings};
 use super::summaries::{self, Summary};
 use super::turns::{self, Turns};
@@ -18,6 +19,7 @@ use crate::ingest::json::{self, Raw, records};
 use crate::ingest::lines::{self, LineRule, finder};
 use crate::ingest::{file_id, read_note};
 use crate::model::calendar::Timestamp;
+use crate::model::levers::version_numbers;
 use crate::model::message::{Damaged, Key, Marks, Message};
 use crate::model::sink::{Place, Sink};
 use crate::model::thread::Trust;
@@ -40,6 +42,7 @@ records! {
 pub(super) struct Transcript {
     keys: Keys,
     turns: Turns,
+    scales: Scales,
     spellings: Spellings,
     payer: Payer,
     /// The model that the last `model_call` was sent to.
@@ -87,6 +90,7 @@ impl LineRule for Transcript {
         if let Some(team) = line.team_name.get().filter(|_| !line.is_sidechain.is_true()) {
             sink.thread(&session).set_role(&team::role(&team, line.agent_name.get().as_deref()));
         }
+        self.scales.take(line);
         match (&*line.kind.text(), &line.message, &line.attachment) {
             ("assistant", Some(reply), _) => self.take_reply(line, reply, &session, sink)?,
             ("user", Some(input), _) => self.take_input(line, &input.content, &session, sink),
@@ -198,12 +202,16 @@ impl Transcript {
         let message = Message { alias, prompt_at, ..usage.message(key, at, marks)? };
 
         let subagent = line.subagent();
-        let thread = add(sink, line, &self.payer, session, subagent.as_deref(), &model, message);
+        let skill = line.skill.get().unwrap_or(self.turns.skill(line).into());
+        let thread = add(sink, line, &self.payer, session, subagent.as_deref(), (&model, &skill), message);
+        if let Some(batch) = sink.counts() {
+            self.scales.take_reply(line, &message, batch);
+        }
         if subagent.is_some() && !self.is_named {
             self.unnamed.get_or_insert_with(|| thread.to_string());
             sink.thread(&thread).set_role(&line.agent_type.text());
         }
-        self.turns.take_reply(reply, key, &thread, at, sink);
+        self.turns.take_reply(line, reply, key, &thread, at, sink);
         self.last_reply_at = Some(at);
 
         // These calls are billed beside the reply, under their own models, and add nothing to its context.
@@ -212,7 +220,8 @@ impl Transcript {
         for (role, (call, index)) in advice.chain(attempts) {
             let own = |key: Key| if key == Key::NONE { key } else { key.and(role).and_numbers([index]) };
             let message = Message { alias: own(alias), prompt_at, ..call.message(own(key), at, request_marks)? };
-            let thread = add(sink, line, &self.payer, session, Some(role), &call.model.text(), message);
+            let thread =
+                add(sink, line, &self.payer, session, Some(role), (&call.model.text(), &line.skill.text()), message);
             sink.thread(&thread).set_role(role);
         }
         Ok(())
@@ -234,7 +243,8 @@ impl Transcript {
             let key = Key::of(&*line.uuid.get().ok_or(Damaged)?);
             let message = usage.message(key, at, marks | Marks::COMPACTION.when(is_compaction))?;
             let role = if is_compaction { "compaction" } else { "helper" };
-            let thread = add(sink, line, &self.payer, session, Some(role), &self.call_model, message);
+            let thread =
+                add(sink, line, &self.payer, session, Some(role), (&self.call_model, &line.skill.text()), message);
             sink.thread(&thread).set_role(role);
         }
         Ok(())
@@ -272,7 +282,7 @@ fn add<'a>(
     payer: &Payer,
     session: &'a str,
     subagent: Option<&str>,
-    model: &str,
+    (model, skill): (&str, &str),
     message: Message,
 ) -> Cow<'a, str> {
     let id = thread_id(session, subagent);
@@ -288,7 +298,7 @@ fn add<'a>(
         model,
         provider: "",
         branch: &line.git_branch.text(),
-        skill: &line.skill.text(),
+        skill,
         mcp_server: &line.mcp_server.text(),
         account: payer.account(line),
     };
@@ -298,5 +308,5 @@ fn add<'a>(
 
 /// Earlier clients leave `stop_reason` out of finished replies too. There only a tiny output gives an open one away.
 fn always_logs_stops(version: &str) -> bool {
-    version.split('.').map_while(|part| part.parse::<u32>().ok()).ge([2, 1, 76])
+    version_numbers(version).ge([2, 1, 76])
 }

@@ -18,6 +18,7 @@ use crate::ingest::tools::{call_id, tool_call, tool_result};
 use crate::model::calendar::Timestamp;
 use crate::model::client::Need;
 use crate::model::message::Key;
+use crate::model::record::tool_name;
 use crate::model::sink::Sink;
 use crate::model::team;
 use crate::model::timeline::Happening;
@@ -33,6 +34,9 @@ records! {
     NewAgent<'a> {
         "name" => name: Raw<'a>,
     }
+    SkillCall<'a> {
+        "skill" | "command" => skill: Raw<'a>,
+    }
 }
 
 /// Remembers which prompt started each background task or teammate, because the turn that its message sets off is that
@@ -46,6 +50,8 @@ pub(super) struct Turns {
     tasks: Vec<(Key, Timestamp)>,
     /// Whether any thread of the log has had a prompt.
     has_prompt: bool,
+    /// The skill that was called last since the latest prompt, and whether a subagent called it.
+    skill: (String, bool),
 }
 
 /// What the text of a user line is.
@@ -70,6 +76,16 @@ impl Turns {
         self.earlier_prompt.filter(|_| !line.is_sidechain.is_true())
     }
 
+    /// The skill that a reply follows from. Only recent clients name it on the reply itself.
+    pub fn skill(&self, line: &Line) -> &str {
+        if self.skill.1 == line.is_sidechain.is_true() { &self.skill.0 } else { "" }
+    }
+
+    fn use_skill(&mut self, line: &Line, name: Option<&str>) {
+        let name = name.map_or("", |name| tool_name(name.trim_start_matches('/')));
+        self.skill = (name.into(), line.is_sidechain.is_true());
+    }
+
     /// Takes a user line, or a prompt that was typed while the agent worked.
     pub fn take_input(&mut self, line: &Line, content: &Content, thread: &str, at: Timestamp, sink: &mut dyn Sink) {
         let results = || content.list.iter().filter(|block| block.kind.is("tool_result"));
@@ -82,7 +98,10 @@ impl Turns {
             Said::Interruption => sink.notice(thread, at, || Happening::TurnEnd),
             _ if results().next().is_some() => {}
             Said::Prompt(words) => self.start(line, thread, at, sink, || words.into()),
-            Said::Command => self.start(line, thread, at, sink, || command(&text)),
+            Said::Command => {
+                self.start(line, thread, at, sink, || command(&text));
+                self.use_skill(line, tagged(&text, "command-name"));
+            }
             Said::Notification => {
                 if !line.is_sidechain.is_true() {
                     self.resume_task(tagged(&text, "tool-use-id"));
@@ -114,6 +133,7 @@ impl Turns {
             self.earlier_prompt = None;
         }
         self.has_prompt = true;
+        self.use_skill(line, None);
         sink.add_prompt(thread, at, text);
     }
 
@@ -124,7 +144,15 @@ impl Turns {
     }
 
     /// Takes the content of one line of the message with this key.
-    pub fn take_reply(&mut self, reply: &Reply, message: Key, thread: &str, at: Timestamp, sink: &mut dyn Sink) {
+    pub fn take_reply(
+        &mut self,
+        line: &Line,
+        reply: &Reply,
+        message: Key,
+        thread: &str,
+        at: Timestamp,
+        sink: &mut dyn Sink,
+    ) {
         let mut calls = reply.content.list.iter().filter(|block| block.kind.is("tool_use")).peekable();
         if calls.peek().is_none() {
             let goes_on = ["tool_use", "pause_turn"].iter().any(|reason| reply.stop_reason.is(reason));
@@ -137,6 +165,10 @@ impl Turns {
             sink.add_tool(message, &name);
             match &*name {
                 "AskUserQuestion" => sink.notice(thread, at, || Happening::Asking(Need::Answer)),
+                "Skill" => {
+                    let arguments: SkillCall = call.input.record().unwrap_or_default();
+                    self.use_skill(line, arguments.skill.get().as_deref());
+                }
                 "ExitPlanMode" => sink.notice(thread, at, || Happening::Asking(Need::Plan)),
                 _ => {}
             }

@@ -45,6 +45,10 @@ records! {
         "arguments" => arguments: Raw<'a>,
         "input" => input: Raw<'a>,
         "action" => action: Raw<'a>,
+        "cli_version" => cli_version: Raw<'a>,
+        "base_instructions" => base_instructions: Raw<'a>,
+        "tools" => tools: Raw<'a>,
+        "internal_chat_message_metadata_passthrough" => metadata: Raw<'a>,
     }
     Item<'a> {
         "type" => kind: Raw<'a>,

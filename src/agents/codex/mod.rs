@@ -4,6 +4,7 @@ pub(super) mod clients;
 mod limits;
 mod line;
 mod names;
+mod opening;
 mod replay;
 mod rollout;
 mod script;
@@ -11,6 +12,7 @@ mod turns;
 
 use self::rollout::Rollout;
 use crate::ingest::{Agent, Format, Home, Medium, Root, Sign, lines, sqlite};
+use crate::model::levers::Levers;
 
 pub static AGENT: Agent = Agent {
     name: "codex",
@@ -23,7 +25,7 @@ pub static AGENT: Agent = Agent {
     formats: &[
         Format {
             name: "rollout",
-            state_version: 4,
+            state_version: 5,
             medium: Medium::Lines,
             is_named: |name, _| name.starts_with("rollout-") && name.trim_end_matches(".zst").ends_with(".jsonl"),
             signature: &[
@@ -53,6 +55,16 @@ pub static AGENT: Agent = Agent {
             read: sqlite::read::<names::State>,
         },
     ],
+};
+
+pub(super) static LEVERS: Levers = Levers {
+    client: "Codex",
+    known_since: "0.177.4",
+    user_file: "~/.codex/config.toml",
+    compact_at: |tokens| format!("model_auto_compact_token_limit = {tokens}"),
+    standard_rate: None,
+    cache_lifetime: None,
+    removal: None,
 };
 
 fn roots(home: &Home) -> Vec<Root> {

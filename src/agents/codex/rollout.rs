@@ -7,6 +7,7 @@ use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use super::line::{Info, Line, Payload};
+use super::opening::Scales;
 use super::replay::Replay;
 use super::turns::{Moment, Speaker, Turns};
 use crate::ingest::file_id;
@@ -35,6 +36,7 @@ pub(super) struct Rollout {
     may_replay: bool,
     replay: Replay,
     turns: Turns,
+    scales: Scales,
     /// The latest record, with its input, cached and output counts.
     last_record: Option<(Reply, [u64; 3])>,
     /// The latest `token_count` that no record stands for, with its alias.
@@ -111,6 +113,7 @@ impl LineRule for Rollout {
             ("response_item", _, Some(at)) => {
                 let now = Moment { thread: &self.thread, at, speaker: self.speaker() };
                 self.turns.take_item(payload, now, sink);
+                self.scales.take_item(payload);
             }
             _ => {}
         }
@@ -134,6 +137,7 @@ impl Rollout {
             (Some(thread), _) => {
                 self.thread = text::name(&thread).to_string();
                 self.describe(first, at, sink);
+                self.scales.begin(first);
             }
             (None, _) => self.thread = text::name(in_name.unwrap_or(file_id(path))).to_string(),
         }
@@ -261,7 +265,7 @@ impl Rollout {
         })
     }
 
-    fn add(&self, reply: Reply, model: Raw, line: Message, sink: &mut dyn Sink) {
+    fn add(&mut self, reply: Reply, model: Raw, line: Message, sink: &mut dyn Sink) {
         let Reply { key, at, marks, web_searches } = reply;
         let model = model.get().unwrap_or(self.model.as_str().into());
         let marks = marks | Marks::FAMILY_KEY | Marks::INFERRED_MODEL.when(model.is_empty());
@@ -274,6 +278,9 @@ impl Rollout {
             ..Place::default()
         };
         sink.add_line(place, Message { key, at, marks, web_searches, ..line });
+        if let Some(batch) = sink.counts() {
+            self.scales.take_reply(key, batch);
+        }
     }
 }
 

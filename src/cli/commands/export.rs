@@ -51,8 +51,10 @@ fn write(loaded: &Loaded, disclose: Disclose, out: &mut impl Write) -> Result<()
                     new.insert(ledger.lineage(&session.agent, &record.origin.thread)?)
                 }
             };
+        let opening = labels.message_store.opening(record.preface.opening);
         let exported = Exported {
             record,
+            opening: opening.as_deref(),
             machine: &labels.machine,
             agent: &session.agent,
             session: facts,

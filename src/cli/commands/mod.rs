@@ -69,7 +69,7 @@ fn dispatch<'a>(
         Command::Blocks { active: true } => grouped(Subject::OpenBlock),
         Command::Limits => grouped(Subject::Limits),
         Command::Messages { costliest } => reports::print(&setup()?, |it| report::messages::write(it, costliest, out)),
-        Command::Profile { by_server } => reports::profile(&setup()?, by_server, out),
+        Command::Profile { by_server, opening } => reports::profile(&setup()?, by_server, opening, out),
         Command::Prompts { costliest } => reports::print(&setup()?, |it| report::prompts::write(it, costliest, out)),
         Command::Audit => reports::print(&setup()?, |it| report::audit::write(it, out)),
         Command::Reconcile { file, date_order, decimal } => {

@@ -16,7 +16,9 @@ use crate::present::currency::Currency;
 use crate::present::standing;
 use crate::report::bill::Bill;
 use crate::report::groups::{self, Subject};
+use crate::report::profile::Rows;
 use crate::report::{self, Format, Report};
+use crate::tally::profile::LOOKBACK_MS;
 use crate::tally::query::By;
 use crate::tally::query::compare::Comparison;
 use crate::tally::query::filter::Filter;
@@ -81,11 +83,22 @@ fn comparison(settings: &Settings, subject: Subject, now: Timestamp) -> Result<C
     Ok(Comparison::of(&settings.dates, rows, now, &settings.zone).ok_or_else(needs_dates)?)
 }
 
-pub fn profile(setup: &Setup, by_server: bool, out: &mut dyn Write) -> Result<()> {
-    match setup.shaping.split() {
-        Some(by) => write_groups(setup, Subject::By(by), out),
-        None => print(setup, |report| report::profile::write(report, by_server, out)),
+pub fn profile(setup: &Setup, by_server: bool, opening: bool, out: &mut dyn Write) -> Result<()> {
+    if let Some(by) = setup.shaping.split() {
+        return write_groups(setup, Subject::By(by), out);
     }
+    let (settings, now) = (&setup.settings, Timestamp::now());
+    let comparison = setup.shaping.compare.then(|| comparison(settings, Subject::By(By::Agent), now)).transpose()?;
+    let scope = settings.scope_with(settings.filter(settings.zone.day(now)).window, comparison);
+    // Findings ask what was in use before the period, and what has been since.
+    let first = scope.span.start().plus(-LOOKBACK_MS).max(Timestamp::MIN);
+    let loaded = Loaded::of(settings, Scope { span: first..=Timestamp::MAX, ..scope }, PATIENCE)?;
+    let rows = match (opening, by_server) {
+        (true, _) => Rows::Opening,
+        (false, true) => Rows::Servers,
+        (false, false) => Rows::Sources,
+    };
+    print_from(loaded, setup, comparison, |report| report::profile::write(report, rows, out))
 }
 
 pub fn reconcile(mut setup: Setup, bill: &Bill, out: &mut dyn Write) -> Result<()> {

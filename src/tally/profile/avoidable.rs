@@ -36,40 +36,37 @@ impl fmt::Display for Avoidable {
 }
 
 /// Removes one cause after another from a message, so that no dollar is saved twice. `rates` are those that it paid.
-pub fn savings(call: Call, rates: &Rates, miss: Option<Miss>) -> Vec<(Avoidable, Usd)> {
+pub fn savings(call: Call, rates: &Rates, miss: Option<Miss>, mut take: impl FnMut(Avoidable, Usd)) {
     let message = call.message;
     let is_large = message.tokens.prompt() > LARGE_CONTEXT_TOKENS && message.is_one_call();
     if miss.is_none() && !is_large && !message.has(Marks::HASTE) && rates.above_prompt.is_none() {
-        return Vec::new();
+        return;
     }
-    let mut savings = Vec::new();
     let mut cost = rates.cost(message).total();
     let mut remove = |cause, rates: &Rates, tokens| {
         let lower = rates.cost_of(tokens, message).total();
         if lower < cost {
-            savings.push((cause, cost.above(lower)));
+            take(cause, cost.above(lower));
             cost = lower;
         }
     };
     let mut tokens = message.tokens.wide();
     let standard = Message { marks: message.marks - Marks::HASTE, ..*message };
-    let standard_rates = call.model.rates(&standard);
+    let standard_rates = if message.has(Marks::HASTE) { call.model.rates(&standard) } else { *rates };
     remove(Avoidable::FastRate, &standard_rates, tokens);
     if let Some(miss) = miss {
         tokens = cache::with_hit(tokens, miss.tokens);
         remove(Avoidable::CacheMiss(miss.kind), &standard_rates, tokens);
     }
-    let short_rates = call.model.rates(&Message { tokens: Tokens::default(), ..standard });
+    let short = Message { tokens: Tokens::default(), ..standard };
+    let short_rates = standard_rates.above_prompt.map_or(standard_rates, |_| call.model.rates(&short));
     remove(Avoidable::LongPromptRate, &short_rates, tokens);
     if is_large {
         remove(Avoidable::LargeContext, &short_rates, within_large_context(tokens));
     }
-    savings
 }
 
-/// The counts without what exceeds a large context. The oldest tokens go, which are those in the cache.
+/// The counts without what exceeds a large context.
 pub fn within_large_context(tokens: Tokens) -> Tokens {
-    let excess = tokens.prompt().saturating_sub(LARGE_CONTEXT_TOKENS);
-    let cached = excess.min(tokens.cache_read);
-    Tokens { cache_read: tokens.cache_read - cached, ..cache::without_uncached(tokens, excess - cached) }
+    cache::without_oldest(tokens, tokens.prompt().saturating_sub(LARGE_CONTEXT_TOKENS))
 }

@@ -5,7 +5,7 @@ use crate::model::message::{Marks, Message, Tokens};
 use crate::prices::Model;
 use crate::tally::snapshot::item::Item;
 
-const USUAL_LIFETIME_MS: i64 = 5 * MINUTE_MS;
+pub const USUAL_LIFETIME_MS: i64 = 5 * MINUTE_MS;
 /// Caches work in blocks, and agents rewrite the last few lines of a context. Neither is a miss.
 const SMALLEST_MISS_TOKENS: u64 = 4_096;
 
@@ -135,6 +135,12 @@ fn opening_miss(message: &Message) -> Option<Miss> {
 pub fn without_uncached(tokens: Tokens, count: u64) -> Tokens {
     let written = count.min(tokens.cache_write);
     Tokens { cache_write: tokens.cache_write - written, input: tokens.input.saturating_sub(count - written), ..tokens }
+}
+
+/// The counts with so many fewer tokens of context. The oldest go, which are those in the cache.
+pub fn without_oldest(tokens: Tokens, count: u64) -> Tokens {
+    let cached = count.min(tokens.cache_read);
+    Tokens { cache_read: tokens.cache_read - cached, ..without_uncached(tokens, count - cached) }
 }
 
 /// The counts if so many more tokens had been read from the cache.

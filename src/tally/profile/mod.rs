@@ -1,12 +1,17 @@
-//! Where the money of some messages went, and how much of it was avoidable.
+//! Where the money of some messages went, and what would have saved some of it. It takes one pass over them.
 
 pub mod additions;
 pub mod avoidable;
 pub mod cache;
 pub mod causes;
+pub mod effects;
 pub mod filling;
+pub mod findings;
+mod habits;
 mod layers;
+pub mod opening;
 pub mod prompts;
+pub mod replay;
 pub mod sources;
 mod walk;
 
@@ -18,15 +23,29 @@ use rayon::prelude::*;
 
 use self::avoidable::Avoidable;
 use self::cache::Before;
+use self::effects::Volume;
+use self::habits::{Habits, Workplace};
+use self::opening::ThreadOpening;
+use self::replay::{Change, Gain, Replays};
 use self::sources::{Addition, ContextTracker, Source};
 use self::walk::Step;
+use crate::model::calendar::Timestamp;
 use crate::model::money::Usd;
+use crate::tally::snapshot::bundle::ThreadId;
+use crate::tally::snapshot::item::ItemId;
 use crate::tally::snapshot::{BundleId, Snapshot};
+
+pub use self::habits::{LOOKBACK_DAYS, LOOKBACK_MS};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Profile {
     sources: HashMap<Source, Share>,
     avoidable: BTreeMap<Avoidable, Saving>,
+    volume: Box<Volume>,
+    habits: HashMap<Workplace, Habits>,
+    /// Each session, by its first bundle, with what it cost.
+    sessions: Vec<(BundleId, Usd)>,
+    gains: Vec<(BundleId, Change, Gain)>,
 }
 
 /// What one source came to.
@@ -54,31 +73,55 @@ pub struct Saving {
 impl Profile {
     /// The bundles are in the snapshot's order.
     pub fn of(snapshot: &Snapshot, bundles: &[BundleId]) -> Self {
-        let sessions: Vec<_> = snapshot.by_session(bundles).collect();
-        let add_session = |mut profile: Self, own: &[BundleId]| {
-            walk::threads(snapshot, own, |_, steps| profile.add_thread(steps));
-            profile
-        };
-        let join = |mut profile: Self, other: Self| {
-            profile.add(&other);
-            profile
-        };
-        sessions.into_par_iter().fold(Self::default, add_session).reduce(Self::default, join)
+        Self::of_some(snapshot, bundles, |_, _| true)
     }
 
-    fn add_thread(&mut self, steps: &[Step]) {
+    /// Of those of their messages that are wanted, by where and when they are.
+    pub fn of_some(
+        snapshot: &Snapshot,
+        bundles: &[BundleId],
+        wanted: impl Fn(ItemId, Timestamp) -> bool + Sync,
+    ) -> Self {
+        let sessions: Vec<_> = snapshot.by_session(bundles).collect();
+        let add_session = |mut profile: Self, own: &[BundleId]| {
+            let (session, cost_before) = (snapshot.session_of(own[0]).bundles.start, profile.volume.cost());
+            let mut replays = Replays::default();
+            walk::threads(snapshot, own, |thread, steps| {
+                steps.iter_mut().for_each(|step| step.is_chosen &= wanted(step.id, step.record.message.at));
+                profile.add_thread(snapshot, thread, steps, &mut replays);
+            });
+            profile.sessions.push((session, profile.volume.cost().above(cost_before)));
+            profile.gains.extend(replays.gains().map(|(change, gain)| (session, change, gain)));
+            profile
+        };
+        sessions.into_par_iter().fold(Self::default, add_session).reduce(Self::default, Self::join)
+    }
+
+    fn add_thread(&mut self, snapshot: &Snapshot, thread: ThreadId, steps: &[Step], replays: &mut Replays) {
+        let Some(first) = steps.first() else { return };
+        let mut opening = ThreadOpening::of(snapshot, thread, steps);
+        replays.begin_thread(thread, opening.as_ref());
+        let part_sizes = opening.iter().flat_map(|opening| &opening.parts).map(|part| part.tokens).collect();
         let mut shares = HashMap::<Source<&str>, Share>::default();
-        let mut tracker =
-            ContextTracker::new(|source, addition: Addition| shares.entry(source).or_default().add(addition.share));
+        let mut tracker = ContextTracker::with_opening(part_sizes, |source, addition: Addition| {
+            shares.entry(source).or_default().add(addition.share);
+            if let (Source::Opening, Some(opening)) = (source, &mut opening) {
+                opening.parts[addition.call as usize].share.add(addition.share);
+            }
+        });
         let mut before: Option<Before> = None;
         for &step in steps {
             let (call, rates) = (step.call(), step.model.rates(&step.record.message));
             tracker.follow(step, &rates);
+            replays.follow_context(call, &rates, before, step.is_chosen);
             if step.is_chosen {
                 let miss = cache::miss(call, before);
-                for (cause, cost) in avoidable::savings(call, &rates, miss) {
+                self.volume.add_call(call.message, &rates);
+                replays.follow_cache(call.message, &rates, before, miss);
+                avoidable::savings(call, &rates, miss, |cause, cost| {
                     self.avoidable.entry(cause).or_default().add(Saving { messages: 1, cost });
-                }
+                    replays.note_cause(cause, miss, cost);
+                });
             }
             before = Some(Before::after(call, before));
         }
@@ -86,15 +129,28 @@ impl Profile {
         for (source, share) in shares {
             self.sources.entry(source.owned()).or_default().add(share);
         }
+        let workplace = Workplace::of(snapshot.session_of(first.id.bundle));
+        self.habits.entry(workplace).or_default().add_thread(steps, opening);
     }
 
-    pub fn add(&mut self, other: &Self) {
-        for (source, share) in &other.sources {
-            self.sources.entry(source.clone()).or_default().add(*share);
+    fn join(mut self, other: Self) -> Self {
+        for (source, share) in other.sources {
+            self.sources.entry(source).or_default().add(share);
         }
-        for (cause, saving) in &other.avoidable {
-            self.avoidable.entry(*cause).or_default().add(*saving);
+        for (cause, saving) in other.avoidable {
+            self.avoidable.entry(cause).or_default().add(saving);
         }
+        for (workplace, habits) in other.habits {
+            self.habits.entry(workplace).or_default().add(habits);
+        }
+        self.volume.add(*other.volume);
+        self.sessions.extend(other.sessions);
+        self.gains.extend(other.gains);
+        self
+    }
+
+    pub fn cost(&self) -> Usd {
+        self.volume.cost()
     }
 
     /// Whether no message shows its context, so that nothing can be said of what was avoidable.
@@ -102,20 +158,14 @@ impl Profile {
         self.sources.keys().all(|source| *source == Source::Unknown)
     }
 
-    /// With one source for all tools of each MCP server.
-    pub fn by_server(&self) -> Self {
-        let mut sources = HashMap::<Source, Share>::default();
-        for (source, share) in &self.sources {
-            sources.entry(source.borrowed().folded().owned()).or_default().add(*share);
-        }
-        Self { sources, avoidable: self.avoidable.clone() }
-    }
-
     /// Costliest first.
     pub fn sources(&self) -> Vec<(Source, Share)> {
-        let mut rows: Vec<_> = self.sources.iter().map(|(source, share)| (source.clone(), *share)).collect();
-        rows.sort_by_cached_key(|(source, share)| (Reverse((share.cost, share.billed_tokens)), source.clone()));
-        rows
+        added_up(self.sources.iter().map(|(source, share)| (source.clone(), *share)))
+    }
+
+    /// The same with one source for all tools of each MCP server.
+    pub fn sources_by_server(&self) -> Vec<(Source, Share)> {
+        added_up(self.sources.iter().map(|(source, share)| (source.borrowed().folded().owned(), *share)))
     }
 
     /// Costliest first.
@@ -126,6 +176,17 @@ impl Profile {
     }
 }
 
+/// One share for each key that was billed, costliest first.
+fn added_up<K: Ord>(shares: impl Iterator<Item = (K, Share)>) -> Vec<(K, Share)> {
+    let mut by_key = BTreeMap::<K, Share>::new();
+    for (key, share) in shares.filter(|(_, share)| *share != Share::default()) {
+        by_key.entry(key).or_default().add(share);
+    }
+    let mut rows: Vec<_> = by_key.into_iter().collect();
+    rows.sort_by_key(|(_, share)| Reverse((share.cost, share.billed_tokens)));
+    rows
+}
+
 impl Share {
     pub fn add(&mut self, other: Self) {
         self.added_tokens += other.added_tokens;
@@ -133,7 +194,6 @@ impl Share {
         self.context_tokens += other.context_tokens;
         self.cached_tokens += other.cached_tokens;
         self.unpriced_tokens += other.unpriced_tokens;
-
         self.cost += other.cost;
     }
 }

@@ -7,6 +7,7 @@ use super::layers::{Layers, Spent, Stretch};
 use super::walk::Step;
 use crate::model::message::{Marks, Message};
 use crate::model::money::Usd;
+use crate::model::opening::server_of;
 use crate::model::sums::Billable;
 use crate::model::text::Name;
 use crate::prices::Price;
@@ -47,8 +48,7 @@ impl Source<&str> {
     /// The server in place of an MCP tool, which is logged as `mcp__<server>__<tool>`.
     pub fn folded(self) -> Self {
         let Self::Tool(name) = self else { return self };
-        let server = name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
-        server.map_or(self, |(server, _tool)| Self::Server(server))
+        server_of(name).map_or(self, Self::Server)
     }
 
     pub fn owned(self) -> Source {
@@ -83,7 +83,7 @@ impl fmt::Display for Source {
 pub struct Addition {
     /// The message that wrote it or called for it, or else the first that sent it.
     pub message: ItemId,
-    /// For a tool's result, which of that message's calls it answers.
+    /// For a tool's result, which of that message's calls it answers. For the opening, which of its parts it is.
     pub call: u32,
     pub tokens: u64,
     /// How many messages paid for it.
@@ -106,12 +106,18 @@ pub struct ContextTracker<'a, F> {
     /// The last message whose context is known.
     previous: Option<Step<'a>>,
     has_compacted: bool,
+    /// The sizes of the parts that the first context is made of, if it is split.
+    opening_parts: Vec<u64>,
     take: F,
 }
 
 impl<'a, F: FnMut(Source<&'a str>, Addition)> ContextTracker<'a, F> {
     pub fn new(take: F) -> Self {
-        Self { layers: Layers::default(), previous: None, has_compacted: false, take }
+        Self::with_opening(Vec::new(), take)
+    }
+
+    pub fn with_opening(opening_parts: Vec<u64>, take: F) -> Self {
+        Self { layers: Layers::default(), previous: None, has_compacted: false, opening_parts, take }
     }
 
     /// The present context, from its start.
@@ -162,10 +168,14 @@ impl<'a, F: FnMut(Source<&'a str>, Addition)> ContextTracker<'a, F> {
         let is_after_compaction =
             std::mem::take(&mut self.has_compacted) || step.record.message.has(Marks::AFTER_COMPACTION);
         let Some(previous) = self.previous else {
-            return self.layers.push(label(Source::Opening, step, 0), context);
+            for (&tokens, part) in self.opening_parts.iter().zip(0..) {
+                self.layers.push(label(Source::Opening, step, part), tokens);
+            }
+            return self.layers.push(label(Source::Opening, step, 0), context - self.layers.tokens());
         };
         if is_after_compaction {
-            let opening = self.layers.iter().next().map_or(0, |(_, tokens)| tokens);
+            let opening = self.context().take_while(|(source, _)| *source == Source::Opening);
+            let opening: u64 = opening.map(|(_, tokens)| tokens).sum();
             self.shrink_to(opening.min(context));
             return self.layers.push(label(Source::Compaction, step, 0), context - self.layers.tokens());
         }
@@ -175,14 +185,14 @@ impl<'a, F: FnMut(Source<&'a str>, Addition)> ContextTracker<'a, F> {
         self.layers.push(label(Source::Replies, previous, 0), reply);
 
         let (rest, tools) = (growth - reply, &previous.record.tools);
-        if tools.is_empty() {
-            return self.layers.push(label(Source::Prompts, step, 0), rest);
-        }
-        let count = tools.count() as u64;
+        // What the client put beside the tools' results is none of theirs.
+        let prompts = if tools.is_empty() { rest } else { rest.min(step.record.preface.injected_tokens.into()) };
+        let (rest, count) = (rest - prompts, tools.count() as u64);
         for (name, call) in tools.names().zip(0..) {
             let share = rest / count + u64::from(u64::from(call) < rest % count);
             self.layers.push(label(Source::Tool(name), previous, call), share);
         }
+        self.layers.push(label(Source::Prompts, step, 0), prompts);
     }
 
     fn shrink_to(&mut self, tokens: u64) {

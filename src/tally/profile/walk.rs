@@ -26,7 +26,7 @@ impl<'a> Step<'a> {
 /// Visits the main thread and every thread with a chosen bundle, the main thread first.
 ///
 /// `chosen` are bundles of one session, in the snapshot's order. Messages are loaded for the visit only.
-pub fn threads(snapshot: &Snapshot, chosen: &[BundleId], mut visit: impl FnMut(ThreadId, &[Step])) {
+pub fn threads(snapshot: &Snapshot, chosen: &[BundleId], mut visit: impl FnMut(ThreadId, &mut [Step])) {
     let Some(last_at) = chosen.iter().map(|&id| snapshot.bundle(id).last_at).max() else { return };
     let session = snapshot.session_of(chosen[0]);
     let mut threads: Vec<_> = chosen.iter().map(|&id| snapshot.bundle(id).labels.thread).collect();
@@ -44,6 +44,6 @@ pub fn threads(snapshot: &Snapshot, chosen: &[BundleId], mut visit: impl FnMut(T
             steps.extend(bundle.records_in(&pages).into_iter().zip(0..).map(step));
         }
         steps.sort_by_key(|step| step.record.message.at);
-        visit(thread, &steps);
+        visit(thread, &mut steps);
     }
 }

@@ -4,9 +4,12 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
+use foldhash::HashMap;
 
 use super::pricer::Pricer;
 use crate::history::{Page, Store};
+use crate::model::message::Key;
+use crate::model::opening::Opening;
 use crate::model::sums::PageId;
 
 pub struct MessageStore {
@@ -14,15 +17,29 @@ pub struct MessageStore {
     pub pricer: Arc<Pricer>,
     /// With its edition. The bundles of one page are usually asked for one after another.
     last: Mutex<Option<(u32, Arc<Page>)>>,
+    openings: Mutex<HashMap<Key, Arc<Opening>>>,
 }
 
 impl MessageStore {
     pub fn new(store: Store, pricer: Arc<Pricer>) -> Self {
-        Self { store, pricer, last: Mutex::default() }
+        Self { store, pricer, last: Mutex::default(), openings: Mutex::default() }
     }
 
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    /// The one that a record's preface refers to, if any.
+    pub fn opening(&self, key: Key) -> Option<Arc<Opening>> {
+        if key == Key::NONE {
+            return None;
+        }
+        let mut known = self.openings.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(opening) = known.get(&key) {
+            return Some(opening.clone());
+        }
+        let opening = self.store.opening(key).inspect_err(|error| self.store.note_failure(error)).ok()??;
+        Some(known.entry(key).or_insert(opening.into()).clone())
     }
 
     pub(super) fn page(&self, id: PageId, edition: u32) -> Result<Arc<Page>> {
