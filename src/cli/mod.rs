@@ -5,6 +5,7 @@ pub mod commands;
 pub mod config;
 mod doctor;
 pub mod flags;
+mod homes;
 mod progress;
 pub mod settings;
 mod setup;

@@ -17,7 +17,7 @@ use crate::ingest::live::Live;
 use crate::ingest::presence::Presence;
 use crate::ingest::tracker::Tracker;
 use crate::ingest::{Home, Root};
-use crate::ledger::Rules;
+use crate::ledger::{OtherHome, Rules};
 use crate::meter::{Meter, Publisher, Scope};
 use crate::model::calendar::{Dates, Day, Period, Timestamp, Window, Zone};
 use crate::model::misuse::Misuse;
@@ -41,6 +41,7 @@ pub struct Settings {
     pub roots: Vec<Root>,
     pub zone: Zone,
     pub machine: Name,
+    other_homes: Vec<OtherHome>,
     pub config_path: PathBuf,
     pub history: Keeping,
     pub history_path: PathBuf,
@@ -98,6 +99,8 @@ impl Settings {
                 config.dirs.iter().map(place).collect(),
             )
         };
+        let others = homes.iter().skip(1).map(|other| &*other.path).chain(dirs.iter().map(|dir| &**dir));
+        let other_homes = if is_chosen { Vec::new() } else { super::homes::others(others, home) };
         let own_roots = homes.iter().flat_map(|home| agents::ALL.iter().flat_map(|agent| (agent.roots)(home)));
 
         Ok(Self {
@@ -105,6 +108,7 @@ impl Settings {
             roots: own_roots.chain(dirs.into_iter().map(Root::any)).collect(),
             zone,
             machine: machine_name(config.machine.as_deref(), &data.join("history.db")),
+            other_homes,
             config_path,
             history: match config.history {
                 _ if is_chosen => Keeping::OffForTheseLogs,
@@ -165,7 +169,13 @@ impl Settings {
         let moments = window.moments().chain(scope.moments.iter().copied()).collect();
         let pricer = Arc::new(Pricer::new(prices, self.zone.clone(), moments));
         let rejects = agents::ALL.iter().map(|agent| (agent.name, agent.rejects)).collect();
-        let rules = Rules { rejects, cuts: pricer.clone(), progress: progress.clone() };
+        let rules = Rules {
+            rejects,
+            cuts: pricer.clone(),
+            progress: progress.clone(),
+            machine: self.machine.clone(),
+            other_homes: self.other_homes.clone(),
+        };
         let path = (self.history == Keeping::On).then(|| self.history_path.clone());
         if let Some(path) = &path {
             machine::keep_name(path);
@@ -215,7 +225,7 @@ pub fn config_path(home: &Home) -> PathBuf {
     own_folder(home, "XDG_CONFIG_HOME", ".config").join("config.toml")
 }
 
-fn own_folder(home: &Home, variable: &str, default: &str) -> PathBuf {
+pub(super) fn own_folder(home: &Home, variable: &str, default: &str) -> PathBuf {
     let named = home.variable(variable).filter(|path| path.is_absolute());
     named.unwrap_or_else(|| home.path.join(default)).join("tallytop")
 }

@@ -8,6 +8,7 @@ mod connection;
 pub mod export;
 pub mod export_file;
 mod forgotten;
+mod homes;
 mod key_index;
 pub mod limits;
 mod locks;

@@ -33,6 +33,7 @@ pub(super) static THREADS: Table = Table::new(
         "last_prompt_at",
         "own_totals",
         "running_totals",
+        "forgotten_until",
     ],
 );
 
@@ -80,6 +81,7 @@ impl Store {
                 thread.last_prompt_at.value(),
                 own_totals.as_deref().value(),
                 running_totals.as_deref().value(),
+                thread.forgotten_until.value(),
             ],
         )
     }
@@ -152,6 +154,7 @@ fn read(row: Row) -> Result<Note> {
             last_prompt_at: row.get("last_prompt_at")?,
             own_totals: from_json::<StoredOwnTotal, _>(row, "own_totals")?,
             seen_totals: from_json::<StoredSeenTotal, _>(row, "running_totals")?,
+            forgotten_until: row.get("forgotten_until")?,
         },
     })
 }

@@ -27,6 +27,8 @@ const MIGRATIONS: &[&str] = &[
      ALTER TABLE limits ADD earlier BLOB;
      CREATE INDEX limits_by_reset ON limits (resets_at);",
     "CREATE TABLE openings (key INTEGER PRIMARY KEY, opening TEXT NOT NULL, checksum INTEGER NOT NULL);",
+    "ALTER TABLE threads ADD forgotten_until INTEGER;
+     CREATE TABLE homes (folder TEXT NOT NULL UNIQUE, machine TEXT NOT NULL, checksum INTEGER NOT NULL);",
 ];
 
 pub const STORE_VERSION: i64 = 1 + MIGRATIONS.len() as i64;

@@ -10,6 +10,7 @@ use super::threads::ThreadName;
 use super::{Ledger, WAVE_RECORDS};
 use crate::history::{Note, Store, session_key};
 use crate::model::batch::Batch;
+use crate::model::calendar::Timestamp;
 use crate::model::log::{Cursor, Log};
 use crate::model::message::{Key, Marks};
 use crate::model::overlap::Overlap;
@@ -30,11 +31,20 @@ impl Ledger<'_> {
         let name = |(agent, id): &(Name, Name)| ThreadName { agent: agent.clone(), id: id.clone() };
         let sessions: HashSet<ThreadName> = forgetting.sessions.iter().map(name).collect();
         self.fix_overlaps(&sessions)?;
+        let mut latest = HashMap::<ThreadName, Timestamp>::default();
         for some in forgetting.messages.chunks(WAVE_RECORDS) {
             let chosen: HashSet<&(Name, Key)> = some.iter().collect();
             let related = self.related_records(some.iter().map(|(_, key)| *key).collect())?;
             let doomed =
                 self.with_copies(&related, |page, record| chosen.contains(&(page.agent.clone(), record.message.key)))?;
+            let with_sums = self.sessions_that_may_overlap(&doomed)?;
+            for one in self.pages.locate(&doomed)? {
+                let session = self.threads.session(&one.thread())?;
+                if with_sums.contains(&session) {
+                    let until = latest.entry(session).or_insert(Timestamp::MIN);
+                    *until = one.record.message.at.max(*until);
+                }
+            }
             self.remove_for_good(doomed)?;
             self.settle()?;
         }
@@ -44,13 +54,14 @@ impl Ledger<'_> {
             let is_empty = self.store.summary(session_key(&session.agent, &session.id))?.is_none();
             for name in self.threads_of(&session)? {
                 self.store.add_forgotten([if is_empty { thread_key(&name.id) } else { own_totals_key(&name.id) }])?;
-                self.hide_notes(&name)?;
+                self.hide_notes(&name, latest.get(&session).copied())?;
             }
             emptied.extend(is_empty.then_some(session));
         }
         self.remove_leftovers(&emptied)?;
         self.forget_gone_logs()?;
         self.store.remove_unused_openings()?;
+        self.homes.forget_unused(self.store)?;
         // The index would go on growing with entries for what is no longer there.
         self.count_anew()
     }
@@ -89,6 +100,11 @@ impl Ledger<'_> {
             for older in 0..record.reader_version {
                 is_forgotten = is_forgotten || self.store.is_forgotten(trace_key(&log.reader.agent, &record, older))?;
             }
+            // Nothing is left by which to tell a sum's forgotten parts from its others.
+            if let Some(Overlap::Sum(total)) = record.overlap.as_deref() {
+                let thread = ThreadName { agent: log.reader.agent.clone(), id: record.origin.thread.clone() };
+                is_forgotten |= Some(total.from) <= self.threads.load(&thread)?.thread.forgotten_until;
+            }
             if !is_forgotten {
                 kept.push(record);
             }
@@ -101,7 +117,9 @@ impl Ledger<'_> {
     fn fix_overlaps(&mut self, sessions: &HashSet<ThreadName>) -> Result<()> {
         let addresses: Vec<Address> = self.records_of_sessions(sessions)?.into_values().flatten().collect();
         let mut overlapping = self.pages.locate(&addresses)?;
-        overlapping.retain(|one| matches!(one.record.overlap.as_deref(), Some(Overlap::Call | Overlap::Sum(_))));
+        overlapping.retain(|Located { record, .. }| {
+            record.is_share() || matches!(record.overlap.as_deref(), Some(Overlap::Call | Overlap::Sum(_)))
+        });
         let keys = overlapping.iter().map(|one| one.record.message.key).collect();
         let related = self.related_records(keys)?;
         let copies = self.pages.locate(&related)?;
@@ -114,7 +132,7 @@ impl Ledger<'_> {
         for Located { address, record, .. } in &copies {
             match record.message.keys().find_map(|key| counted.get(&key)) {
                 None => doomed.push(*address),
-                Some(rest) if rest.is_sum() => {
+                Some(rest) if rest.is_sum() || rest.is_share() => {
                     let mut fixed = Record { overlap: rest.overlap.clone(), ..(*record).clone() };
                     fixed.message.set_counts(rest.message.tokens);
                     fixed.message.calls = rest.message.calls;
@@ -180,9 +198,10 @@ impl Ledger<'_> {
         Ok(own)
     }
 
-    fn hide_notes(&mut self, name: &ThreadName) -> Result<()> {
+    fn hide_notes(&mut self, name: &ThreadName, forgotten_until: Option<Timestamp>) -> Result<()> {
         for mut note in self.threads.load(name)?.notes.clone() {
             hide(self.store, &mut note.thread, false)?;
+            note.thread.forgotten_until = note.thread.forgotten_until.max(forgotten_until);
             self.threads.put(note)?;
         }
         Ok(())

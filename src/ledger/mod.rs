@@ -6,6 +6,7 @@
 
 mod absorb;
 mod forget;
+mod homes;
 mod join;
 mod notes;
 mod overlaps;
@@ -28,6 +29,8 @@ use foldhash::{HashMap, HashSet};
 
 pub use self::absorb::Coverage;
 pub use self::forget::Forgetting;
+pub use self::homes::OtherHome;
+use self::homes::{Evidence, Homes};
 use self::pages::Pages;
 use self::settle::Changes;
 use self::threads::{ThreadName, Threads};
@@ -45,13 +48,15 @@ const WAVE_RECORDS: usize = 150_000;
 /// Picks out what an older rule of an agent stored and the present one does not count at all.
 pub type Rejects = fn(Place, &Message) -> bool;
 
-/// What a ledger has to be told about agents and prices.
+/// What a ledger has to be told about agents, prices and machines.
 #[derive(Clone)]
 pub struct Rules {
     /// By agent.
     pub rejects: HashMap<&'static str, Rejects>,
     pub cuts: Arc<dyn Cuts>,
     pub progress: Progress,
+    pub machine: Name,
+    pub other_homes: Vec<OtherHome>,
 }
 
 impl Rules {
@@ -79,6 +84,8 @@ pub struct Ledger<'a> {
     logs: HashMap<LogId, Option<Log>>,
     next_log: Option<LogId>,
     has_forgotten_any: bool,
+    homes: Homes,
+    evidence: Evidence,
     changes: Changes,
     /// The threads that have got shares of a running total which are not in the index yet.
     unsettled_totals: HashSet<ThreadName>,
@@ -88,9 +95,9 @@ impl<'a> Ledger<'a> {
     /// Makes the sums first, if history has none.
     pub fn open(store: &'a Store, rules: &'a Rules) -> Result<Self> {
         let mut ledger = Self::for_reading(store, rules)?;
-        match store.edition()? {
-            Some(_) => ledger.changes_before = Some(store.change_count()?),
-            None => ledger.count_anew()?,
+        match (store.edition()?, ledger.name_homes()?) {
+            (Some(_), false) => ledger.changes_before = Some(store.change_count()?),
+            _ => ledger.count_anew()?,
         }
         Ok(ledger)
     }
@@ -106,6 +113,8 @@ impl<'a> Ledger<'a> {
             logs: HashMap::default(),
             next_log: None,
             has_forgotten_any: store.has_forgotten_any()?,
+            homes: Homes::load(store, &rules.machine, &rules.other_homes)?,
+            evidence: Evidence::default(),
             changes: Changes::default(),
             unsettled_totals: HashSet::default(),
         })
@@ -114,6 +123,9 @@ impl<'a> Ledger<'a> {
     /// Must come before the transaction is committed.
     pub fn close(mut self) -> Result<()> {
         self.settle()?;
+        if self.name_homes()? {
+            self.count_anew()?;
+        }
         if self.changes_before == Some(self.store.change_count()?) { Ok(()) } else { self.store.publish_edition() }
     }
 
@@ -125,6 +137,10 @@ impl<'a> Ledger<'a> {
             running_total: self.threads.load(&name)?.running_total(),
             family: Some(family.id).filter(|id| id != thread),
         })
+    }
+
+    fn name_homes(&mut self) -> Result<bool> {
+        self.homes.name(self.store, &self.rules.other_homes, std::mem::take(&mut self.evidence))
     }
 
     /// Throws away all that is derived, and makes it again from the records.

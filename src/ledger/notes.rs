@@ -142,6 +142,7 @@ fn replaced(old: &Thread, found: Thread) -> Thread {
         id: old.id.clone(),
         folder: old.folder.clone(),
         seen_totals: old.seen_totals.clone(),
+        forgotten_until: old.forgotten_until,
         ..Thread::default()
     };
     thread.update(&found);

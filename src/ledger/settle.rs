@@ -162,7 +162,7 @@ impl Ledger<'_> {
     }
 
     /// Most agents never log a call in two ways, and their sessions need not be loaded.
-    fn sessions_that_may_overlap(&mut self, touched: &[Address]) -> Result<HashSet<ThreadName>> {
+    pub(super) fn sessions_that_may_overlap(&mut self, touched: &[Address]) -> Result<HashSet<ThreadName>> {
         let mut sessions = HashSet::default();
         let records = self.pages.locate(touched)?;
         for alike in records.chunk_by(|one, next| one.has_thread_of(next)) {

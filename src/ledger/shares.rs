@@ -27,8 +27,9 @@ fn sum(sharing: &Sharing) -> Tokens {
 /// `shares` has each call's largest share, oldest first.
 pub fn cut_to_total<'a>(shares: impl Iterator<Item = &'a mut Record>, sharings: &Sharings, thread: &Known) {
     let mut left = highest_total(sharings, thread);
-    // This machine's shares fall short of its own total only by what the user has had it forget.
-    let local = sharings.get(&None).filter(|_| thread.local_running_total() == left);
+    // This machine's shares fall short of its own total by what was forgotten, which an import may have brought back.
+    let has_every_call = |local: &&Sharing| sharings.values().flatten().all(|(key, _)| local.contains_key(key));
+    let local = sharings.get(&None).filter(|_| thread.local_running_total() == left).filter(has_every_call);
     let whole = sharings.values().find(|sharing| sum(sharing) == left).or(local);
     for Record { message, .. } in shares {
         let kept = match whole {

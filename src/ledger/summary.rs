@@ -38,11 +38,12 @@ impl Ledger<'_> {
         let mut sessions: HashMap<_, Vec<NewSum>> =
             former_sessions.into_iter().map(|name| (name, Vec::new())).collect();
         for &id in stale_pages {
+            let machine = self.machine_of(id)?;
             let page = self.pages.load(id)?;
             // A record that has stopped counting leaves no sum, but its session has changed all the same.
             let neighbours = page.records.chunk_by(|one, next| one.origin == next.origin);
             threads.extend(neighbours.map(|alike| ThreadName::of(page, &alike[0])));
-            for sum in sum_page(page, &*self.rules.cuts) {
+            for sum in sum_page(page, &machine, &*self.rules.cuts) {
                 let thread = ThreadName { agent: page.agent.clone(), id: sum.origin.thread.clone() };
                 sessions.entry(self.threads.session(&thread)?).or_default().push(sum);
             }
@@ -109,6 +110,16 @@ impl Ledger<'_> {
         })
     }
 
+    /// `None` for this machine.
+    fn machine_of(&mut self, page: PageId) -> Result<Option<Name>> {
+        let Page { log, ref machine, .. } = *self.pages.load(page)?;
+        if machine.is_some() || self.homes.is_empty() {
+            return Ok(machine.clone());
+        }
+        let name = self.log(log)?.map(|log| log.name.clone());
+        Ok(name.and_then(|name| self.homes.machine_of(&name)))
+    }
+
     /// Whether the threads had logs of their own on this machine, and none is left.
     fn is_gone(&mut self, threads: &[&ThreadName]) -> Result<bool> {
         let mut own_logs = Vec::new();
@@ -126,7 +137,7 @@ impl Ledger<'_> {
 }
 
 /// Parts a page's counted messages by origin, day and price.
-fn sum_page(page: &Page, cuts: &dyn Cuts) -> Vec<NewSum> {
+fn sum_page(page: &Page, machine: &Option<Name>, cuts: &dyn Cuts) -> Vec<NewSum> {
     let edition = fastrand::u32(..);
     let mut day_of = cuts.zone().day_finder();
     let mut sums: Vec<NewSum> = Vec::with_capacity(1);
@@ -146,7 +157,7 @@ fn sum_page(page: &Page, cuts: &dyn Cuts) -> Vec<NewSum> {
             };
             previous = Some((class, place));
             if place == sums.len() {
-                let (origin, machine) = (origin.clone(), page.machine.clone());
+                let (origin, machine) = (origin.clone(), machine.clone());
                 sums.push(NewSum {
                     page: page.id,
                     edition,

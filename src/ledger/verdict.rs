@@ -6,6 +6,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::Ledger;
+use super::homes::Source;
 use super::join::{self, Candidate};
 use super::pages::{Address, Located};
 use super::relays;
@@ -38,6 +39,7 @@ struct Witness<'a> {
     record: &'a Record,
     page: &'a Page,
     log: Option<&'a Log>,
+    source: Source<'a>,
     setting: &'a Setting,
 }
 
@@ -85,7 +87,9 @@ impl Ledger<'_> {
         }
         let witnesses = records.iter().map(|one| {
             let Located { address, page, record } = *one;
-            Witness { address, record, page, log: self.logs[&page.log].as_ref(), setting: &settings[&one.thread()] }
+            let log = self.logs[&page.log].as_ref();
+            let source = self.homes.source(page.machine.as_ref(), log.map(|log| &*log.name));
+            Witness { address, record, page, log, source, setting: &settings[&one.thread()] }
         });
         let (rejected, witnesses): (Vec<Witness>, Vec<Witness>) = witnesses
             .partition(|one| self.rules.rejects_of(&one.page.agent)(one.record.origin.place(), &one.record.message));
@@ -95,7 +99,11 @@ impl Ledger<'_> {
             family: &one.setting.family,
         });
         let copies = |indexes: Vec<usize>| indexes.into_iter().map(|index| witnesses[index]).collect();
-        let messages: Vec<_> = join::messages(&candidates.collect::<Vec<_>>()).into_iter().map(copies).collect();
+        let messages: Vec<Vec<Witness>> =
+            join::messages(&candidates.collect::<Vec<_>>()).into_iter().map(copies).collect();
+        for copies in messages.iter().filter(|_| !self.homes.is_empty()) {
+            self.evidence.add(&copies.iter().map(|copy| copy.source).collect::<Vec<_>>());
+        }
         Ok(look(&messages, &rejected))
     }
 }
@@ -126,6 +134,8 @@ fn decide(copies: &[Witness]) -> Vec<(Address, Option<Verdict>)> {
     let rank = Rank::of(copies);
     // An outranked record still tells whose message it is, unless the newer rule has read the same thread.
     let witnesses: Vec<Witness> = copies.iter().copied().filter(|copy| !rank.replaces(copy.record)).collect();
+    let is_imported = witnesses.iter().any(|witness| matches!(witness.source, Source::Import { .. }));
+    let claim = |witness| claim(witness, is_imported);
     let Some(best) = witnesses.iter().map(claim).min() else { return Vec::new() };
     let rivals: Vec<&Witness> = witnesses.iter().filter(|witness| claim(witness) == best).collect();
     let Some(original) = rivals.iter().min_by_key(|rival| ending(rival)) else { return Vec::new() };
@@ -148,10 +158,16 @@ fn decide(copies: &[Witness]) -> Vec<(Address, Option<Verdict>)> {
 }
 
 /// The lowest is the original. A thread that started after a message can only have copied it.
-fn claim<'a>(witness: &Witness<'a>) -> impl Ord + use<'a> {
+fn claim<'a>(witness: &Witness<'a>, is_imported: bool) -> impl Ord + use<'a> {
     let message = &witness.record.message;
     let start = witness.setting.started.map_or(message.at, |start| start.max(message.at));
-    (message.doubt(), &witness.page.machine, start, witness.setting.is_subagent)
+    // An export does not say when its threads started, so a log has the better claim, unless it may be the exporter's.
+    let gives_way = match witness.source {
+        Source::OwnHome => None,
+        Source::OtherHome { .. } if !is_imported => None,
+        source => Some(source.rank()),
+    };
+    (message.doubt(), gives_way, start, witness.setting.is_subagent, witness.source.rank())
 }
 
 /// With nothing else to go by, the copy is in the log that went on for longer.
@@ -248,7 +264,14 @@ mod tests {
         let settings: Vec<Setting> = records.iter().map(setting).collect();
         let witness = |slot: usize| {
             let address = Address { page: page.id, slot };
-            Witness { address, record: &records[slot].0, page: &page, log: None, setting: &settings[slot] }
+            Witness {
+                address,
+                record: &records[slot].0,
+                page: &page,
+                log: None,
+                source: Source::OwnHome,
+                setting: &settings[slot],
+            }
         };
         let outcome = |(address, verdict): (Address, Option<Verdict>)| {
             let record =

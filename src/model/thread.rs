@@ -32,6 +32,8 @@ pub struct Thread {
     pub last_prompt_at: Option<Timestamp>,
     /// How far each running total has come.
     pub seen_totals: Vec<SeenTotal>,
+    /// The time of its session's latest forgotten message, where a sum that is logged later could include that.
+    pub forgotten_until: Option<Timestamp>,
 }
 
 /// What an agent itself says that a session has used so far.
@@ -141,6 +143,7 @@ impl Thread {
         for seen in &newer.seen_totals {
             seen.update(&mut self.seen_totals);
         }
+        self.forgotten_until = self.forgotten_until.max(newer.forgotten_until);
         self.set_started(newer.started);
         self.set_listed_from(newer.listed_from);
         self.set_totalled_until(newer.totalled_until);

@@ -9,8 +9,11 @@ use super::files;
 
 /// It can be empty.
 pub fn name(history: &Path) -> String {
-    let kept = fs::read(file_beside(history)).unwrap_or_default();
-    Some(files::as_text(&kept).trim().to_owned()).filter(|name| !name.is_empty()).unwrap_or_else(host_name)
+    kept_name(history).unwrap_or_else(host_name)
+}
+
+pub fn kept_name(history: &Path) -> Option<String> {
+    Some(files::as_text(&fs::read(file_beside(history)).ok()?).trim().to_owned()).filter(|name| !name.is_empty())
 }
 
 /// Where it cannot be kept, the host name goes on serving.

@@ -92,7 +92,7 @@ fn holds_running_totals(file: &Path, table: &str) -> bool {
     match &*name {
         "state.db" => matches!(table, "sessions" | "session_model_usage"),
         "sessions.db" => table == "schema_version",
-        _ => name.ends_with(".settings.json"),
+        _ => table == "session_v2" || name.ends_with(".settings.json"),
     }
 }
 
@@ -147,14 +147,8 @@ fn every_case_grown_under_watch_with_a_restart_ends_on_its_true_totals() {
             open.extend(grow(&source, &home, stage));
             let goal = if stage == STAGES { expected } else { total(&home.fresh()) };
             view.until(&format!("{name} at stage {stage}"), |snapshot| {
-                // These stages put a session's counters ahead of its rows, which no agent does.
-                let seen = tallytop::tally::snapshot::sum::Sum { unlogged: goal.unlogged, ..total(snapshot) };
-                match stage {
-                    // Whether a subagent's calls count in its own turn or its parent's depends on which log is ahead.
-                    STAGES if truth["source"] == "grok" => (seen.messages, seen.tokens) == (goal.messages, goal.tokens),
-                    STAGES => seen == goal,
-                    _ => seen.messages >= goal.messages,
-                }
+                let seen = total(snapshot);
+                if stage == STAGES { seen == goal } else { seen.messages >= goal.messages }
             });
         }
         assert_has(&home.totals(), &truth["totals"], name);

@@ -39,12 +39,14 @@ mod shaping;
 mod states;
 mod steps;
 mod stored;
+mod stories;
 mod support;
 #[cfg(unix)]
 mod terminal;
 mod titles;
 #[cfg(unix)]
 mod tmux;
+mod tools;
 mod transfer;
 mod turns;
 mod writes;

@@ -23,7 +23,7 @@ use tallytop::ingest::tracker::Tracker;
 use tallytop::ingest::{Agent, Format, Medium, Root};
 use tallytop::ledger::Forgetting;
 use tallytop::model::calendar::{MINUTE_MS, Timestamp};
-use tallytop::model::message::{Damaged, Key, Message, Tokens};
+use tallytop::model::message::{Damaged, Key, Marks, Message, Tokens};
 use tallytop::model::record::Record;
 use tallytop::model::sink::{Place, Sink};
 use tallytop::tally::query::{self, By};
@@ -33,6 +33,8 @@ use tallytop::tally::snapshot::sum::Sum;
 use crate::support::{HISTORY, PATIENCE, Running, Sandbox};
 
 const AGENTS: [&str; 2] = ["ant", "bee"];
+/// Messages from this id on have marks.
+const FIRST_MARKED: u64 = 2000;
 
 /// A line of a message. Its copies have the same alias, and one of two keys.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -48,7 +50,13 @@ impl Line {
         let alias = Key::of(if version < 3 { "old" } else { "new" }).and_numbers([self.id]);
         let at = Timestamp::default().plus(self.id as i64 * 7 * MINUTE_MS);
         let tokens = Tokens { input: 10, output: self.output >> (version - 1), ..Tokens::default() };
-        Message { alias, ..Message::new(alias.and_numbers([self.variant]), at, tokens).unwrap() }
+        let marks = match self.id % 4 {
+            _ if self.id < FIRST_MARKED => Marks::empty(),
+            0 => Marks::COPY.when(self.variant == 1),
+            1 => Marks::FAMILY_KEY,
+            _ => Marks::STAND_IN,
+        };
+        Message { alias, marks, ..Message::new(alias.and_numbers([self.variant]), at, tokens).unwrap() }
     }
 
     pub fn text(self) -> String {
@@ -72,6 +80,14 @@ impl<const VERSION: u32> LineRule for Rule<VERSION> {
         // The last thread is a subagent, which only its lines from some point on say.
         if line.thread == 2 && line.id.is_multiple_of(3) {
             sink.thread(&thread).set_parent("t0");
+        }
+        if line.id >= FIRST_MARKED && line.output.is_multiple_of(5) {
+            sink.thread("t1").set_forked_from("t0");
+        }
+        if line.id >= FIRST_MARKED && line.output.is_multiple_of(7) {
+            for thread in ["t0", "t1", "t2"] {
+                sink.thread(thread).set_listed_from(Some(line.message(VERSION).at));
+            }
         }
         sink.add_line(Place { thread: &thread, model: "claude-opus-5-5", ..Place::default() }, line.message(VERSION));
         Ok(())
@@ -110,12 +126,22 @@ fn plain_join(running: &mut Running) -> BTreeMap<String, (u64, u64)> {
             .into_iter()
             .for_each(|record| alike.entry((page.agent.clone(), record.message.at)).or_default().push(record));
     }
-    let are_joined = |one: &Record, other: &Record| {
-        one.message.keys().any(|key| other.message.keys().any(|same| same == key))
-            || one.reader_version != other.reader_version && one.origin.thread == other.origin.thread
-    };
     let mut totals = BTreeMap::<String, (u64, u64)>::new();
-    for ((agent, _), mut rest) in alike {
+    for ((agent, at), mut rest) in alike {
+        let notes = running.tracker.view(|store| store.notes_on(&agent, "t1")).unwrap();
+        let is_listed = notes.iter().any(|note| note.thread.listed_from.is_some_and(|from| from <= at));
+        if is_listed && rest[0].message.has(Marks::STAND_IN) {
+            continue;
+        }
+        let is_fork = notes.iter().any(|note| note.thread.forked_from.is_some());
+        let family =
+            |one: &Record| if is_fork && &*one.origin.thread == "t1" { "t0".into() } else { one.origin.thread.clone() };
+        let are_joined = |one: &Record, other: &Record| {
+            let shares_aliases = !one.message.has(Marks::FAMILY_KEY) || family(one) == family(other);
+            one.message.key == other.message.key
+                || shares_aliases && one.message.alias == other.message.alias
+                || one.reader_version != other.reader_version && one.origin.thread == other.origin.thread
+        };
         while let Some(first) = rest.pop() {
             let mut copies = vec![first];
             while let Some(next) = rest.iter().position(|one| copies.iter().any(|copy| are_joined(one, copy))) {
@@ -140,7 +166,7 @@ fn rows(snapshot: &Snapshot, by: By) -> Vec<(String, Sum)> {
 }
 
 /// The agent and id of each message that a snapshot lists.
-fn listed(snapshot: &Snapshot) -> Vec<(Arc<str>, u64, Key)> {
+pub fn listed(snapshot: &Snapshot) -> Vec<(Arc<str>, u64, Key)> {
     let of_bundle = |id| {
         let id_of = move |message: Message| {
             (snapshot.session_of(id).agent.clone(), (message.at.millis() / (7 * MINUTE_MS)) as u64, message.key)
@@ -169,10 +195,15 @@ enum Step {
     Look(usize),
 }
 
-fn step() -> impl Strategy<Value = Step> {
+/// A story with marks keeps to the first rule, since the plain join cannot weigh families and traces against each other.
+fn step(has_marks: bool) -> impl Strategy<Value = Step> {
     let log = || (0..2usize, 0..3u8);
-    let line = || {
-        let id = prop_oneof![0..6u64, 508..516u64];
+    let line = move || {
+        let id = if has_marks {
+            (FIRST_MARKED..FIRST_MARKED + 6).boxed()
+        } else {
+            prop_oneof![0..6u64, 508..516u64].boxed()
+        };
         (id, 0..2u64, 0..3u64, 8..999u64).prop_map(|(id, variant, thread, output)| Line { id, variant, thread, output })
     };
     prop_oneof![
@@ -181,30 +212,35 @@ fn step() -> impl Strategy<Value = Step> {
         2 => (log(), 0..4usize).prop_map(|(log, lines)| Step::Truncate(log, lines)),
         1 => log().prop_map(Step::Delete),
         1 => log().prop_map(Step::Move),
-        2 => (0..2usize, line(), 1..4u32).prop_map(|(agent, line, version)| Step::Import(agent, line, version)),
+        2 => (0..2usize, line(), 1..if has_marks { 2 } else { 4u32 }).prop_map(|(agent, line, version)| Step::Import(agent, line, version)),
         1 => (0..3u64).prop_map(Step::Forget),
-        1 => Just(Step::RaiseVersion),
+        1 => Just(if has_marks { Step::Look(0) } else { Step::RaiseVersion }),
         8 => (0..2usize).prop_map(Step::Look),
     ]
 }
 
 fn export_of(agent: &str, line: Line, version: u32) -> Import {
     let message = line.message(version);
+    let marks: Vec<String> = message.marks.iter_names().map(|(name, _)| name.to_lowercase()).collect();
     let record = json!({
         "version": 1, "id": format!("{:016x}", message.key.0), "alias": format!("{:016x}", message.alias.0),
         "time": message.at.to_string(), "machine": "box", "agent": agent, "reader_version": version,
         "session": format!("t{}", line.thread), "branch": "", "provider": "", "model": "claude-opus-5-5", "messages": 1,
         "input": 10, "output": message.tokens.output, "cache_read": 0, "cache_write": 0, "cache_write_1h": 0,
-        "web_searches": 0, "lines": 1, "first_line": message.tokens, "every_line": message.tokens, "marks": [],
+        "web_searches": 0, "lines": 1, "first_line": message.tokens, "every_line": message.tokens, "marks": marks,
     });
     Import::read(record.to_string().as_bytes()).unwrap()
+}
+
+fn may_be_superseded(id: u64) -> bool {
+    Line { id, variant: 0, thread: 0, output: 0 }.message(1).has(Marks::STAND_IN)
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 40, max_shrink_iters: 200, rng_seed: RngSeed::Fixed(2027), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn any_story_gives_what_a_plain_join_gives_in_every_process(steps in vec(step(), 1..45)) {
+    fn any_story_gives_what_a_plain_join_gives_in_every_process(steps in any::<bool>().prop_flat_map(|has_marks| vec(step(has_marks), 1..45))) {
         let home = Sandbox::new();
         let path = |(agent, log): LogName| format!("{}/{log}.jsonl", AGENTS[agent]);
         let mut version = 1;
@@ -250,7 +286,7 @@ proptest! {
                     }
                     let messages = listed(&snapshot);
                     let held: BTreeSet<_> = messages.iter().map(|(agent, id, _)| (agent.clone(), *id)).collect();
-                    prop_assert!(owed.difference(&forgotten).all(|message| held.contains(message)));
+                    prop_assert!(owed.difference(&forgotten).all(|message| held.contains(message) || may_be_superseded(message.1)));
 
                     let by_agent = query::group(&snapshot, &snapshot.bundle_ids().collect::<Vec<_>>(), By::Agent);
                     let totals: BTreeMap<_, _> = by_agent.iter().map(|row| (row.key.to_string(), (row.sum.messages, row.sum.tokens.output))).collect();

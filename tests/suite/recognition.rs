@@ -5,8 +5,10 @@ use std::path::Path;
 
 use serde_json::json;
 use tallytop::agents;
-use tallytop::ingest::Agent;
 use tallytop::ingest::sniff::{Encounter, Verdict, sniff};
+use tallytop::ingest::{Agent, Source};
+use tallytop::model::batch::Batch;
+use tallytop::model::log::Cursor;
 
 use crate::support::{CONFIG, Sandbox, cases, column, files, reply, store_says};
 
@@ -16,6 +18,12 @@ fn verdict(agents: &[&'static Agent], path: &Path) -> String {
         Verdict::Nothing => "nothing".into(),
         Verdict::Unknown(reason) => format!("unknown: {reason}"),
     }
+}
+
+fn holds_counts(source: &Source) -> bool {
+    let mut batch = Batch::default();
+    (source.format.read)(&source.path, &mut Cursor::default(), &mut batch).unwrap_or_default();
+    !batch.records.is_empty() || !batch.running_totals.is_empty()
 }
 
 #[test]
@@ -29,7 +37,9 @@ fn every_file_goes_to_the_agent_that_owns_its_folder_in_any_order_of_agents() {
         for (_, source) in home.start().tracker.inventory.sources() {
             let found = verdict(agents::ALL, &source.path);
             let owner = format!("{} {}", source.agent.name, source.format.name);
-            assert!(found == owner || found == "nothing", "{name}: {:?} is {found}", source.path);
+            // A file that only names sessions has no signature, and counts nothing wherever it lies.
+            let may_go_unclaimed = found == "nothing" && !holds_counts(source);
+            assert!(found == owner || may_go_unclaimed, "{name}: {:?} is {found}", source.path);
         }
         for path in files(&home.home).iter().map(|file| home.home.join(file)) {
             let found = verdict(agents::ALL, &path);

@@ -4,8 +4,9 @@ use std::fs;
 
 use serde_json::json;
 use tallytop::history::export::Import;
+use tallytop::ledger::Forgetting;
 
-use crate::oracle::{Line, start};
+use crate::oracle::{Line, listed, start};
 use crate::support::{HISTORY, Sandbox, home_with_a_session, total};
 
 const LOG: &str = "ant/a.jsonl";
@@ -82,4 +83,16 @@ fn a_view_drops_imported_messages_that_a_newer_export_has_under_other_keys() {
     assert_eq!(total(&view.look()).messages, 2);
     home.run_with(&["import", "-"], new).assert_ends(0, "0 new");
     assert_eq!(total(&view.look()).messages, 2);
+}
+
+#[test]
+fn a_forgotten_message_stays_away_when_a_rule_changes_all_its_keys() {
+    let home = Sandbox::new();
+    home.write("ant/a.jsonl", [1, 2].map(|id| Line { id, variant: 0, thread: 0, output: 100 }.text()).concat());
+    let mut running = start(&home, 2);
+    let snapshot = running.look();
+    let (agent, _, key) = listed(&snapshot).remove(0);
+    let forgetting = Forgetting { messages: vec![(agent, key)], sessions: Vec::new() };
+    running.tracker.change(|ledger| ledger.forget(&forgetting)).unwrap();
+    assert_eq!(total(&start(&home, 3).look()).messages, 1);
 }

@@ -293,3 +293,42 @@ fn a_hermes_session_that_gains_its_start_counts_once_beside_an_export_without_it
     home.run_with(&["import", "-"], export).success();
     assert_eq!(home.totals()["tokens"], before);
 }
+
+#[test]
+fn a_repair_neither_loses_nor_inflates_a_total() {
+    for table in ["pages", "threads"] {
+        let home = Sandbox::new();
+        for (calls, output) in [(1, 1000), (2, 10_000)] {
+            write_droid(&home, calls, output);
+            home.totals();
+        }
+        change(&home, HISTORY, &format!("UPDATE {table} SET checksum = ~checksum"));
+        home.text(&["doctor"]);
+        let report = home.json(&["models"]);
+        assert_eq!([&report["totals"]["output"], &report["history_error"]], [&json!(10_000), &Value::Null], "{table}");
+    }
+}
+
+#[test]
+fn forgotten_shares_do_not_come_back_when_their_total_grows() {
+    let home = Sandbox::new();
+    write_droid(&home, 2, 10_000);
+    home.text(&["forget", "--yes"]);
+    write_droid(&home, 3, 10_007);
+    assert_eq!(days(&home), json!({"2026-10-03": 7}));
+}
+
+#[test]
+fn hermes_turns_through_codex_leave_a_history_or_import_that_had_counted_them() {
+    let route = "UPDATE session_model_usage SET billing_provider = 'openai-codex'";
+    let in_codex = "UPDATE messages SET tool_calls = replace(tool_calls, '\"call_', '\"codex_');
+        UPDATE sessions SET title = 'Read again ' || id";
+    let [upgraded, fresh] = [(); 2].map(|()| Sandbox::of_case("hermes/two-days"));
+    change(&upgraded, HERMES, route);
+    let old_export = upgraded.text(&["export"]);
+    assert_eq!(upgraded.totals()["messages"], 5);
+    change(&upgraded, HERMES, in_codex);
+    change(&fresh, HERMES, &format!("{route}; {in_codex}"));
+    fresh.run_with(&["import", "-"], old_export).assert_ends(0, "0 new");
+    assert_eq!([&upgraded.totals()["messages"], &fresh.totals()["messages"]], [3, 3]);
+}

@@ -1,8 +1,12 @@
 //! What sessions are called, and which of them form a team.
 
 use serde_json::{Value, json};
+use tallytop::history::Store;
+use tallytop::model::log::{Cursor, Log};
+use tallytop::model::thread::Trust;
 
-use crate::support::{Reply, Sandbox, column, log_of, reply, rows, store_says};
+use crate::more_agents::change;
+use crate::support::{PATIENCE, Reply, Sandbox, column, log_of, reply, rows, store_says};
 
 /// Adds a user line and a reply to it, both with the same further fields.
 fn turn(home: &Sandbox, session: &str, id: u64, text: &str, fields: &Value, content: Value) {
@@ -65,4 +69,30 @@ fn a_teammates_turns_belong_to_the_prompt_that_started_it() {
     let snapshot = home.start().look();
     let ids = |team: Vec<usize>| team.iter().map(|&index| &*snapshot.sessions[index].thread.id).collect::<Vec<_>>();
     assert_eq!(snapshot.teams().into_iter().map(ids).collect::<Vec<_>>(), [["lead", "mate"]]);
+}
+
+#[test]
+fn a_prompt_that_was_stored_as_the_title_of_a_session_in_cold_storage_goes() {
+    const STORE: &str = ".openclaw/agents/main/agent/openclaw-agent.sqlite";
+    let home = Sandbox::of_case("openclaw/cold-storage");
+    change(&home, STORE, "UPDATE session_windows SET display_name = 'Rounding' WHERE display_name = 'Fix the cart.'");
+    assert!(home.text(&["export", "--titles"]).contains("Rounding"), "a title of one's own");
+
+    let home = Sandbox::of_case("openclaw/cold-storage");
+    home.totals();
+    let mut running = home.start();
+    let session = "9f2b0f7c-590c-432a-a119-addf63106aec";
+    let stored = running.tracker.view(|store| store.notes_on("openclaw", session)).unwrap();
+    let store_as_an_old_release = |store: &Store| {
+        for mut note in stored.clone() {
+            note.thread.set_title(Trust::Usual, "Fix the cart.");
+            store.put_note(&note)?;
+            store.put_log(&Log { cursor: Cursor::default(), ..store.log(note.log)?.unwrap() })?;
+        }
+        store.publish_edition()
+    };
+    running.tracker.history.write(PATIENCE, store_as_an_old_release).unwrap();
+    drop(running);
+    assert!(store_says(&home, "Fix the cart."));
+    assert!(!home.text(&["export", "--titles"]).contains("Fix the cart."));
 }
