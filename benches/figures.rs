@@ -19,11 +19,10 @@ use tallytop::cli::flags::Flags;
 use tallytop::cli::settings::Settings;
 use tallytop::ingest::Home;
 use tallytop::model::calendar::Timestamp;
-use tallytop::tui::background::Job;
+use tallytop::tui::app::App;
+use tallytop::tui::chrome;
 use tallytop::tui::event::Event;
-use tallytop::tui::state::App;
 use tallytop::tui::update::update;
-use tallytop::tui::view;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -104,8 +103,17 @@ struct Times {
 impl Pane {
     fn draw_after(&mut self, event: Event) -> Result<()> {
         update(&mut self.app, event, Timestamp::now());
-        self.terminal.draw(|frame| view::draw(&self.app, frame))?;
+        self.terminal.draw(|frame| chrome::draw(&self.app, frame))?;
         Ok(())
+    }
+
+    fn press(&mut self, key: char) -> Result<Times> {
+        let code = match key {
+            '\n' => KeyCode::Enter,
+            '\x1b' => KeyCode::Esc,
+            key => KeyCode::Char(key),
+        };
+        self.show(Event::Input(Input::Key(code.into())))
     }
 
     /// Does the background's jobs one after another, and draws after each.
@@ -113,13 +121,19 @@ impl Pane {
         let started = Instant::now();
         let elapsed_ms = || started.elapsed().as_secs_f64() * 1e3;
         self.draw_after(event)?;
-        let mut jobs = VecDeque::from(self.app.take_jobs());
         let mut times = Times { frame_ms: elapsed_ms(), rows_ms: None, words_ms: None };
+        let mut jobs = VecDeque::from(self.app.shared.jobs.take());
         while let Some(job) = jobs.pop_front() {
-            let time = if matches!(job, Job::Calculation(_)) { &mut times.rows_ms } else { &mut times.words_ms };
-            self.draw_after(job.run())?;
-            *time = Some(elapsed_ms());
-            jobs.extend(self.app.take_jobs());
+            let (was_waiting, was_recalling) = (self.app.page().view.is_waiting(), self.app.shared.jobs.is_recalling());
+            job.run(&|| {});
+            self.draw_after(Event::Worked)?;
+            if was_waiting && !self.app.page().view.is_waiting() {
+                times.rows_ms = Some(elapsed_ms());
+            }
+            if was_recalling && !self.app.shared.jobs.is_recalling() {
+                times.words_ms = Some(elapsed_ms());
+            }
+            jobs.extend(self.app.shared.jobs.take());
         }
         Ok(times)
     }
@@ -137,21 +151,19 @@ fn live_view(home: &Path) -> Result<()> {
     let (send, snapshots) = mpsc::channel();
     let live = settings.follow(move |snapshot| snapshot.into_iter().for_each(|snapshot| _ = send.send(snapshot)))?;
     let setup = tallytop::cli::commands::live::setup(&settings);
-    let mut pane =
-        Pane { app: App::new(setup, Timestamp::now(), (120, 35)), terminal: Terminal::new(TestBackend::new(120, 35))? };
+    let mut pane = Pane { app: App::new(setup, Timestamp::now()), terminal: Terminal::new(TestBackend::new(120, 35))? };
     let complete = snapshots.iter().find(|snapshot| snapshot.health.reading_percent.is_none());
     complete.into_iter().try_for_each(|snapshot| pane.show(Event::Snapshot(Box::new(snapshot))).map(drop))?;
 
     // After a first reading all cores list the folders once more, sooner than anyone would press a key.
     std::thread::sleep(std::time::Duration::from_secs(1));
+    // It comes first, while no prompt has been read.
+    let search = milliseconds(|| "/timeout".chars().try_for_each(|key| pane.press(key).map(drop)))?;
+    print("search all prompts", vec![search]);
+    pane.press('\x1b')?;
     let mut keys = Vec::new();
     for (step, key) in TOUR.chars().enumerate() {
-        let code = match key {
-            '\n' => KeyCode::Enter,
-            '\x1b' => KeyCode::Esc,
-            key => KeyCode::Char(key),
-        };
-        let times = pane.show(Event::Input(Input::Key(code.into())))?;
+        let times = pane.press(key)?;
         if times.frame_ms > 16.0 {
             println!("key {step}, {key:?}, took {:.1} ms", times.frame_ms);
         }

@@ -56,6 +56,7 @@ pub struct Settings {
     pub desktop: Desktop,
     pub uses_mouse: bool,
     pub uses_colour: bool,
+    pub has_unicode: bool,
     overrides: Overrides,
     filter: Filter,
     pub(super) dates: Dates,
@@ -126,6 +127,7 @@ impl Settings {
             desktop: Desktop::of(|name| home.variable(name).map(Into::into)),
             uses_mouse: config.mouse != Some(false),
             uses_colour: home.variable("NO_COLOR").is_none(),
+            has_unicode: has_unicode(home),
             overrides: config.overrides(),
             filter: Filter {
                 agents: flags.agent.iter().map(|agent| agent.to_lowercase()).collect(),
@@ -228,6 +230,12 @@ pub fn config_path(home: &Home) -> PathBuf {
 pub(super) fn own_folder(home: &Home, variable: &str, default: &str) -> PathBuf {
     let named = home.variable(variable).filter(|path| path.is_absolute());
     named.unwrap_or_else(|| home.path.join(default)).join("tallytop")
+}
+
+/// Containers and Windows name no locale at all, though their terminals show UTF-8.
+fn has_unicode(home: &Home) -> bool {
+    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(|name| home.variable(name));
+    locale.is_none_or(|locale| locale.to_string_lossy().to_lowercase().replace('-', "").contains("utf8"))
 }
 
 /// An export that names no machine could not be told from others.

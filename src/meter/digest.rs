@@ -37,12 +37,19 @@ impl Distinctions {
             projects,
             model,
             session,
+            sessions,
             within,
             words,
             only_zero_cost,
             takes_exact_names: _,
         } = filter;
-        if session.is_some() || window.has_times() || !within.is_empty() || !words.is_empty() || *only_zero_cost {
+        if session.is_some()
+            || sessions.is_some()
+            || window.has_times()
+            || !within.is_empty()
+            || !words.is_empty()
+            || *only_zero_cost
+        {
             return None;
         }
         let period = (*window != Window::default()).then_some(Period::Day);

@@ -219,7 +219,6 @@ pub fn remark_sections(audit: &Audit, health: &Health, currency: Currency) -> [(
 pub fn remarks(audit: &Audit, health: &Health, currency: Currency, width: usize) -> Vec<Line> {
     let mut lines = Vec::new();
     for (title, sentences) in remark_sections(audit, health, currency) {
-        lines.push(Line::new());
         lines.extend(wrap(title, Tone::Strong, 0, width));
         lines.extend(sentences.iter().flat_map(|sentence| wrap(sentence, Tone::Plain, 2, width)));
     }

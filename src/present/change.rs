@@ -35,14 +35,17 @@ pub fn cell(now: &Sum, earlier: &Sum, currency: Currency) -> Cell {
     tone.of(format!("{doubt}{sign}{} {share:>5}", currency.cents(amount)))
 }
 
-/// `+$4.10 +25% vs before`, for a line of text.
-pub fn phrase(now: &Sum, earlier: &Sum, currency: Currency) -> Line {
+/// `+$4.10 +25% vs last week`, and ever shorter ways to say it. `earlier_name` is what the period before is called.
+pub fn wordings(now: &Sum, earlier: &Sum, earlier_name: &str, currency: Currency) -> Vec<Line> {
     let Cell { text, tone } = cell(now, earlier, currency);
     let words: Vec<&str> = text.split_whitespace().collect();
-    let ending = match words.last() {
-        Some(&"new") => "",
-        Some(&"same") => " as before",
-        _ => " vs before",
+    let (whole, share) = (words.join(" "), words.last().copied().unwrap_or_default());
+    let link = match share {
+        "new" | "?" => return Vec::new(),
+        "same" => "as",
+        _ => "vs",
     };
-    vec![tone.of(words.join(" ")), Tone::Quiet.of(ending)]
+    let short_name = earlier_name.trim_start_matches("this time ");
+    let wording = |(figure, name): (&str, &str)| vec![tone.of(figure), Tone::Quiet.of(format!(" {link} {name}"))];
+    [(&*whole, earlier_name), (share, earlier_name), (share, short_name)].map(wording).into()
 }

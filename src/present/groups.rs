@@ -278,11 +278,6 @@ impl<'a> Group<'a> {
         Rate::of_row(self.snapshot, self.row, self.now)
     }
 
-    /// Whether it has had a message lately, in a turn that is not known to be over.
-    pub fn is_at_work(self) -> bool {
-        self.rate().recent.messages > 0
-    }
-
     /// For a row of sessions, what its session is doing if it runs.
     pub fn state(self) -> Option<State> {
         let session = matches!(self.row.key, GroupKey::Session { .. }).then(|| self.session())?;

@@ -47,7 +47,11 @@ pub enum Tone {
     Unpriced,
     Active,
     Undercount,
+    /// What a search found.
+    Match,
     Warning,
+    /// Words that ask for the user.
+    Alert,
     WarningBadge,
     Danger,
     DangerBadge,

@@ -90,6 +90,15 @@ pub fn age(millis: i64) -> String {
     }
 }
 
+/// `just now`, `5m ago`
+pub fn ago(millis: i64) -> String {
+    match age(millis) {
+        age if age == "now" => "just now".into(),
+        age if age == "future" => age,
+        age => age + " ago",
+    }
+}
+
 /// `<1m`, `76m`, `4h05m`, `3d`
 pub fn duration(millis: i64) -> String {
     match millis / MINUTE_MS {

@@ -1,17 +1,12 @@
 //! Phrases for where things stand now, which the header and the status lines share.
 
 use super::currency::{Currency, Precision};
-use super::{Amount, Cell, Line, Tone, at_least, cost, spell};
+use super::{Amount, Cell, Line, Tone, at_least, spell};
 use crate::model::money::Usd;
 use crate::tally::now::activity::Rate;
 use crate::tally::query::subscriptions::Worth;
 use crate::tally::snapshot::Health;
 use crate::tally::snapshot::sum::{Pricing, Sum};
-
-/// `today $41.20`
-pub fn spent(label: &str, sum: &Sum, currency: Currency) -> Line {
-    vec![Tone::Quiet.of(format!("{label} ")), cost(sum, currency)]
-}
 
 /// `+$3.10 unlogged`, where an agent's own total shows calls that no line records.
 pub fn unlogged(sum: &Sum, currency: Currency) -> Option<Line> {
@@ -26,16 +21,26 @@ pub fn rate(rate: &Rate, currency: Currency, precision: Precision) -> Cell {
 }
 
 /// `$1,240.00 for $200.00 (6.2×)`
-pub fn worth(Worth { fee, usage, is_cut }: &Worth, currency: Currency) -> String {
-    let words = format!("{} for {}", at_least(usage, usage.usd(), currency), currency.cents(*fee));
+pub fn worth(worth: &Worth, currency: Currency) -> String {
+    let value = at_least(&worth.usage, worth.usage.usd(), currency);
+    format!("{value} for {}{}", currency.cents(worth.fee), multiple(worth))
+}
+
+/// `for a $200 plan (6.2×)`, to follow its value.
+pub fn for_fee(worth: &Worth, currency: Currency) -> String {
+    format!("for a {} plan{}", currency.cents(worth.fee).trim_end_matches(".00"), multiple(worth))
+}
+
+/// ` (6.2×)`
+fn multiple(Worth { fee, usage, is_cut }: &Worth) -> String {
     if *is_cut {
-        return words + " (some days)";
+        return " (some days)".into();
     }
     if *fee == Usd::ZERO || usage.pricing() == Pricing::Unpriced {
-        return words;
+        return String::new();
     }
     let bound = if usage.unpriced.messages > 0 { "≥" } else { "" };
-    format!("{words} ({bound}{:.1}×)", usage.usd().dollars() / fee.dollars())
+    format!(" ({bound}{:.1}×)", usage.usd().dollars() / fee.dollars())
 }
 
 /// `3 lines skipped, 1 file unreadable`, if anything is.

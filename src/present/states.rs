@@ -88,9 +88,22 @@ pub fn doing(state: &State, now: Timestamp) -> Cell {
     }
 }
 
-/// `WAITING permission 2m`
-pub fn phrase(state: &State, now: Timestamp) -> Line {
-    vec![word(state.kind), Tone::Plain.of(" "), doing(state, now)]
+/// `WAITING 2m`, `idle 14m`, `working`
+pub fn with_age(state: &State, now: Timestamp) -> Line {
+    let age = match spell::age(now.millis_since(state.since).max(0)) {
+        age if age == "now" || matches!(state.kind, Kind::Working | Kind::Quiet) => String::new(),
+        age => format!(" {age}"),
+    };
+    vec![word(state.kind), (if state.kind.needs_user() { tone(state.kind) } else { Tone::Quiet }).of(age)]
+}
+
+/// `2 need you`, if any do.
+pub fn needing_user(kinds: &[Kind]) -> Option<Cell> {
+    match kinds.iter().filter(|kind| kind.needs_user()).count() {
+        0 => None,
+        1 => Some(Tone::Alert.of("1 needs you")),
+        count => Some(Tone::Alert.of(format!("{count} need you"))),
+    }
 }
 
 /// `2 working`, for each kind that occurs.

@@ -2,16 +2,17 @@
 
 use crossterm::event::Event as Input;
 
-use super::calculation::Findings;
+use super::setup::Setup;
 use crate::model::client::Terminal;
 use crate::tally::snapshot::Snapshot;
 
 pub enum Event {
     Input(Input),
     Snapshot(Box<Snapshot>),
-    Findings(Box<Findings>),
-    /// Words have been read from logs.
-    Recalled,
+    /// A job has something new for the screen.
+    Worked,
+    /// The config has changed, and holds these settings or this mistake.
+    Config(Result<Box<Setup>, String>),
     /// Time has passed.
     Tick,
     /// A signal asks for what a key could.

@@ -1,4 +1,4 @@
-//! Keys and what they do. One table feeds the dispatch, the footer and the help.
+//! Keys and what they do. One table feeds both the dispatch and the help.
 
 use crossterm::event::KeyCode::{
     self, BackTab, Backspace, Char, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Tab, Up,
@@ -11,15 +11,16 @@ pub enum Action {
     MovePages(isize),
     First,
     Last,
+    /// A click on the row with this index.
+    Select(usize),
     Open,
     Back,
     Costliest,
-    Messages,
-    Profile,
-    NextProfile,
+    CostliestCalls,
+    Why,
     Prompts,
-    View(usize),
-    NextView(isize),
+    Tab(usize),
+    NextTab(isize),
     Undercount,
     NextUndercount(isize),
     ZeroCost,
@@ -37,107 +38,114 @@ pub enum Action {
     Quit,
     Suspend,
     Repaint,
+    /// A key without a meaning everywhere, which a view can give one.
+    Letter(char),
 }
 
 impl Action {
     /// Whether what it does depends on the rows.
     pub fn needs_rows(self) -> bool {
         use Action::*;
-        matches!(
-            self,
-            Move(_)
-                | MovePages(_)
-                | First
-                | Last
-                | Open
-                | Costliest
-                | NextUndercount(_)
-                | CopyId
-                | CopyResume
-                | GoToPane
-        )
+        matches!(self, Move(_) | MovePages(_) | First | Last | Open | Costliest | NextUndercount(_))
+            || matches!(self, Why | Prompts | CopyId | CopyResume | GoToPane)
     }
 }
 
 pub struct Binding {
     pub label: &'static str,
     pub help: &'static str,
-    /// Its rank and words in the footer.
-    pub hint: Option<(u8, &'static str, &'static str)>,
     pub keys: &'static [(KeyCode, Action)],
 }
 
 const fn binding(label: &'static str, help: &'static str, keys: &'static [(KeyCode, Action)]) -> Binding {
-    Binding { label, help, hint: None, keys }
+    Binding { label, help, keys }
 }
 
-impl Binding {
-    const fn hinted(self, rank: u8, key: &'static str, word: &'static str) -> Self {
-        Self { hint: Some((rank, key, word)), ..self }
-    }
-}
-
-pub const BINDINGS: &[Binding] = &[
-    binding(
-        "↑ ↓ j k",
-        "move (or wheel, or click)",
-        &[(Up, Action::Move(-1)), (Char('k'), Action::Move(-1)), (Down, Action::Move(1)), (Char('j'), Action::Move(1))],
-    ),
-    binding("PgUp PgDn", "a page up, down", &[(PageUp, Action::MovePages(-1)), (PageDown, Action::MovePages(1))]),
-    binding(
-        "g G",
-        "first, last row",
-        &[(Char('g'), Action::First), (Home, Action::First), (Char('G'), Action::Last), (End, Action::Last)],
-    ),
-    binding("Enter l", "open the row", &[(Enter, Action::Open), (Char('l'), Action::Open), (Right, Action::Open)])
-        .hinted(1, "enter", "open"),
-    binding(
-        "Esc h",
-        "back, or clear the filter",
-        &[(Esc, Action::Back), (Char('h'), Action::Back), (Left, Action::Back), (Backspace, Action::Back)],
-    )
-    .hinted(1, "esc", "back"),
-    binding("o", "go to its tmux pane", &[(Char('o'), Action::GoToPane)]).hinted(2, "o", "pane"),
-    binding("d", "go to the costliest row", &[(Char('d'), Action::Costliest)]).hinted(2, "d", "costliest"),
-    binding("w", "where its money went", &[(Char('w'), Action::Profile)]).hinted(2, "w", "why"),
-    binding("v", "by server, skill, subagent", &[(Char('v'), Action::NextProfile)]).hinted(2, "v", "group"),
-    binding("t", "its prompts, with costs", &[(Char('t'), Action::Prompts)]).hinted(3, "t", "prompts"),
-    binding("m", "the costliest messages", &[(Char('m'), Action::Messages)]).hinted(10, "m", "top msgs"),
-    binding(
-        "1-6 Tab",
-        "switch views",
+/// By what the user wants to do.
+pub const TASKS: &[(&str, &[Binding])] = &[
+    (
+        "Get around",
         &[
-            (Char('1'), Action::View(0)),
-            (Char('2'), Action::View(1)),
-            (Char('3'), Action::View(2)),
-            (Char('4'), Action::View(3)),
-            (Char('5'), Action::View(4)),
-            (Char('6'), Action::View(5)),
-            (Tab, Action::NextView(1)),
-            (BackTab, Action::NextView(-1)),
+            binding(
+                "↑ ↓ j k",
+                "move; or wheel and click",
+                &[
+                    (Up, Action::Move(-1)),
+                    (Char('k'), Action::Move(-1)),
+                    (Down, Action::Move(1)),
+                    (Char('j'), Action::Move(1)),
+                    (PageUp, Action::MovePages(-1)),
+                    (PageDown, Action::MovePages(1)),
+                ],
+            ),
+            binding(
+                "g G",
+                "first row, last row",
+                &[(Char('g'), Action::First), (Home, Action::First), (Char('G'), Action::Last), (End, Action::Last)],
+            ),
+            binding(
+                "Enter",
+                "open the row",
+                &[(Enter, Action::Open), (Char('l'), Action::Open), (Right, Action::Open)],
+            ),
+            binding(
+                "Esc",
+                "go back",
+                &[(Esc, Action::Back), (Char('h'), Action::Back), (Left, Action::Back), (Backspace, Action::Back)],
+            ),
+            binding("Tab", "next view; or its number", &[(Tab, Action::NextTab(1)), (BackTab, Action::NextTab(-1))]),
+            binding("Space", "pause the screen", &[(Char(' '), Action::Pause)]),
+            binding("q ?", "quit; this help", &[(Char('q'), Action::Quit), (Char('?'), Action::Help)]),
         ],
     ),
-    binding("u", "what other counts miss", &[(Char('u'), Action::Undercount)]).hinted(7, "u", "undercount"),
-    binding(
-        "n N",
-        "next, previous undercount",
-        &[(Char('n'), Action::NextUndercount(1)), (Char('N'), Action::NextUndercount(-1))],
-    )
-    .hinted(1, "n", "next"),
-    binding("b", "tokens by kind", &[(Char('b'), Action::Kinds)]).hinted(9, "b", "by kind"),
-    binding("z", "only free and local usage", &[(Char('z'), Action::ZeroCost)]).hinted(8, "z", "zero-cost"),
-    binding("/", "filter as you type", &[(Char('/'), Action::Search)]).hinted(5, "/", "filter"),
-    binding("s r", "sort column, reverse", &[(Char('s'), Action::Sort), (Char('r'), Action::Reverse)])
-        .hinted(6, "s", "sort"),
-    binding("p", "all, today, week, month", &[(Char('p'), Action::Period)]).hinted(4, "p", "period"),
-    binding("[ ]", "previous, next period", &[(Char('['), Action::StepPeriod(-1)), (Char(']'), Action::StepPeriod(1))])
-        .hinted(4, "[ ]", "earlier, later"),
-    binding("Space", "pause the screen", &[(Char(' '), Action::Pause)]),
-    binding("y", "copy the session's id", &[(Char('y'), Action::CopyId)]),
-    binding("c", "copy its resume command", &[(Char('c'), Action::CopyResume)]).hinted(12, "c", "resume"),
-    binding("?", "help", &[(Char('?'), Action::Help)]).hinted(0, "?", "help"),
-    binding("q", "quit (Ctrl-Z suspends)", &[(Char('q'), Action::Quit)]).hinted(11, "q", "quit"),
+    (
+        "Return to a session",
+        &[
+            binding("o", "go to its tmux pane", &[(Char('o'), Action::GoToPane)]),
+            binding("c", "copy the command to resume it", &[(Char('c'), Action::CopyResume)]),
+            binding("y", "copy its id", &[(Char('y'), Action::CopyId)]),
+        ],
+    ),
+    (
+        "Find something",
+        &[
+            binding("/", "search rows and your prompts", &[(Char('/'), Action::Search)]),
+            binding("p", "today, week, month, all time", &[(Char('p'), Action::Period)]),
+            binding(
+                "[ ]",
+                "an earlier or later period",
+                &[(Char('['), Action::StepPeriod(-1)), (Char(']'), Action::StepPeriod(1))],
+            ),
+            binding("s r", "sort; reverse", &[(Char('s'), Action::Sort), (Char('r'), Action::Reverse)]),
+            binding("z", "only free and local models", &[(Char('z'), Action::ZeroCost)]),
+        ],
+    ),
+    (
+        "See what was expensive",
+        &[
+            binding("d", "jump to the costliest row", &[(Char('d'), Action::Costliest)]),
+            binding("w", "why the row cost so much", &[(Char('w'), Action::Why)]),
+            binding("t", "what each prompt cost", &[(Char('t'), Action::Prompts)]),
+            binding("m", "the costliest single calls", &[(Char('m'), Action::CostliestCalls)]),
+            binding("b", "tokens: output, cache, other", &[(Char('b'), Action::Kinds)]),
+        ],
+    ),
+    (
+        "Check the count",
+        &[
+            binding("u", "mark what other tools miss", &[(Char('u'), Action::Undercount)]),
+            binding(
+                "n N",
+                "next, previous such row",
+                &[(Char('n'), Action::NextUndercount(1)), (Char('N'), Action::NextUndercount(-1))],
+            ),
+        ],
+    ),
 ];
+
+pub fn bound_keys() -> impl Iterator<Item = (KeyCode, Action)> {
+    TASKS.iter().flat_map(|(_, bindings)| *bindings).flat_map(|binding| binding.keys).copied()
+}
 
 /// AltGr, which some keyboards need for `[` and `]`, arrives as Control with Alt.
 pub fn is_control(key: KeyEvent) -> bool {
@@ -151,6 +159,7 @@ pub fn action(key: KeyEvent) -> Option<Action> {
         Char('z') if is_control(key) => Some(Action::Suspend),
         Char('l') if is_control(key) => Some(Action::Repaint),
         _ if is_control(key) => None,
-        code => BINDINGS.iter().flat_map(|binding| binding.keys).find(|bound| bound.0 == code).map(|bound| bound.1),
+        Char(digit @ '1'..='9') => Some(Action::Tab(digit as usize - '1' as usize)),
+        code => bound_keys().find(|bound| bound.0 == code).map(|bound| bound.1).or(code.as_char().map(Action::Letter)),
     }
 }

@@ -1,44 +1,38 @@
 //! The live view. One channel carries keys, snapshots and signals; the loop drains it, then draws once.
 
 pub mod alarm;
+pub mod app;
 pub mod background;
-pub mod calculation;
-mod drill;
-pub mod entry;
+pub mod chrome;
+pub mod context;
 pub mod event;
-mod fields;
+pub mod feed;
 mod handover;
 pub mod keymap;
-pub mod page;
-mod scroll;
 pub mod setup;
-pub mod state;
-pub mod steps;
-pub mod subject;
 mod terminal;
 mod theme;
 pub mod update;
 pub mod view;
+pub mod views;
+pub mod widgets;
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use crossterm::event::Event as Input;
 
 use self::alarm::Alarm;
-use self::background::{Background, Job};
+use self::app::App;
 use self::event::{Effect, Event};
+use self::feed::{Feed, Start};
 use self::setup::Setup;
-use self::state::App;
 use self::terminal::Screen;
 use self::update::update;
-use crate::ingest::live::Live;
 use crate::model::calendar::Timestamp;
 use crate::model::text;
-use crate::tally::snapshot::Snapshot;
 
 /// How often ages and rates move on while nothing happens.
 const TICK: Duration = Duration::from_secs(4);
@@ -52,47 +46,27 @@ enum Waking {
     Failure(anyhow::Error),
 }
 
-/// Only the latest snapshot waits to be shown. A queue would grow for as long as nobody reads the terminal.
-#[derive(Clone, Default)]
-struct Latest(Arc<Mutex<Option<Snapshot>>>);
-
-impl Latest {
-    fn replace(&self, snapshot: Option<Snapshot>) -> Option<Snapshot> {
-        std::mem::replace(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), snapshot)
-    }
-}
-
-/// Is given each snapshot, or the reason why there will be no more.
-pub type Publish = Box<dyn FnMut(Result<Snapshot>) + Send>;
-
-/// `follow` starts what supplies the snapshots.
-pub fn run(setup: Setup, follow: impl FnOnce(Publish) -> Result<Live>) -> Result<()> {
+/// `start` is called again whenever the file at `config_path` changes.
+pub fn run(config_path: Option<PathBuf>, start: Start) -> Result<()> {
     let (send, events) = mpsc::channel();
     forward_signals(send.clone())?;
-    let latest = Latest::default();
-    let slot = latest.clone();
-    let announce = send.clone();
-    let live = follow(Box::new(move |snapshot| match snapshot {
-        Ok(snapshot) => {
-            if slot.replace(Some(snapshot)).is_none() {
-                let _ = announce.send(Waking::Snapshot);
-            }
-        }
-        Err(error) => _ = announce.send(Waking::Failure(error)),
-    }))?;
+    let wake = send.clone();
+    let announce = move |news: Result<()>| _ = wake.send(news.map_or_else(Waking::Failure, |()| Waking::Snapshot));
+    let (mut feed, setup) = Feed::start(config_path, start, announce)?;
     let outcome = Screen::take(setup.uses_mouse).and_then(|screen| {
         forward_input(send.clone());
-        let app = App::new(setup, Timestamp::now(), crossterm::terminal::size()?);
-        let alarm = Alarm::new(app.setup.alerts.clone(), app.setup.currency, app.setup.alerts_folder.clone());
-        let report = send.clone();
-        let background = Background::start(move |event| _ = report.send(Waking::Event(event)));
-        Pane { app, alarm, screen, send, background }.show(&events, &latest)
+        let alarm = alarm_for(&setup);
+        Pane { app: App::new(setup, Timestamp::now()), alarm, screen, send }.show(&events, &mut feed)
     });
-    live.stop();
+    feed.stop();
     // A terminal that has closed is no fault, and there would be nobody to tell.
     outcome
         .or_else(|error| if io::stdout().is_terminal() { Err(error) } else { Ok(()) })
         .context("cannot use the terminal")
+}
+
+fn alarm_for(setup: &Setup) -> Alarm {
+    Alarm::new(setup.alerts.clone(), setup.currency, setup.alerts_folder.clone())
 }
 
 struct Pane {
@@ -100,24 +74,24 @@ struct Pane {
     alarm: Alarm,
     screen: Screen,
     send: Sender<Waking>,
-    background: Background,
 }
 
 impl Pane {
-    fn show(mut self, events: &Receiver<Waking>, latest: &Latest) -> io::Result<()> {
+    fn show(mut self, events: &Receiver<Waking>, feed: &mut Feed) -> io::Result<()> {
         let mut next_tick = Instant::now() + TICK;
         let mut has_waited = false;
         loop {
-            let jobs = self.app.take_jobs();
-            let awaits_rows = jobs.iter().any(|job| matches!(job, Job::Calculation(_)));
-            jobs.into_iter().for_each(|job| self.background.take(job));
-            let early =
-                (awaits_rows && !std::mem::take(&mut has_waited)).then(|| events.recv_timeout(PATIENCE).ok()).flatten();
+            self.follow_config(feed)?;
+            self.start_jobs();
+            let is_patient = self.app.page().view.is_waiting() && !has_waited;
+            let early = if is_patient { events.recv_timeout(PATIENCE).ok() } else { None };
             has_waited = early.is_some();
             let first = match early {
                 Some(waking) => Ok(waking),
                 None => {
-                    self.screen.draw(|frame| view::draw(&self.app, frame))?;
+                    self.screen.draw(|frame| chrome::draw(&self.app, frame))?;
+                    // The rows that have come into sight may need their words.
+                    self.start_jobs();
                     let until_alarm = self.alarm.next_check_in(Timestamp::now()).unwrap_or(TICK);
                     events.recv_timeout(next_tick.saturating_duration_since(Instant::now()).min(until_alarm))
                 }
@@ -128,24 +102,46 @@ impl Pane {
                 let event = match waking {
                     Waking::Event(event) => event,
                     Waking::Failure(error) => return Err(io::Error::other(error)),
-                    Waking::Snapshot => match latest.replace(None) {
+                    Waking::Snapshot => match feed.take_snapshot() {
                         Some(snapshot) => Event::Snapshot(Box::new(snapshot)),
                         None => continue,
                     },
                 };
-                // A tick clears a notice, which should have a whole one to be read in.
-                if matches!(event, Event::Tick | Event::Notice(_)) {
-                    next_tick = Instant::now() + TICK;
-                }
-                let may_alert = matches!(event, Event::Tick | Event::Snapshot(_));
+                let (is_tick, notice_before) = (matches!(event, Event::Tick), self.app.notice.clone());
+                let may_alert = is_tick || matches!(event, Event::Snapshot(_));
                 match update(&mut self.app, event, Timestamp::now()) {
                     Some(Effect::Quit) => return Ok(()),
                     Some(effect) => self.carry_out(effect)?,
                     None if may_alert => self.sound_alarm()?,
                     None => {}
                 }
+                // A tick clears a notice, which should have a whole one to be read in.
+                if is_tick || self.app.notice.is_some() && self.app.notice != notice_before {
+                    next_tick = Instant::now() + TICK;
+                }
             }
         }
+    }
+
+    fn start_jobs(&self) {
+        for job in self.app.shared.jobs.take() {
+            let send = self.send.clone();
+            std::thread::spawn(move || {
+                std::thread::sleep(job.rest);
+                job.run(&|| _ = send.send(Waking::Event(Event::Worked)));
+            });
+        }
+    }
+
+    fn follow_config(&mut self, feed: &mut Feed) -> io::Result<()> {
+        let Some(outcome) = feed.follow_config() else { return Ok(()) };
+        if let Ok(setup) = &outcome {
+            self.alarm = alarm_for(setup);
+            self.screen.use_mouse(setup.uses_mouse)?;
+        }
+        let outcome = outcome.map(Box::new).map_err(|mistake| format!("{mistake:#}"));
+        update(&mut self.app, Event::Config(outcome), Timestamp::now());
+        Ok(())
     }
 
     fn carry_out(&mut self, effect: Effect) -> io::Result<()> {
@@ -153,38 +149,26 @@ impl Pane {
             Effect::Quit => {}
             Effect::Copy(text) => {
                 self.screen.copy(&text)?;
-                let desktop = self.app.setup.desktop.clone();
+                let desktop = self.app.shared.setup.desktop.clone();
                 self.aside(move || Ok(Some(desktop.copy(&text))));
             }
             Effect::GoToPane(terminal) => {
-                let tmux = self.app.setup.desktop.tmux.clone().context("tallytop does not run in tmux");
+                let tmux = self.app.shared.setup.desktop.tmux.clone().context("tallytop does not run in tmux");
                 self.aside(move || {
                     tmux.and_then(|tmux| tmux.go_to(&terminal)).context("cannot go to its pane").map(|()| None)
                 });
             }
-            Effect::Suspend => {
-                self.screen.suspend()?;
-                self.measure()?;
-            }
-            Effect::Repaint => {
-                self.screen.enter()?;
-                self.measure()?;
-            }
+            Effect::Suspend => self.screen.suspend()?,
+            Effect::Repaint => self.screen.enter()?,
         }
-        Ok(())
-    }
-
-    /// The window may have changed while another program had it.
-    fn measure(&mut self) -> io::Result<()> {
-        let (width, height) = crossterm::terminal::size()?;
-        update(&mut self.app, Event::Input(Input::Resize(width, height)), Timestamp::now());
         Ok(())
     }
 
     fn sound_alarm(&mut self) -> io::Result<()> {
         for message in self.alarm.check(self.app.latest(), Timestamp::now()) {
             let message = text::clean(&message).into_owned();
-            let notification = self.app.setup.desktop.notification(&message, &self.app.setup.alert_command);
+            let notification =
+                self.app.shared.setup.desktop.notification(&message, &self.app.shared.setup.alert_command);
             self.screen.send(&notification.sequence)?;
             let _ = self.send.send(Waking::Event(Event::Notice(message)));
             self.aside(move || notification.run_command().context("the alert command").map(|()| None));

@@ -19,7 +19,7 @@ pub struct Setup {
     pub places: Vec<String>,
     pub history_path: PathBuf,
     /// What the flags select on a given day, since `today` moves on while the view is open.
-    pub filter: Box<dyn Fn(Day) -> Filter>,
+    pub filter: Box<dyn Fn(Day) -> Filter + Send>,
     pub dates: Dates,
     pub currency: Currency,
     /// The period to open on.
@@ -33,4 +33,6 @@ pub struct Setup {
     pub desktop: Desktop,
     pub uses_mouse: bool,
     pub uses_colour: bool,
+    /// Without it, ASCII stands in for frames, bars and all else.
+    pub has_unicode: bool,
 }

@@ -49,6 +49,11 @@ impl Screen {
         self.terminal.resize(Rect::new(0, 0, width, height))
     }
 
+    pub fn use_mouse(&mut self, uses_mouse: bool) -> io::Result<()> {
+        self.uses_mouse = uses_mouse;
+        set_mouse(uses_mouse)
+    }
+
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> io::Result<()> {
         queue!(self.terminal.backend_mut(), BeginSynchronizedUpdate)?;
         self.terminal.draw(draw)?;

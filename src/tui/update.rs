@@ -1,21 +1,20 @@
 //! How events change the state.
 
 use crossterm::event::{Event as Input, KeyCode, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::layout::Position;
 
-use super::drill;
+use super::app::{App, Mode, Pause};
+use super::context::Context;
 use super::event::{Effect, Event};
 use super::handover::{self, Refusal};
 use super::keymap::{self, Action};
-use super::page::Page;
-use super::scroll::{go_to, keeping_place, reveal_cursor, scroll_help, scroll_notes, travel};
-use super::state::{App, Mode, Pause, VIEWS};
-use super::subject::Subject;
-use super::view;
+use super::view::{Outcome, Page, Scope};
+use super::views::{self, TABS};
+use super::widgets::canvas::Target;
+use super::widgets::text::Scroll;
 use crate::model::calendar::{MINUTE_MS, Period, Timestamp};
 use crate::model::text;
-use crate::tally::now::{blocks, states};
-use crate::tally::query::{GroupKey, Row};
-use crate::tally::snapshot::Snapshot;
+use crate::tally::snapshot::Session;
 
 const WHEEL_ROWS: isize = 3;
 const MAX_SEARCH_BYTES: usize = 200;
@@ -25,67 +24,56 @@ pub fn update(app: &mut App, event: Event, now: Timestamp) -> Option<Effect> {
     match event {
         Event::Snapshot(snapshot) => match &mut app.pause {
             Some(pause) => pause.waiting = Some(*snapshot),
-            None => show(app, *snapshot, now),
+            None => app.show(*snapshot, now),
         },
-        Event::Findings(findings) => {
-            keeping_place(app, |app| app.page_mut().take_findings(findings));
-            for key in std::mem::take(&mut app.typed_ahead) {
-                effect = press(app, key, now).or(effect);
-            }
+        Event::Worked => app.refresh(),
+        Event::Config(Ok(setup)) => {
+            (app.config_fault, app.notice) = (None, Some("The changed config now applies.".into()));
+            app.set_up(*setup);
         }
-        Event::Recalled if app.page().search.is_empty() => {}
-        Event::Recalled => keeping_place(app, App::refresh),
+        Event::Config(Err(fault)) => app.config_fault = Some(fault),
         Event::Tick => {
-            app.flash = None;
+            app.notice = None;
             pass_time(app, now);
         }
-        Event::Notice(words) => app.flash = Some(text::clean(&words).into()),
+        Event::Notice(words) => app.notice = Some(text::clean(&words).into()),
         Event::Signal(asked) => effect = Some(asked),
-        Event::Input(Input::Resize(width, height)) => {
-            (app.width, app.height) = (width.into(), height.into());
-            app.refresh();
-            reveal_cursor(app);
-        }
         Event::Input(Input::Mouse(mouse)) => effect = point(app, mouse, now),
         Event::Input(input) => effect = input.as_key_press_event().and_then(|key| press(app, key, now)),
     }
+    if !app.page().view.is_waiting() {
+        for key in std::mem::take(&mut app.typed_ahead) {
+            effect = press(app, key, now).or(effect);
+        }
+    }
     effect
-}
-
-fn show(app: &mut App, snapshot: Snapshot, now: Timestamp) {
-    keeping_place(app, |app| app.show(snapshot, now));
 }
 
 fn pass_time(app: &mut App, now: Timestamp) {
     if app.pause.is_some() {
         return;
     }
-    let (day_before, before) = (app.today(), std::mem::replace(&mut app.now, now));
-    let is_over = |block: &Row| matches!(block.key, GroupKey::Block(start) if !blocks::is_open(start, now));
-    if app.block.as_ref().is_some_and(is_over) || now < before {
-        app.refresh_block();
-    }
-    let has_lapsed = states::kinds(&app.snapshot, &app.flags(), now) != app.overview.kinds;
+    let shared = &mut app.shared;
+    let (day_before, before) = (shared.today(), std::mem::replace(&mut shared.now, now));
+    let states = shared.states_now();
+    let has_changed = shared.today() != day_before || states != shared.states;
+    shared.states = states;
     // The part of the period before that a running one is set against grows with the clock.
-    let is_new_minute = now.millis() / MINUTE_MS != before.millis() / MINUTE_MS;
-    let has_cut_moved = is_new_minute && app.comparison().is_some_and(|comparison| comparison.cut_at.is_some());
-    if app.today() != day_before || has_lapsed || has_cut_moved || app.page().sort == "rate" {
+    let is_new_minute = now.floor(MINUTE_MS) != before.floor(MINUTE_MS);
+    if has_changed || is_new_minute && app.context().comparison().is_some_and(|it| it.cut_at.is_some()) {
         app.refresh();
-        reveal_cursor(app);
     } else {
-        app.refresh_present();
+        app.with_view(|view, cx| view.tick(cx));
     }
 }
 
 fn press(app: &mut App, key: KeyEvent, now: Timestamp) -> Option<Effect> {
-    app.flash = None;
+    app.notice = None;
     if must_wait(app, key) {
         app.typed_ahead.push(key);
         return None;
     }
     if app.mode == Mode::Typing && type_into_search(app, key) {
-        app.refresh();
-        reveal_cursor(app);
         return None;
     }
     act(app, keymap::action(key)?, now)
@@ -94,7 +82,7 @@ fn press(app: &mut App, key: KeyEvent, now: Timestamp) -> Option<Effect> {
 /// A key that needs rows waits for them, and later keys wait behind it. Only the ways out never do.
 fn must_wait(app: &App, key: KeyEvent) -> bool {
     let action = keymap::action(key);
-    if !app.page().awaits_rows() || keymap::is_control(key) && action.is_some() {
+    if !app.page().view.is_waiting() || keymap::is_control(key) && action.is_some() {
         return false;
     }
     if app.typed_ahead.is_empty() {
@@ -104,9 +92,10 @@ fn must_wait(app: &App, key: KeyEvent) -> bool {
     may_be_text || action != Some(Action::Quit)
 }
 
-/// Returns whether the key belonged to the filter.
+/// Returns whether the key belonged to the search.
 fn type_into_search(app: &mut App, key: KeyEvent) -> bool {
     let search = &mut app.page_mut().search;
+    let length_before = search.len();
     match (key.code, keymap::is_control(key)) {
         (KeyCode::Char('u' | 'w'), true) | (KeyCode::Esc, _) => search.clear(),
         (KeyCode::Char('h'), true) | (KeyCode::Backspace, _) => _ = search.pop(),
@@ -114,8 +103,13 @@ fn type_into_search(app: &mut App, key: KeyEvent) -> bool {
         (KeyCode::Enter | KeyCode::Left | KeyCode::Right, _) => {}
         _ => return false,
     }
+    let has_grown = search.len() > length_before;
     if matches!(key.code, KeyCode::Enter | KeyCode::Esc) {
         app.mode = Mode::Browsing;
+    }
+    app.refresh();
+    if has_grown {
+        app.with_view(|view, cx| view.act(Action::First, cx));
     }
     true
 }
@@ -124,14 +118,10 @@ fn point(app: &mut App, mouse: MouseEvent, now: Timestamp) -> Option<Effect> {
     let action = match mouse.kind {
         MouseEventKind::ScrollUp => Action::Move(-WHEEL_ROWS),
         MouseEventKind::ScrollDown => Action::Move(WHEEL_ROWS),
-        MouseEventKind::Down(MouseButton::Left) if matches!(app.mode, Mode::Help { .. }) => Action::Help,
+        MouseEventKind::Down(MouseButton::Left) if app.mode == Mode::Help => Action::Help,
         MouseEventKind::Down(MouseButton::Left) => {
-            let page = app.page();
-            match view::body(app).row_at(page, mouse.row.into()).filter(|_| page.detail_offset.is_none()) {
-                Some(row) if row == page.index => Action::Open,
-                Some(row) => Action::Move(row as isize - page.index as isize),
-                None => Action::View(view::tab_at(app, mouse.column.into(), mouse.row.into())?),
-            }
+            let place = Position::new(mouse.column, mouse.row);
+            app.targets.borrow().iter().find(|(area, _)| area.contains(place)).map(|&(_, Target(action))| action)?
         }
         _ => return None,
     };
@@ -139,110 +129,114 @@ fn point(app: &mut App, mouse: MouseEvent, now: Timestamp) -> Option<Effect> {
 }
 
 fn act(app: &mut App, action: Action, now: Timestamp) -> Option<Effect> {
-    match (action, app.mode) {
-        (Action::Quit, _) => return Some(Effect::Quit),
-        (Action::Suspend, _) => return Some(Effect::Suspend),
-        (Action::Repaint, _) => return Some(Effect::Repaint),
-        (Action::Move(lines), Mode::Help { offset }) => scroll_help(app, offset, lines),
-        (Action::MovePages(pages), Mode::Help { offset }) => {
-            scroll_help(app, offset, pages * (app.height as isize - 2).max(1))
+    match action {
+        Action::Quit => return Some(Effect::Quit),
+        Action::Suspend => return Some(Effect::Suspend),
+        Action::Repaint => return Some(Effect::Repaint),
+        _ if app.mode == Mode::Help => {
+            if let Outcome::Ignored = app.help.act(action) {
+                app.mode = Mode::Browsing;
+            }
+            return None;
         }
-        (_, Mode::Help { .. }) => app.mode = Mode::Browsing,
-        (Action::Help, _) => app.mode = Mode::Help { offset: 0 },
-        (Action::Move(rows), _) => travel(app, rows),
-        (Action::MovePages(pages), _) => travel(app, pages * view::body(app).height.max(1) as isize),
-        (Action::First, _) => go_to(app, 0),
-        (Action::Last, _) => {
-            go_to(app, usize::MAX);
-            scroll_notes(app, isize::MAX);
-        }
-        (Action::Costliest, _) => go_to(app, app.page().costliest?),
-        (Action::NextUndercount(step), _) => next_undercount(app, step),
-        (Action::CopyId, _) => return hand_over(app, handover::copy_id),
-        (Action::CopyResume, _) => return hand_over(app, handover::copy_resume_command),
-        (Action::GoToPane, _) => return hand_over(app, handover::go_to_pane),
-        (Action::Open | Action::Profile | Action::Prompts, _) if app.page().is_on_placeholder() => {
-            app.flash = Some("it was used only in the period before".into());
-        }
-        (Action::Kinds, _) => app.shows_kinds ^= true,
-        (Action::Pause, _) => match app.pause.take() {
-            Some(Pause { waiting: Some(snapshot) }) => show(app, snapshot, now),
-            Some(Pause { waiting: None }) => pass_time(app, now),
-            None => app.pause = Some(Pause::default()),
+        _ => {}
+    }
+    let outcome = match (app.with_view(|view, cx| view.act(action, cx)), action) {
+        (Outcome::Ignored, Action::GoToPane) => match with_session(app, handover::pane) {
+            Ok(terminal) => return Some(Effect::GoToPane(terminal)),
+            Err(refusal) => Outcome::say(refusal),
         },
-        (action, _) => {
-            ask_anew(app, action);
+        (outcome, _) => outcome.or_else(|| act_everywhere(app, action, now)),
+    };
+    if let (Action::NextUndercount(_), Outcome::Done) = (action, &outcome) {
+        app.shared.switches.marks_undercounts = true;
+    }
+    match outcome {
+        Outcome::Ignored => app.notice = Some("That key does nothing here. ? lists the keys.".into()),
+        Outcome::Done => {}
+        Outcome::Changed => app.refresh(),
+        Outcome::Open(page) => {
+            app.mode = Mode::Browsing;
+            app.opened.push(page);
             app.refresh();
-            reveal_cursor(app);
         }
+        Outcome::Say(words) => app.notice = Some(words),
+        Outcome::Copy(text) => return Some(Effect::Copy(text)),
     }
     None
 }
 
-/// The actions that change which rows there are, or their order.
-fn ask_anew(app: &mut App, action: Action) {
-    let shows_undercount = app.shows_undercount;
-    let page = app.page_mut();
+/// What a key does that the view has no use of its own for.
+fn act_everywhere(app: &mut App, action: Action, now: Timestamp) -> Outcome {
+    let has_calls = app.page().view.totals().is_some();
+    let switches = &mut app.shared.switches;
     match action {
-        Action::Open => drill::open(app),
-        Action::Profile => drill::profile(app),
-        Action::NextProfile => drill::next_profile(page),
-        Action::Prompts => drill::prompts(app),
-        Action::Messages if page.subject != Subject::Costliest => {
-            page.detail_offset = None;
-            app.opened.push(Page::new(Subject::Costliest, None, "Costliest messages".into()));
+        Action::Undercount if has_calls || switches.marks_undercounts => switches.marks_undercounts ^= true,
+        Action::Kinds if has_calls => switches.shows_kinds ^= true,
+        Action::Undercount | Action::NextUndercount(_) | Action::Kinds => {
+            return Outcome::say("That key works in lists of sessions, models, projects, days and calls.");
         }
-        Action::Back if page.detail_offset.is_some() => page.detail_offset = None,
-        Action::Back if !page.search.is_empty() => page.search.clear(),
+        Action::ZeroCost => switches.only_zero_cost ^= true,
+        Action::Help => (app.mode, app.help) = (Mode::Help, Scroll::default()),
+        Action::Search if app.page().view.can_search() => app.mode = Mode::Typing,
+        Action::Search => return Outcome::say("This page has no rows to search."),
+        Action::Back if !app.page().search.is_empty() => app.page_mut().search.clear(),
+        Action::Back if app.opened.is_empty() => return Outcome::say("There is nothing to go back to. q quits."),
         Action::Back => _ = app.opened.pop(),
-        Action::Sort => page.next_sort(shows_undercount),
-        Action::Reverse => page.is_reversed ^= true,
-        Action::Search => {
-            page.detail_offset = None;
-            app.mode = Mode::Typing;
+        Action::Tab(tab) if tab < TABS.len() => switch_tab(app, tab),
+        Action::NextTab(step) => switch_tab(app, (app.tab + TABS.len()).saturating_add_signed(step) % TABS.len()),
+        Action::Period | Action::StepPeriod(_) => return change_period(app, action),
+        Action::Pause => match app.pause.take() {
+            Some(Pause { waiting: Some(snapshot) }) => app.show(snapshot, now),
+            Some(Pause { waiting: None }) => pass_time(app, now),
+            None => app.pause = Some(Pause::default()),
+        },
+        Action::Why => return open_on_selection(app, "Why", views::why::page),
+        Action::Prompts => return open_on_selection(app, "Costliest prompts", views::prompts::page),
+        Action::CostliestCalls => {
+            let scope = Scope::named("Costliest calls").with_words(&app.context().search);
+            return Outcome::Open(views::calls::costliest(scope));
         }
-        Action::View(view) => switch_view(app, view),
-        Action::NextView(step) => switch_view(app, (app.view + VIEWS.len()).saturating_add_signed(step) % VIEWS.len()),
-        Action::Undercount => app.shows_undercount ^= true,
-        Action::ZeroCost => app.only_zero_cost ^= true,
-        Action::Period => {
-            app.period = match app.period {
-                None => Some((Period::Day, 0)),
-                Some((Period::Day, _)) => Some((Period::Week, 0)),
-                Some((Period::Week, _)) => Some((Period::Month, 0)),
-                Some((Period::Month, _)) => None,
-            };
-        }
-        Action::StepPeriod(step) => {
-            let (period, steps) = app.period.unwrap_or((Period::Day, 0));
-            app.period = Some((period, (steps + step).min(0)));
-        }
-        _ => {}
+        Action::CopyId => return copy(app, |_, session| Ok(session.thread.id.to_string())),
+        Action::CopyResume => return copy(app, handover::resume_command),
+        Action::Open => return Outcome::say("There is nothing to open here."),
+        Action::Sort | Action::Reverse => return Outcome::say("This page has a fixed order."),
+        _ => return Outcome::Ignored,
     }
+    Outcome::Changed
 }
 
-fn switch_view(app: &mut App, view: usize) {
-    app.views[view].search = std::mem::take(&mut app.views[app.view].search);
-    app.view = view;
+fn switch_tab(app: &mut App, tab: usize) {
     app.opened.clear();
+    app.page_mut().search.clear();
+    (app.tab, app.mode) = (tab, Mode::Browsing);
 }
 
-fn hand_over(app: &mut App, attempt: fn(&App) -> Result<Effect, Refusal>) -> Option<Effect> {
-    let outcome = attempt(app);
-    app.flash = match &outcome {
-        Ok(_) => None,
-        Err(refusal) => Some(refusal.to_string()),
-    };
-    outcome.ok()
-}
-
-fn next_undercount(app: &mut App, step: isize) {
-    app.shows_undercount = true;
-    let (page, count) = (app.page(), app.page().row_count());
-    let mut around =
-        (1..=count).map(|distance| (page.index + count).saturating_add_signed(step * distance as isize) % count);
-    match around.find(|&row| page.has_undercount(row)) {
-        Some(row) => go_to(app, row),
-        None => app.flash = Some("no first line undercounts here".into()),
+fn change_period(app: &mut App, action: Action) -> Outcome {
+    if app.context().dates.is_none() {
+        return Outcome::say("This page has dates of its own. Esc goes back.");
     }
+    app.shared.period = match (action, app.shared.period) {
+        (Action::StepPeriod(1), None | Some((_, 0))) => return Outcome::say("There is no later period."),
+        (Action::StepPeriod(step), Some((period, steps))) => Some((period, steps + step)),
+        (Action::StepPeriod(step), None) => Some((Period::Day, step)),
+        (_, None) => Some((Period::Day, 0)),
+        (_, Some((Period::Day, _))) => Some((Period::Week, 0)),
+        (_, Some((Period::Week, _))) => Some((Period::Month, 0)),
+        (_, Some((Period::Month, _))) => None,
+    };
+    Outcome::Changed
+}
+
+fn open_on_selection(app: &App, step: &str, page: fn(Scope) -> Page) -> Outcome {
+    Outcome::Open(page(app.page().view.selected_scope(&app.context()).unwrap_or_default().then(step)))
+}
+
+fn with_session<T>(app: &App, work: fn(&Context, &Session) -> Result<T, Refusal>) -> Result<T, Refusal> {
+    let cx = app.context();
+    work(&cx, app.page().view.selected_session(&cx).ok_or("Select a session first.")?)
+}
+
+fn copy(app: &App, text: fn(&Context, &Session) -> Result<String, Refusal>) -> Outcome {
+    with_session(app, text).map_or_else(Outcome::say, Outcome::Copy)
 }

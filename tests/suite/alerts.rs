@@ -21,7 +21,11 @@ struct Desk {
 }
 
 fn alarm(pane: &Pane) -> Alarm {
-    Alarm::new(pane.app.setup.alerts.clone(), pane.app.setup.currency, pane.app.setup.alerts_folder.clone())
+    Alarm::new(
+        pane.app.shared.setup.alerts.clone(),
+        pane.app.shared.setup.currency,
+        pane.app.shared.setup.alerts_folder.clone(),
+    )
 }
 
 impl Desk {
@@ -35,7 +39,7 @@ impl Desk {
     /// What the first pane fires. Neither the second nor one that starts now may repeat it.
     #[track_caller]
     fn check(&mut self) -> Vec<String> {
-        let (snapshot, now) = (&self.pane.app.snapshot, self.pane.now);
+        let (snapshot, now) = (&self.pane.app.shared.snapshot, self.pane.now);
         let fired = self.alarms[0].check(snapshot, now);
         for other in [&mut self.alarms[1], &mut alarm(&self.pane)] {
             assert_eq!(other.check(snapshot, now), NOTHING);
@@ -106,7 +110,7 @@ fn a_sessions_budget_fires_while_it_spends_and_its_marker_holds_no_title() {
     assert_eq!(desk.spend("a", 2), ["A session's budget is spent, $6.00 of $5: Secret plan (shop)"]);
     desk.wait(DAY_MS);
     assert_eq!(desk.spend("a", 2), NOTHING);
-    let folder = desk.pane.app.setup.alerts_folder.as_ref().unwrap();
+    let folder = desk.pane.app.shared.setup.alerts_folder.as_ref().unwrap();
     let [marker] = &files(folder)[..] else { panic!("one alert leaves one marker") };
     assert!(!marker.to_string_lossy().contains("Secret") && std::fs::read(folder.join(marker)).unwrap().is_empty());
 }
@@ -148,7 +152,7 @@ fn by_default_a_state_that_needs_the_user_fires_each_time_that_it_is_entered() {
     script.hit_limit();
     assert_eq!(desk.read(), ["A session is limited: shop"]);
     desk.wait(HOUR_MS);
-    assert!(files(desk.pane.app.setup.alerts_folder.as_ref().unwrap()).is_empty());
+    assert!(files(desk.pane.app.shared.setup.alerts_folder.as_ref().unwrap()).is_empty());
 }
 
 #[test]

@@ -15,10 +15,10 @@ use tallytop::demo::Demo;
 use tallytop::ingest::presence::Presence;
 use tallytop::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
 use tallytop::model::limit::Limit;
+use tallytop::tui::app::App;
+use tallytop::tui::chrome;
 use tallytop::tui::event::{Effect, Event};
-use tallytop::tui::state::App;
 use tallytop::tui::update::update;
-use tallytop::tui::view;
 use unicode_width::UnicodeWidthStr;
 
 use crate::support::{CONFIG, Reply, Running, Sandbox, at, files, log_of, reply, rows, title};
@@ -29,17 +29,21 @@ pub struct Pane {
     pub app: App,
     pub home: Rc<Sandbox>,
     pub now: Timestamp,
+    pub size: (u16, u16),
     running: Running,
     presence: Presence,
 }
 
 impl Pane {
     pub fn on(home: Sandbox, width: u16, height: u16) -> Self {
-        let settings = home.settings(Flags::default());
-        let now = at(NOW);
-        let app = App::new(live::setup(&settings), now, (width, height));
+        Self::with_flags(home, Flags::default(), (width, height))
+    }
+
+    pub fn with_flags(home: Sandbox, flags: Flags, size: (u16, u16)) -> Self {
+        let (settings, now) = (home.settings(flags), at(NOW));
+        let app = App::new(live::setup(&settings), now);
         let mut pane =
-            Self { running: Running::new(&settings), presence: settings.presence(), app, home: home.into(), now };
+            Self { running: Running::new(&settings), presence: settings.presence(), app, home: home.into(), now, size };
         pane.read();
         pane
     }
@@ -50,12 +54,16 @@ impl Pane {
         Self::on(home, width, height)
     }
 
+    /// Draws after the event, and does the work that the screen asks for, as the real loop would.
     pub fn send(&mut self, event: Event) -> Option<Effect> {
-        let mut effect = update(&mut self.app, event, self.now);
-        for job in self.app.take_jobs() {
-            effect = effect.or(self.send(job.run()));
+        let effect = update(&mut self.app, event, self.now);
+        self.buffer();
+        let jobs = self.app.shared.jobs.take();
+        if jobs.is_empty() {
+            return effect;
         }
-        effect
+        jobs.into_iter().for_each(|job| job.run(&|| {}));
+        effect.or(self.send(Event::Worked))
     }
 
     pub fn read(&mut self) {
@@ -69,7 +77,7 @@ impl Pane {
     /// As if Claude Code's status line had said so.
     pub fn set_limits(&mut self, limits: Vec<Limit>) {
         let limits = tallytop::tally::limits::Limits::of_agent("claude", &limits, &"".into(), self.now);
-        std::sync::Arc::get_mut(&mut self.app.snapshot).unwrap().limits = limits;
+        std::sync::Arc::get_mut(&mut self.app.shared.snapshot).unwrap().limits = limits;
     }
 
     /// Moves the clock, and reads nothing.
@@ -100,8 +108,8 @@ impl Pane {
     }
 
     fn buffer(&self) -> Buffer {
-        let mut terminal = Terminal::new(TestBackend::new(self.app.width as u16, self.app.height as u16)).unwrap();
-        terminal.draw(|frame| view::draw(&self.app, frame)).unwrap().buffer.clone()
+        let mut terminal = Terminal::new(TestBackend::new(self.size.0, self.size.1)).unwrap();
+        terminal.draw(|frame| chrome::draw(&self.app, frame)).unwrap().buffer.clone()
     }
 
     pub fn screen(&self) -> String {
@@ -112,11 +120,11 @@ impl Pane {
             let shown = cells.iter().filter(|cell| !std::mem::replace(&mut is_hidden, cell.symbol().width() > 1));
             format!("|{}\n", shown.map(|cell| cell.symbol()).collect::<String>().trim_end())
         };
-        buffer.content.chunks(self.app.width.max(1)).map(line).collect()
+        buffer.content.chunks(usize::from(self.size.0).max(1)).map(line).collect()
     }
 
     pub fn selected(&self) -> String {
-        self.screen().lines().find(|line| line.starts_with("|>")).unwrap_or_default().into()
+        self.screen().lines().find(|line| line.contains('▌')).unwrap_or_default().into()
     }
 }
 
@@ -290,7 +298,7 @@ fn sorting_periods_and_moving() {
     ];
     for (key, row) in moves {
         pane.press(key);
-        assert_eq!(pane.app.page().index, row, "{key}");
+        assert_shows(&pane.screen(), &row.to_string());
     }
 }
 
@@ -314,7 +322,7 @@ fn the_cursor_stays_on_its_row_and_a_pause_holds_the_screen() {
     let mut pane = Pane::on(home, 60, 12);
     pane.home.log([reply("old", 3), reply("newest", 4)]);
     pane.read();
-    assert_eq!((pane.app.page().index, pane.press(KeyCode::Char('y'))), (2, Some(Effect::Copy("new".into()))));
+    assert_eq!(pane.press(KeyCode::Char('y')), Some(Effect::Copy("new".into())));
     let paused = pane.keys(" ").screen();
     pane.home.log([reply("later", 5)]);
     pane.read();
@@ -388,7 +396,7 @@ fn wide_titles_keep_columns_straight_and_trouble_is_shown() {
 #[test]
 fn free_rows_stand_out_without_colour() {
     let mut pane = Pane::demo(80, 24);
-    pane.app.setup.uses_colour = false;
+    pane.app.shared.setup.uses_colour = false;
     let buffer = pane.buffer();
     assert!(buffer.content.iter().all(|cell| cell.fg == Color::Reset && cell.bg == Color::Reset));
     let reversed: String = buffer
@@ -437,7 +445,7 @@ fn a_session_shows_the_model_that_cost_most_and_the_config_chooses_the_period() 
 #[test]
 fn the_demo_shows_sessions_that_need_the_user_and_both_limits() {
     let mut pane = Pane::demo(120, 35);
-    let snapshot = std::sync::Arc::get_mut(&mut pane.app.snapshot).unwrap();
+    let snapshot = std::sync::Arc::get_mut(&mut pane.app.shared.snapshot).unwrap();
     Demo::create(at(NOW)).unwrap().allowances().add_to(snapshot, at(NOW));
     for wanted in ["WAITING", "REPEATING", "3 working", "74%  full at 1", "41%"] {
         assert_shows(&pane.screen(), wanted);

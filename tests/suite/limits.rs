@@ -60,7 +60,6 @@ fn the_gauges_show_at_every_size_and_on_every_page() {
         home.log([reply("a", 150)]);
         let mut pane = Pane::on(home, width, height);
         pane.set_limits(vec![five_hours(32, 59.0), five_hours(0, 75.0), week]);
-        pane.app.refresh_block();
         let gauges = |screen: String| screen.lines().find(|line| line.contains("75%")).map(String::from);
         let line = gauges(pane.screen()).unwrap();
         assert_eq!(gauges(pane.keys("\n").screen()).as_ref(), Some(&line));

@@ -293,7 +293,7 @@ fn a_prompt_opens_its_own_messages() {
     let mut pane = Pane::on(worked_example(), 100, 24);
     assert_shows(&pane.keys("t").selected(), "Now add an index");
     assert_shows(&pane.keys("d").selected(), "Explain the schema");
-    assert_eq!(pane.keys("\n").app.page().row_count(), 2);
+    assert_shows(&pane.keys("\n").screen(), "1 of 3");
     assert_shows(&pane.screen(), "$82.00");
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use crossterm::event::{Event as Input, MouseButton, MouseEventKind};
+use crossterm::event::{Event as Input, KeyCode, MouseButton, MouseEventKind};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -11,10 +11,9 @@ use serde_json::json;
 use tallytop::tally::query::{self, By};
 use tallytop::tally::snapshot::Snapshot;
 use tallytop::tally::snapshot::sum::Sum;
-use tallytop::tui::entry::Entry;
+use tallytop::tui::app::Mode;
 use tallytop::tui::event::Event;
-use tallytop::tui::keymap::BINDINGS;
-use tallytop::tui::state::Mode;
+use tallytop::tui::keymap;
 
 use crate::journeys::Pane;
 use crate::support::{Reply, Sandbox, log_of, reply, total};
@@ -182,11 +181,14 @@ proptest! {
         let home = Sandbox::new();
         home.log(lines);
         let mut pane = Pane::on(home, 80, 24);
-        let keys: Vec<_> = BINDINGS.iter().flat_map(|binding| binding.keys).map(|bound| bound.0).collect();
+        let keys: Vec<_> = keymap::bound_keys().map(|bound| bound.0).chain("1234567v".chars().map(KeyCode::Char)).collect();
         for happening in happenings {
             match happening {
                 Happening::Key(key) => _ = pane.press(keys[key % keys.len()]),
-                Happening::Resize(width, height) => _ = pane.send(Event::Input(Input::Resize(width, height))),
+                Happening::Resize(width, height) => {
+                    pane.size = (width, height);
+                    pane.send(Event::Input(Input::Resize(width, height)));
+                }
                 Happening::Point(true, column, row) => pane.point(MouseEventKind::Down(MouseButton::Left), column, row),
                 Happening::Point(false, column, row) => pane.point(MouseEventKind::ScrollDown, column, row),
                 Happening::Wait(millis) => {
@@ -194,19 +196,24 @@ proptest! {
                     pane.send(Event::Tick);
                 }
                 Happening::Line(line) => {
-                    let before = pane.app.page().cursor.clone().filter(|_| pane.app.page().row_count() > 0);
+                    let selected = |pane: &Pane| {
+                        pane.app.page().view.selected_session(&pane.app.context()).map(|it| it.thread.id.clone())
+                    };
+                    let before = selected(&pane).filter(|_| pane.app.tab == 0 && pane.app.opened.is_empty());
                     pane.home.log([line]);
                     pane.read();
-                    // A new line can show that a message is another session's, or take a layer away.
-                    let page = pane.app.page();
-                    let is_still_there = (0..page.row_count()).any(|row| page.entry(row).map(Entry::key) == before);
-                    prop_assert!(!is_still_there || page.entry(page.index).map(Entry::key) == before);
+                    // A new line can show that all of a session's messages are another's.
+                    let cx = pane.app.context();
+                    let mut selection = cx.searched_filter().select(cx.snapshot).into_iter();
+                    if selection.any(|id| Some(&cx.snapshot.session_of(id).thread.id) == before.as_ref()) {
+                        prop_assert_eq!(selected(&pane), before);
+                    }
                 }
             }
-            let (screen, app, page) = (pane.screen(), &pane.app, pane.app.page());
-            let shows_rows = page.row_count() > 0 && page.detail_offset.is_none() && !matches!(app.mode, Mode::Help { .. });
-            if shows_rows && app.width > 0 && app.height > 0 && (page.notes.is_empty() || page.offset == 0) {
-                prop_assert!(screen.contains("|>"), "{}", screen);
+            let (screen, app) = (pane.screen(), &pane.app);
+            let has_row = app.opened.is_empty() && app.page().view.selected_scope(&app.context()).is_some();
+            if has_row && app.mode != Mode::Help && pane.size.0 > 2 && pane.size.1 > 0 {
+                prop_assert!(screen.contains('▌'), "{}", screen);
             }
         }
     }

@@ -89,7 +89,7 @@ pub fn ago(minutes: i64) -> Timestamp {
 
 /// Such as `working Bash`, or `none`.
 fn state(pane: &Pane, id: &str) -> String {
-    let snapshot = &pane.app.snapshot;
+    let snapshot = &pane.app.shared.snapshot;
     let session = snapshot.sessions.iter().find(|session| *session.thread.id == *id).unwrap();
     let Some(state) = states::of(session, pane.now) else { return "none".into() };
     format!("{} {}", state.kind.name(), state.doing.as_ref().map_or("", |doing| doing.name())).trim().into()
@@ -297,17 +297,21 @@ fn the_follower_announces_a_change_that_only_a_clients_file_shows() {
 }
 
 #[test]
-fn running_sessions_keep_their_order_and_stay_in_sight() {
+fn running_sessions_stand_by_urgency_but_wait_for_a_moving_cursor() {
     let mut pane = Pane::on(fleet(), 120, 24);
     assert_snapshot!("fleet_120x24", pane.screen());
-    let names = |pane: &Pane| (0..6).map(|row| pane.app.page().group(row).unwrap().key.to_string()).collect::<Vec<_>>();
-    let order = names(&pane);
-    Script { home: &pane.home, session: "building", clock: ago(1) }.result().finish();
+    let line_of = |pane: &Pane, name: &str| pane.screen().lines().position(|line| line.contains(name)).unwrap();
+    assert_shows(&pane.keys("j").selected(), "looping");
+    let before = line_of(&pane, "looping");
+    Script { home: &pane.home, session: "asking", clock: ago(1) }.result().finish();
     pane.read();
-    assert_eq!(names(&pane), order);
+    assert_eq!(line_of(&pane, "looping"), before);
+    pane.pass(4 * SECOND_MS);
+    assert_eq!(line_of(&pane, "looping"), before - 1);
+    assert_shows(&pane.selected(), "looping");
 
     let screen = pane.keys("G").screen();
-    assert!(order.iter().all(|name| screen.contains(name)) && pane.selected().contains("old-00"), "{screen}");
+    assert!(screen.contains("looping") && pane.selected().contains("old-00"), "{screen}");
     for name in ["old-02", "looping"] {
         let line = pane.screen().lines().position(|line| line.contains(name)).unwrap();
         pane.point(MouseEventKind::Down(MouseButton::Left), 9, line as u16);
@@ -335,7 +339,7 @@ fn the_rate_is_right_within_a_minute_and_ends_with_the_turn() {
 
     Script { home: &pane.home, session: "a", clock: pane.now }.finish();
     pane.read();
-    let snapshot = &pane.app.snapshot;
+    let snapshot = &pane.app.shared.snapshot;
     assert!(!Rate::of(snapshot, &snapshot.bundle_ids().collect::<Vec<_>>(), pane.now).is_spending());
     assert!(!pane.screen().contains("heading"));
 }

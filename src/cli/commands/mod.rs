@@ -33,7 +33,7 @@ use crate::tally::snapshot::Snapshot;
 
 pub fn run(Cli { command, flags }: Cli, home: &Home) -> Result<()> {
     if command.is_none() && can_be_live(&flags, home) {
-        return live::run(Setup::resolve(&flags, home)?);
+        return live::run(&flags, home);
     }
     let command = command.unwrap_or(Command::Sessions);
     if matches!(command, Command::Setup(_)) && (flags.demo || !flags.home.is_empty() || !flags.dir.is_empty()) {

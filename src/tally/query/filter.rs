@@ -2,11 +2,12 @@
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::GroupKey;
 use crate::model::calendar::{Window, Zone};
 use crate::model::project::{self, GivenNames};
-use crate::model::text;
+use crate::model::text::{self, Name};
 use crate::model::thread::Thread;
 use crate::prices::names;
 use crate::tally::snapshot::{BundleId, Session, Snapshot};
@@ -23,6 +24,8 @@ pub struct Filter {
     pub model: Option<String>,
     /// The start of an id.
     pub session: Option<String>,
+    /// Only the sessions with these ids.
+    pub sessions: Option<Arc<BTreeSet<Name>>>,
     /// The rows that were opened on the way here.
     pub within: Vec<GroupKey>,
     /// In lower case. Each must occur in one of a bundle's names.
@@ -145,13 +148,14 @@ impl Filter {
     }
 
     pub fn select(&self, snapshot: &Snapshot) -> Vec<BundleId> {
-        // The first three are the facets, and `admits` has the next two.
+        // The first three are the facets, and `admits` has the next three.
         let Self {
             machine: _,
             projects: _,
             model: _,
             agents: _,
             session: _,
+            sessions: _,
             window,
             within,
             words,
@@ -186,7 +190,9 @@ impl Filter {
     }
 
     fn admits(&self, agent: &str, session_id: &str) -> bool {
-        self.admits_agent(agent) && self.session.as_ref().is_none_or(|start| session_id.starts_with(start))
+        self.admits_agent(agent)
+            && self.session.as_ref().is_none_or(|start| session_id.starts_with(start))
+            && self.sessions.as_ref().is_none_or(|ids| ids.contains(session_id))
     }
 
     /// Whether a session without messages is selected. It has no model, and is dated by its start.
@@ -201,6 +207,7 @@ impl Filter {
             only_zero_cost,
             agents: _,
             session: _,
+            sessions: _,
             takes_exact_names: _,
         } = self;
         let path = thread.folder.as_ref().map(|folder| project::repository(&folder.text));
@@ -246,7 +253,8 @@ impl Filter {
     }
 }
 
-fn session_has_word(session: &Session, word: &str) -> bool {
+/// Whether its title, project, id or agent has a word, which is in lower case.
+pub fn session_has_word(session: &Session, word: &str) -> bool {
     let names = [session.known_label().unwrap_or_default(), session.project(), &session.thread.id, &session.agent];
     names.iter().any(|name| has_word(name, word))
 }

@@ -145,7 +145,13 @@ impl Snapshot {
 
     #[inline]
     pub fn session_of(&self, id: BundleId) -> &Session {
-        &self.sessions[self.bundles[id as usize].session as usize]
+        &self.sessions[self.session_index(id)]
+    }
+
+    /// Where among the sessions a bundle's is.
+    #[inline]
+    pub fn session_index(&self, id: BundleId) -> usize {
+        self.bundles[id as usize].session as usize
     }
 
     /// Parts bundles that are in the snapshot's order into those of each session.

@@ -95,8 +95,13 @@ impl PricedSession {
         self.words.get_or_init(Arc::default)
     }
 
+    /// `None` if none were ever asked for.
+    pub fn known_words(&self) -> Option<&Words> {
+        self.words.get().map(|words| &**words)
+    }
+
     pub fn first_prompt(&self) -> Option<&str> {
-        self.words.get()?.first_prompt()
+        self.known_words()?.first_prompt()
     }
 
     /// Whether its logs may have such words that are not known yet. The caller is to recall them.

@@ -54,14 +54,28 @@ impl Words {
         self.found().prompts.get(&at).cloned()
     }
 
-    /// What one of a message's tool calls worked on.
-    pub fn subject(&self, record: &Record, call: usize) -> Option<Name> {
+    /// The first prompt that passes a test, and when it was asked.
+    pub fn find_prompt(&self, is_wanted: impl Fn(&str) -> bool) -> Option<(Timestamp, Name)> {
+        self.found().prompts.iter().find(|(_, text)| is_wanted(text)).map(|(at, text)| (*at, text.clone()))
+    }
+
+    /// So many of the last prompts, the latest first.
+    pub fn last_prompts(&self, count: usize) -> Vec<(Timestamp, Name)> {
+        self.found().prompts.iter().rev().take(count).map(|(at, text)| (*at, text.clone())).collect()
+    }
+
+    /// One of a message's tool calls.
+    pub fn call(&self, record: &Record, call: usize) -> Option<ToolCall> {
         let name = record.tools.names().nth(call)?;
         let earlier = record.tools.names().take(call).filter(|other| *other == name).count();
         let found = self.found();
         let calls = record.message.keys().find_map(|key| found.calls.get(&key))?;
-        let subject = &calls.iter().filter(|call| &*call.name == name).nth(earlier)?.subject;
-        (!subject.is_empty()).then(|| subject.clone())
+        calls.iter().filter(|call| &*call.name == name).nth(earlier).cloned()
+    }
+
+    /// What that call worked on.
+    pub fn subject(&self, record: &Record, call: usize) -> Option<Name> {
+        Some(self.call(record, call)?.subject).filter(|subject| !subject.is_empty())
     }
 
     /// How far each log has been read for them.

@@ -1,6 +1,11 @@
 //! Parts a period into the steps of a chart: whole days where it is long, so that no old message has to be loaded.
 
+use std::cell::RefCell;
+
+use foldhash::HashMap;
+
 use crate::model::calendar::{DAY_MS, Day, MINUTE_MS, Timestamp, Window};
+use crate::tally::query::GroupKey;
 use crate::tally::query::series::{Measure, series};
 use crate::tally::snapshot::{BundleId, Snapshot};
 
@@ -16,7 +21,7 @@ pub struct Span {
     pub last: Day,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
     Minutes(usize),
     Days(usize),
@@ -91,15 +96,28 @@ impl Span {
 }
 
 impl Step {
-    /// To follow a slash.
+    /// `day`, `15 minutes`
     pub fn name(self) -> String {
         match self {
             Self::Minutes(60) => "hour".into(),
-            Self::Minutes(minutes @ 61..) => format!("{}h", minutes / 60),
-            Self::Minutes(minutes) => format!("{minutes}m"),
+            Self::Minutes(minutes @ 61..) => format!("{} hours", minutes / 60),
+            Self::Minutes(minutes) => format!("{minutes} minutes"),
             Self::Days(1) => "day".into(),
             Self::Days(7) => "week".into(),
-            Self::Days(days) => format!("{days}d"),
+            Self::Days(days) => format!("{days} days"),
         }
+    }
+}
+
+/// Keeps the values of a view's charts from one frame to the next, since they can take all of history to add up.
+#[derive(Default)]
+pub struct Spending(RefCell<HashMap<ChartKey, Vec<f64>>>);
+
+type ChartKey = (Option<GroupKey>, Step);
+
+impl Spending {
+    /// Those of a row, or of all rows together.
+    pub fn of(&self, row: Option<&GroupKey>, step: Step, add_up: impl FnOnce() -> Vec<f64>) -> Vec<f64> {
+        self.0.borrow_mut().entry((row.cloned(), step)).or_insert_with(add_up).clone()
     }
 }
