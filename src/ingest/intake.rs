@@ -77,14 +77,19 @@ pub(super) fn carry_out(
     if plans.len() < 2 {
         return plans.into_iter().map(Plan::carry_out).try_for_each(take);
     }
-    let (send, readings) = mpsc::sync_channel(256);
+    // Waking the other thread takes as long as reading a small log, so those are handed over several at a time.
+    let mut plans = plans.into_iter().peekable();
+    let groups = std::iter::from_fn(move || {
+        let count = if plans.peek()?.size_bytes() < 64 << 10 { 32 } else { 1 };
+        Some(plans.by_ref().take(count).collect::<Vec<Plan>>())
+    });
+    let (send, readings) = mpsc::sync_channel::<Vec<Reading>>(64);
     std::thread::scope(|scope| {
-        let taker = scope.spawn(|| readings.into_iter().try_for_each(take));
+        let taker = scope.spawn(|| readings.into_iter().flatten().try_for_each(take));
         // Sending fails once the taker has, which ends the reading.
-        let _ = plans
-            .into_iter()
-            .par_bridge()
-            .try_for_each_with(send, |send, plan| send.send(plan.carry_out()).map_err(drop));
+        let _ = groups.par_bridge().try_for_each_with(send, |send, plans| {
+            send.send(plans.into_iter().map(Plan::carry_out).collect()).map_err(drop)
+        });
         taker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }

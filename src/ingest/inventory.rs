@@ -10,6 +10,7 @@ use foldhash::HashMap;
 
 use super::discover::{Found, Position, Walk};
 use super::{Agent, Problem, Root, Source, stamp};
+use crate::model::calendar::Timestamp;
 use crate::model::log::Stamp;
 use crate::model::text::Name;
 use crate::system::files;
@@ -26,6 +27,7 @@ pub struct Inventory {
     folders: BTreeMap<PathBuf, Vec<Position>>,
     /// Made when it is first needed, which in a report is never.
     index: OnceLock<Index>,
+    finds: usize,
     /// How many of the sources the present round of `patrol` has checked.
     patrolled: usize,
     /// Sorted.
@@ -56,6 +58,7 @@ impl Inventory {
             walked: Vec::new(),
             folders: BTreeMap::new(),
             index: OnceLock::new(),
+            finds: 0,
             patrolled: 0,
             problems: Vec::new(),
         }
@@ -74,9 +77,27 @@ impl Inventory {
         self.sources.get(name).map(|(_, source)| source)
     }
 
-    /// The most recently written first.
-    pub fn latest(&self) -> impl Iterator<Item = &Source> {
-        self.index().by_time.iter().rev().filter_map(|(_, name)| self.source(name))
+    /// Up to so many logs, the latest first.
+    pub fn written_after(&self, at: Timestamp, count: usize) -> Vec<&Source> {
+        let is_recent = |source: &&Source| source.stamp.modified_ms > at.millis();
+        if let Some(index) = self.index.get() {
+            let latest = index.by_time.iter().rev().filter_map(|(_, name)| self.source(name));
+            return latest.take_while(is_recent).take(count).collect();
+        }
+        let mut recent: Vec<&Source> = self.sources().map(|(_, source)| source).filter(is_recent).collect();
+        recent.sort_unstable_by_key(|source| Reverse(source.stamp.modified_ms));
+        recent.truncate(count);
+        recent
+    }
+
+    /// Grows whenever a log is found, be it again.
+    pub fn finds(&self) -> usize {
+        self.finds
+    }
+
+    /// Until the next sweep, an event's cost then does not depend on the number of logs.
+    pub fn prepare_for_events(&self) {
+        self.index();
     }
 
     fn index(&self) -> &Index {
@@ -219,6 +240,7 @@ impl Inventory {
     fn take(&mut self, mut found: Found) {
         // Where roots overlap, the first one says whose log a file is.
         found.sources.sort_by_key(|(root, _)| Reverse(*root));
+        self.finds += found.sources.len();
         self.sources.reserve(found.sources.len());
         for (root, source) in found.sources {
             let name = log_name(&source.path);

@@ -253,7 +253,7 @@ impl<'a> Raw<'a> {
     #[inline]
     pub fn get(self) -> Option<Cow<'a, str>> {
         let inner = self.inner().filter(|inner| !inner.is_empty())?;
-        if !inner.contains('\\') {
+        if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
             return Some(inner.into());
         }
         self.unescape()

@@ -332,6 +332,7 @@ impl Follower {
         self.trusts_events &= !(is_routine && unread.iter().any(is_surprise));
         let (rest, longest) = if self.is_watched() { (took * 10_000, 120) } else { (took * 200, 10) };
         self.read(unread)?;
+        self.tracker.inventory.prepare_for_events();
         self.next_sweep = Instant::now() + rest.clamp(2 * POLL, Duration::from_secs(longest).max(took * 50));
         Ok(())
     }

@@ -203,9 +203,9 @@ impl Tracker {
 
     /// The logs that are likeliest to change next, or that were locked.
     pub fn recent(&self, count: usize, since: Timestamp) -> Vec<PathBuf> {
-        let recent = self.inventory.latest().filter(|source| source.stamp.modified_ms > since.millis());
+        let recent = self.inventory.written_after(since, count).into_iter();
         let locked = self.failures.values().filter(|(_, stamp)| stamp.is_none()).map(|(problem, _)| &problem.path);
-        recent.take(count).map(|source| &source.path).chain(locked).cloned().collect()
+        recent.map(|source| &source.path).chain(locked).cloned().collect()
     }
 
     /// Roughly how much there is to read in a log.

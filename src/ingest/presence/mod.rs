@@ -14,7 +14,7 @@ use self::clients::{Clients, Listed};
 pub use self::clients::{Listing, Roster};
 use self::ends::End;
 pub use self::ends::{Newcomer, last_bytes};
-use super::inventory::Inventory;
+use super::inventory::{Inventory, log_name};
 use super::{Root, Source};
 use crate::history::Store;
 use crate::model::calendar::{SECOND_MS, Timestamp};
@@ -34,6 +34,7 @@ const NO_TITLES_REST_MS: i64 = 5 * SECOND_MS;
 
 pub struct Presence {
     clients: Clients,
+    open: OpenLogs,
     ends: HashMap<PathBuf, End>,
     /// When logs last grew. On Windows, a file that stays open can keep the modification time of its first line.
     grown_at: HashMap<PathBuf, Timestamp>,
@@ -45,10 +46,19 @@ pub struct Presence {
     still_threads: HashSet<Name>,
 }
 
+/// The logs of some sessions, as of so many finds of the inventory.
+#[derive(Default)]
+struct OpenLogs {
+    logs: Vec<Name>,
+    sessions: HashSet<Name>,
+    finds: usize,
+}
+
 impl Presence {
     pub fn new(roots: &[Root], rosters: &[&'static Roster], tmux: Option<Tmux>) -> Self {
         Self {
             clients: Clients::new(roots, rosters),
+            open: OpenLogs::default(),
             ends: HashMap::default(),
             grown_at: HashMap::default(),
             tmux,
@@ -172,26 +182,32 @@ impl Presence {
     }
 
     /// The logs of live processes, and the others that were written lately.
-    fn choose<'a>(&self, inventory: &'a Inventory, now: Timestamp) -> (Vec<&'a Source>, Vec<&'a Source>) {
+    fn choose<'a>(&mut self, inventory: &'a Inventory, now: Timestamp) -> (Vec<&'a Source>, Vec<&'a Source>) {
+        let open = self.open_logs(inventory);
+        let latest = inventory.written_after(now.plus(-LAPSE_MS), RECENT_LOGS + open.len());
+        let grown = self.grown_at.keys().filter_map(|path| inventory.source(&log_name(path)));
+        let mut seen: HashSet<&Path> = open.iter().map(|source| &*source.path).collect();
+        let mut recent: Vec<&Source> = latest.into_iter().chain(grown).filter(|log| seen.insert(&log.path)).collect();
+        let grown_ms = |log: &Source| self.grown_at.get(&log.path).map_or(i64::MIN, |at| at.millis());
+        recent.sort_by_cached_key(|log| Reverse(log.stamp.modified_ms.max(grown_ms(log))));
+        recent.truncate(RECENT_LOGS);
+        (open, recent)
+    }
+
+    /// All logs are searched only when a session or a log has come.
+    fn open_logs<'a>(&mut self, inventory: &'a Inventory) -> Vec<&'a Source> {
         let live: Vec<&Listed> = self.clients.live().collect();
-        let sessions: HashSet<&str> = live.iter().map(|listed| &**listed.session()).collect();
-        let is_open = |source: &Source| {
-            let listed = live.iter().find(|listed| listed.roster.agent.name == source.agent.name);
-            listed.is_some_and(|listed| sessions.contains((listed.roster.thread_of_log)(&source.path)))
-        };
-        let mut open = Vec::new();
-        let mut recent = Vec::new();
-        for (_, source) in inventory.sources() {
-            let grown_ms = self.grown_at.get(&source.path).map_or(i64::MIN, |at| at.millis());
-            let written_ms = source.stamp.modified_ms.max(grown_ms);
-            if is_open(source) {
-                open.push(source);
-            } else if written_ms > now.millis() - LAPSE_MS {
-                recent.push((written_ms, source));
-            }
+        let sessions: HashSet<Name> = live.iter().map(|listed| listed.session().clone()).collect();
+        if (&sessions, inventory.finds()) != (&self.open.sessions, self.open.finds) {
+            let is_open = |source: &&Source| {
+                let listed = live.iter().find(|listed| listed.roster.agent.name == source.agent.name);
+                listed.is_some_and(|listed| sessions.contains((listed.roster.thread_of_log)(&source.path)))
+            };
+            let logs = inventory.sources().map(|(_, source)| source).filter(is_open);
+            let logs = logs.map(|source| log_name(&source.path)).collect();
+            self.open = OpenLogs { logs, sessions, finds: inventory.finds() };
         }
-        recent.sort_unstable_by_key(|&(written_ms, _)| Reverse(written_ms));
-        (open, recent.into_iter().take(RECENT_LOGS).map(|(_, source)| source).collect())
+        self.open.logs.iter().filter_map(|name| inventory.source(name)).collect()
     }
 
     /// Asks tmux only while some client may be waiting without its log saying so. Returns whether anything is new.
