@@ -11,6 +11,7 @@ use crate::model::calendar::Timestamp;
 use crate::model::project::{self, Project};
 use crate::model::text::Name;
 use crate::model::turn::{Evidence, Phase};
+use crate::tally::limits::Limits;
 use crate::tally::snapshot::session::SessionPricer;
 use crate::tally::snapshot::{Session, Snapshot};
 
@@ -26,7 +27,7 @@ impl Meter {
         let mut evidence = presence.evidence(|thread| parents.get(thread).map(|&session| session.clone()));
         for session in &mut snapshot.sessions {
             if let Some(own) = evidence.remove(&session.thread.id) {
-                attach(session, own, presence);
+                attach(session, own, presence, &snapshot.limits);
             }
         }
         let mut unknown: Vec<(Name, Evidence)> = evidence.into_iter().collect();
@@ -58,7 +59,7 @@ impl Meter {
         session.folder = project.as_ref().map(|project| project.path.clone());
         snapshot.push(Arc::new(session), project);
         if let Some(session) = snapshot.sessions.last_mut() {
-            attach(session, evidence, presence);
+            attach(session, evidence, presence, &snapshot.limits);
         }
     }
 
@@ -74,7 +75,9 @@ impl Meter {
     }
 }
 
-fn attach(session: &mut Session, mut evidence: Evidence, presence: &Presence) {
+fn attach(session: &mut Session, mut evidence: Evidence, presence: &Presence, limits: &Limits) {
+    let refusal = evidence.main.as_ref().filter(|turn| turn.phase == Phase::Limited);
+    evidence.limited_until = refusal.and_then(|turn| limits.full_until(&session.agent, turn.since));
     let threads = [&session.thread].into_iter().chain(&session.subagents).map(|thread| &thread.id);
     if let Some(status) = presence.status_in_title(threads, &session.caption()) {
         evidence.set_status_from_title(status);

@@ -14,6 +14,8 @@ pub struct Evidence {
     pub main: Option<Turn>,
     pub subagents: Vec<Subagent>,
     pub client: Option<(Client, Liveness)>,
+    /// When the limit that it last ran into resets, if a reading says.
+    pub limited_until: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

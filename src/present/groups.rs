@@ -50,6 +50,7 @@ impl Summed for query::Totals {
 /// `split` is the second grouping, if there is one.
 pub fn fields(kind: GroupKind, split: Option<By>, shows_fees: bool, cx: &FieldContext) -> Fields<Row> {
     let is_session = kind == GroupKind::By(By::Session);
+    let is_month = kind == GroupKind::By(By::Period(Period::Month));
     Fields::new([key(kind)])
         .and(split.map(part_key))
         .and(sums::counts(cx))
@@ -69,11 +70,12 @@ pub fn fields(kind: GroupKind, split: Option<By>, shows_fees: bool, cx: &FieldCo
                 .in_parts(InParts::Split)
                 .importance(is_session.then_some(Medium)),
         ])
-        .and_if(shows_fees, of_subscription())
+        .and_if(shows_fees && is_month, of_subscription())
         .and(sums::frame())
         .and(sums::doubts())
         .and_if(is_session, of_running_session())
         .and(sums::closing(cx))
+        .and_if(shows_fees, [fee_share().importance((kind == GroupKind::By(By::Project)).then_some(High))])
         .and([Field::new("rate", "NOW", |row, cx| Value::usd(Group::of(row, cx).rate().per_hour()))
             .shown(|row, cx| match Group::of(row, cx).rate() {
                 rate if rate.is_spending() => standing::rate(&rate, cx.currency, Precision::Rounded),
@@ -230,6 +232,13 @@ fn of_block() -> Vec<Field<Row>> {
         })
         .in_parts(InParts::Once),
     ]
+}
+
+/// Only whole billing periods have one, so that an invoice never shares out a part of a fee as if it were all.
+fn fee_share() -> Field<Row> {
+    Field::of_sum("fee_share_usd", "FEE SHARE", |it, _| {
+        it.worth.filter(|worth| !worth.is_cut).map(|worth| Value::usd(worth.fee)).into()
+    })
 }
 
 fn of_subscription() -> [Field<Row>; 3] {

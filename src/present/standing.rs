@@ -32,10 +32,7 @@ pub fn for_fee(worth: &Worth, currency: Currency) -> String {
 }
 
 /// ` (6.2×)`
-fn multiple(Worth { fee, usage, is_cut }: &Worth) -> String {
-    if *is_cut {
-        return " (some days)".into();
-    }
+fn multiple(Worth { fee, usage, .. }: &Worth) -> String {
     if *fee == Usd::ZERO || usage.pricing() == Pricing::Unpriced {
         return String::new();
     }

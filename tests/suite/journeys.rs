@@ -67,10 +67,15 @@ impl Pane {
     }
 
     pub fn read(&mut self) {
+        self.read_and(|_| {});
+    }
+
+    pub fn read_and(&mut self, change: impl FnOnce(&mut tallytop::tally::snapshot::Snapshot)) {
         let mut snapshot = self.running.look();
         self.presence.look_at_clients(self.now);
         self.presence.look_at_logs(&self.running.tracker.inventory, self.now);
         self.running.meter.attach_evidence(&mut snapshot, &self.presence, self.now);
+        change(&mut snapshot);
         self.send(Event::Snapshot(Box::new(snapshot)));
     }
 

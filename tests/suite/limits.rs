@@ -1,5 +1,8 @@
 //! Limits, their forecasts and resets, and the status lines that carry them.
 
+mod readings;
+mod shares;
+
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 use tallytop::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS, Timestamp, Zone};

@@ -125,6 +125,27 @@ fn a_clients_bill_covers_their_folders_in_their_currency() {
     assert!(home.text(&["doctor"]).contains("* fits no repository"));
 }
 
+fn assert_shows_fee(report: &serde_json::Value, cents: [&str; 2]) {
+    assert_eq!([0, 1].map(|row| format!("{:.2}", report["rows"][row]["subscription_usd"].as_f64().unwrap())), cents);
+}
+
+#[test]
+fn a_fee_is_split_among_the_projects_that_the_plan_covered() {
+    let home = Sandbox::new();
+    home.write(CONFIG, "subscriptions = { claude = 200, codex = 20 }");
+    let on_bedrock =
+        Reply { model: "us.anthropic.claude-opus-5-5", ..spent(90, 4, at("2026-02-10T12:00:00Z"), "/work") };
+    let own = [(1, 900, "01", "/shop"), (2, 100, "01", "/blog"), (3, 50, "03", "/blog")];
+    home.log(
+        own.map(|(id, dollars, month, folder)| spent(dollars, id, at(&format!("2026-{month}-10T12:00:00Z")), folder)),
+    );
+    home.log([on_bedrock]);
+    assert_eq!(column(&home.json(&["projects", "--sort", "key"]), "fee_share_usd"), json!([220.0, 180.0, null]));
+    assert_eq!(home.json(&["monthly"])["totals"]["subscription_usd"], 400.0, "February used no plan");
+    let one = home.text(&["monthly", "--project", "blog", "-u", "2026-01"]);
+    assert!(one.contains("$100.00 for $20.00 (5.0×)"), "{one}");
+}
+
 #[test]
 fn a_billing_period_meets_its_fee_once() {
     let home = Sandbox::new();
@@ -133,18 +154,21 @@ fn a_billing_period_meets_its_fee_once() {
     home.log(days.map(|(dollars, day)| spent(dollars, dollars, at(&format!("2026-{day}T12:00:00Z")), "/shop")));
 
     let report = ask_json(&home, "Is my plan worth it");
-    assert_eq!(column(&report, "key"), json!(["2026-03", "2026-04", "2026-05"]));
-    assert_eq!(column(&report, "subscription_value_usd"), json!([1.0, 6.0, 8.0]));
-    assert_eq!(column(&report, "subscription_usd"), json!([200.0, 220.0, 220.0]));
-    assert_eq!(column(&report, "cost_usd"), json!([0.0, 3.0, 12.0]));
+    // The periods from 17 March, 17 April and 17 May have $1, $6 and $8. April has the first, and a third of the second.
+    assert_eq!(column(&report, "key"), json!(["2026-04", "2026-05"]));
+    assert_eq!(column(&report, "subscription_value_usd"), column(&report, "cost_usd"));
+    assert_shows_fee(&report, ["266.67", "333.33"]);
+    assert_eq!(report["totals"]["subscription_usd"].as_f64().unwrap().round(), 600.0);
     let period = home.json(&["monthly", "-s", "2026-04-17", "-u", "2026-05-16", "--agent", "claude"]);
-    assert_eq!(column(&period, "subscription_usd"), json!([200.0, null]));
-    assert_has(&period["totals"], &json!({"subscription_usd": 200.0, "subscription_value_usd": 6.0}), "one period");
+    assert_shows_fee(&period, ["66.67", "133.33"]);
+    assert_eq!(column(&period, "fee_share_usd"), column(&period, "subscription_usd"));
     assert_eq!(
         home.json(&["monthly", "--compare"])["totals"]["subscription_usd"],
         report["totals"]["subscription_usd"]
     );
-    assert!(home.text(&["monthly", "-s", "2026-04", "-u", "2026-04"]).contains("$2.00 for $220.00 (some days)"));
+    let april = ["monthly", "-s", "2026-04", "-u", "2026-04"];
+    assert!(home.text(&april).contains("$3.00 for $266.67"));
+    assert_eq!(column(&home.json(&april), "fee_share_usd"), json!([null]));
 
     let plans = [("claude".into(), Plan { fee: Default::default(), renews: 17 })].into();
     let today = at("2026-05-16T23:00:00Z").utc_day();

@@ -10,7 +10,7 @@ use crate::cli::settings::Settings;
 use crate::cli::shaping::Shaping;
 use crate::meter::Scope;
 use crate::meter::digest::Distinctions;
-use crate::model::calendar::{Period, Timestamp, Zone};
+use crate::model::calendar::{DAY_MS, Period, Timestamp, Zone};
 use crate::model::misuse::Misuse;
 use crate::present::currency::Currency;
 use crate::present::standing;
@@ -40,7 +40,12 @@ fn write_groups(setup: &Setup, subject: Subject, out: &mut dyn Write) -> Result<
     let filter = settings.filter(settings.zone.day(now));
     let scope = match subject {
         Subject::By(by) => {
-            Scope { digest: distinctions(setup, by, &filter), ..settings.scope_with(filter.window, comparison) }
+            let scope = settings.scope_with(filter.window, comparison);
+            // A share of a fee depends on all use in its billing period.
+            let margin_ms = if settings.subscriptions.is_empty() { 0 } else { 32 * DAY_MS };
+            let (first, last) = (scope.span.start().plus(-margin_ms), scope.span.end().plus(margin_ms));
+            let span = first.max(Timestamp::MIN)..=last.min(Timestamp::MAX);
+            Scope { digest: distinctions(setup, by, &filter), span, ..scope }
         }
         // Where a block starts depends on all that came before it.
         Subject::Blocks | Subject::OpenBlock | Subject::Limits => Scope::everything(),

@@ -10,13 +10,13 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::Report;
-use crate::model::calendar::{Day, Period};
+use crate::model::calendar::Day;
 use crate::present;
 use crate::present::field::{FieldContext, Fields};
 use crate::present::groups::{self, GroupKind};
 use crate::tally::limits::usage;
 use crate::tally::now::blocks;
-use crate::tally::query::subscriptions::{self, Plans};
+use crate::tally::query::subscriptions::{Fees, Plans};
 use crate::tally::query::{self, By, GroupKey, Row, reprice};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,32 +31,28 @@ pub enum Subject {
 struct Grouped<'a> {
     report: Report<'a>,
     subject: Subject,
-    plans: &'a Plans,
     cx: FieldContext<'a>,
     fields: Fields<Row>,
     /// The second grouping.
     split: Option<By>,
-    shows_fees: bool,
+    fees: Option<Fees<'a>>,
 }
 
 pub fn write(report: Report, subject: Subject, plans: &Plans, out: &mut dyn Write) -> Result<()> {
-    let Report { snapshot, filter, options, .. } = report;
+    let Report { snapshot, options, .. } = report;
     let cx = report.context();
     let kind = if let Subject::By(by) = subject { GroupKind::By(by) } else { GroupKind::Block };
     // `profile --by` has that grouping as its rows.
     let split = options.split.filter(|&by| subject != Subject::By(by));
-    let shows_fees = subject == Subject::By(By::Period(Period::Month)) && !plans.is_empty();
+    let fees = (matches!(subject, Subject::By(_)) && !plans.is_empty()).then(|| Fees::new(snapshot, plans));
     let fields = match subject {
         Subject::Limits => present::limits::fields(split, &cx),
-        _ => groups::fields(kind, split, shows_fees, &cx),
+        _ => groups::fields(kind, split, fees.is_some(), &cx),
     };
-    let grouped = Grouped { report, subject, plans, cx, fields, split, shows_fees };
+    let grouped = Grouped { report, subject, cx, fields, split, fees };
     let columns = report.columns(&grouped.fields)?;
 
     let mut rows = grouped.rows();
-    if shows_fees {
-        subscriptions::add_to_months(snapshot, filter, plans, &mut rows);
-    }
     if matches!(subject, Subject::By(By::Session | By::Period(_)) | Subject::Blocks) {
         options.order.keep_latest(&mut rows, |row| row.first_day().map_or(row.sum.last_at, Day::utc_start));
     }
@@ -64,6 +60,7 @@ pub fn write(report: Report, subject: Subject, plans: &Plans, out: &mut dyn Writ
         options.order.keep_latest(&mut rows, present::limits::opened_at);
     }
     grouped.reprice(&mut rows);
+    grouped.share_fees(&mut rows);
     if subject == Subject::By(By::Session) || split == Some(By::Session) {
         report.recall_labels(rows.iter().flat_map(|row| &row.bundles).copied());
     }
@@ -100,6 +97,12 @@ impl Grouped<'_> {
         rows
     }
 
+    fn share_fees(&self, rows: &mut [Row]) {
+        if let Some(fees) = &self.fees {
+            rows.iter_mut().for_each(|row| row.worth = fees.worth(row.own_bundles(), self.cx.window).map(Box::new));
+        }
+    }
+
     fn reprice(&self, rows: &mut [Row]) {
         if let Some(model) = self.cx.price_as {
             rows.par_iter_mut().for_each(|row| row.cost_as = Some(reprice::row_as(self.cx.snapshot, row, model)));
@@ -115,6 +118,7 @@ impl Grouped<'_> {
             comparison.add_to(&mut parts, snapshot, &earlier.bundles, by);
         }
         self.reprice(&mut parts);
+        self.share_fees(&mut parts);
         parts
     }
 }

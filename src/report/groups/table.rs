@@ -11,7 +11,7 @@ use crate::report::Report;
 use crate::report::table::cells;
 use crate::tally::now::blocks;
 use crate::tally::query::compare::Comparison;
-use crate::tally::query::{By, GroupKey, Row, Totals, subscriptions};
+use crate::tally::query::{By, GroupKey, Row, Totals};
 
 #[derive(Clone, Copy)]
 enum Line<'a> {
@@ -106,14 +106,6 @@ impl Grouped<'_> {
             let is_surplus = |row: &Row| matches!(row.key, GroupKey::Period(Period::Day, day) if window.contains(day) && !filter.window.contains(day));
             if rows.iter().any(is_surplus) {
                 notes.push("The days that the later month lacks have rows of their own, with only BEFORE.".into());
-            }
-        }
-        for (agent, plan) in subscriptions::chosen(self.plans, &filter.agents) {
-            if self.shows_fees && plan.renews > 1 {
-                notes.push(format!(
-                    "{agent} renews on day {}. A month shows the billing period that begins in it, within the report's dates.",
-                    plan.renews
-                ));
             }
         }
         if self.subject == Subject::Limits {

@@ -101,6 +101,12 @@ impl Limits {
         self.windows.element_offset(window).unwrap_or_default()
     }
 
+    /// The last reset among an agent's windows that were full at an instant.
+    pub fn full_until(&self, agent: &str, at: Timestamp) -> Option<Timestamp> {
+        let own = self.windows.iter().filter(|window| *window.agent == *agent && self.is_local(window.plan));
+        own.filter(|window| window.span().contains(&at) && window.percent_at(at) >= 100.0).map(|it| it.ends_at).max()
+    }
+
     /// Whether an agent on this machine has reported on a plan. The others are known only from imports.
     pub fn is_local(&self, plan: usize) -> bool {
         self.witnesses[plan].0.is_local

@@ -2,7 +2,7 @@
 //!
 //! 1. The readings of the shortest windows are cut into stretches, from which `Weights` are learned.
 //! 2. In such a window, a stretch that rose far more than its calls weigh shows use elsewhere.
-//! 3. A longer window has too few readings for that. Its use is set against its calls' weight as a whole.
+//! 3. A longer window's readings are too coarse for that. It goes by its short windows, and by its rise as a whole.
 //! 4. The rest is divided among the calls by weight, so the parts add up to what the agent reported.
 
 use std::collections::BTreeMap;
@@ -24,7 +24,7 @@ const STRETCH_POINTS: f64 = 3.0;
 /// With fewer rises than this to learn from, there are no shares.
 const LEAST_RISES: usize = 3;
 /// A long window must have risen by so much beside short ones, before their points can be compared.
-const POINTS_TO_COMPARE: f64 = 10.0;
+const POINTS_TO_COMPARE: f64 = 4.0;
 
 #[derive(Debug)]
 pub struct Division {
@@ -138,15 +138,19 @@ pub fn divide(snapshot: &Snapshot, window: &LimitWindow) -> Option<Division> {
         // A reading that came late makes one stretch too steep and another too flat, so the whole must agree.
         unexplained(window).min(used - 0.9 * weight).max(0.0)
     } else {
-        let short = || kin.iter().filter(|other| other.minutes == minutes);
-        points_per_short_point(&kin, window.minutes, minutes).map_or(0.0, |scale| {
-            let within = short().filter(|other| measured.contains(&other.seen_at()));
-            let seen =
-                scale * within.filter_map(|other| limits.division(snapshot, other)).map(|it| it.elsewhere).sum::<f64>();
+        let within = kin.iter().filter(|other| other.minutes == minutes && measured.contains(&other.seen_at()));
+        let seen: f64 = within.filter_map(|other| limits.division(snapshot, other)).map(|it| it.elsewhere).sum();
+        let as_in_short_windows = used * seen / (seen + weight);
+        // Short windows that were used only elsewhere have no readings. They show in how far the long one rose.
+        let as_a_whole = points_per_short_point(&kin, window.minutes, minutes).map_or(0.0, |(scale, doubt)| {
             let excess = used - scale * weight;
-            let is_proven = excess > (used / 8.0).max(1.5) || seen > 1.0;
-            if is_proven { excess.max(seen).min(used * 0.99) } else { 0.0 }
-        })
+            match excess > (used * (0.1 + doubt)).max(1.5) {
+                true => excess,
+                false if seen > weight * 0.03 => excess.midpoint(as_in_short_windows),
+                false => 0.0,
+            }
+        });
+        as_in_short_windows.max(as_a_whole).min(used * 0.99)
     };
 
     let own = used - elsewhere;
@@ -204,7 +208,8 @@ fn stretches(snapshot: &Snapshot, window: &LimitWindow) -> Arc<[Stretch]> {
 }
 
 /// How many points of the long windows go with one of the short ones, from how both rose in the same time.
-fn points_per_short_point(kin: &[&LimitWindow], long_minutes: u32, short_minutes: u32) -> Option<f64> {
+/// The second number is the part by which rounding may have put that off.
+fn points_per_short_point(kin: &[&LimitWindow], long_minutes: u32, short_minutes: u32) -> Option<(f64, f64)> {
     let (mut long_rise, mut short_rise) = (0.0, 0.0);
     for long in kin.iter().filter(|window| window.minutes == long_minutes) {
         for short in kin.iter().filter(|window| window.minutes == short_minutes) {
@@ -215,7 +220,7 @@ fn points_per_short_point(kin: &[&LimitWindow], long_minutes: u32, short_minutes
             }
         }
     }
-    (long_rise >= POINTS_TO_COMPARE && short_rise > 0.0).then(|| long_rise / short_rise)
+    (long_rise >= POINTS_TO_COMPARE && short_rise > 0.0).then(|| (long_rise / short_rise, 0.5 / long_rise.sqrt()))
 }
 
 /// The range holds the middle half of the stretches, and what rounding leaves open.

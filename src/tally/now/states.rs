@@ -143,6 +143,14 @@ impl Doing {
 
 impl Evidence {
     pub fn state(&self, now: Timestamp) -> Option<State> {
+        let state = self.last_seen_state(now)?;
+        match self.limited_until.filter(|&reset| state.kind == Kind::Limited && reset <= now) {
+            Some(reset) => Some(State { kind: Kind::Idle, since: reset, doing: None }),
+            None => Some(state),
+        }
+    }
+
+    fn last_seen_state(&self, now: Timestamp) -> Option<State> {
         match &self.client {
             Some((client, Liveness::Alive)) if let Some(status) = client.status => {
                 Some(self.state_by_status(status, client.status_since, now))

@@ -163,7 +163,7 @@ pub struct Row {
     pub earlier: Option<Box<Row>>,
     /// What it would have cost on another model, where that was asked.
     pub cost_as: Option<Usd>,
-    /// For a month, the subscriptions that renew in it, once `subscriptions::add_to_months` has looked.
+    /// Its share of the subscriptions' fees, where a report has asked `Fees` for it.
     pub worth: Option<Box<Worth>>,
     /// For one window of a limit, or a part of one.
     pub limit: Option<InWindow>,

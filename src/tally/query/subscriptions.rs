@@ -1,9 +1,8 @@
 //! What subscriptions cost beside the list-price value of their use.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::filter::Filter;
-use super::{GroupKey, Row};
 use crate::model::calendar::{Day, Period, Window};
 use crate::model::money::Usd;
 use crate::tally::snapshot::sum::Sum;
@@ -37,9 +36,10 @@ impl Plan {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Worth {
+    /// The part of the fees that falls to the usage.
     pub fee: Usd,
     pub usage: Sum,
-    /// Whether the report's dates leave out days that the fee has paid for.
+    /// Whether the report's dates leave out a part of a billing period that the usage is in.
     pub is_cut: bool,
 }
 
@@ -58,11 +58,48 @@ pub fn chosen<'a>(plans: &'a Plans, agents: &'a [String]) -> impl Iterator<Item 
     plans.iter().filter(is_chosen).map(|(agent, plan)| (&**agent, *plan))
 }
 
-/// One fee of each chosen plan, beside the use of those plans among some bundles.
-pub fn worth(snapshot: &Snapshot, bundles: &[BundleId], plans: &Plans, agents: &[String]) -> Option<Worth> {
-    let fee = chosen(plans, agents).map(|(_, plan)| plan.fee).reduce(|sum, fee| sum + fee)?;
-    let covered = bundles.iter().filter(|&&id| plans.contains_key(&*snapshot.session_of(id).agent));
-    Some(Worth { fee, usage: covered.map(|&id| snapshot.bundle(id).sum()).collect(), is_cut: false })
+/// Splits each billing period's fee among the calls that the plan covered, by their value.
+pub struct Fees<'a> {
+    snapshot: &'a Snapshot,
+    plans: &'a Plans,
+    /// All use of each period, whatever a filter shows of it. The snapshot must hold whole periods.
+    used: ByPeriod<'a>,
+}
+
+/// By agent and the day of renewal.
+type ByPeriod<'a> = BTreeMap<(&'a str, Day), Sum>;
+
+impl<'a> Fees<'a> {
+    pub fn new(snapshot: &'a Snapshot, plans: &'a Plans) -> Self {
+        let fees = Self { snapshot, plans, used: ByPeriod::new() };
+        Self { used: fees.by_period(snapshot.bundle_ids()), ..fees }
+    }
+
+    fn by_period(&self, bundles: impl Iterator<Item = BundleId>) -> ByPeriod<'a> {
+        let mut sums = ByPeriod::new();
+        for id in bundles {
+            let (agent, bundle) = (&*self.snapshot.session_of(id).agent, self.snapshot.bundle(id));
+            if let Some(plan) = self.plans.get(agent).filter(|_| bundle.labels.uses_plan) {
+                sums.entry((agent, plan.period(bundle.day).0)).or_default().add(&bundle.sum());
+            }
+        }
+        sums
+    }
+
+    /// What some bundles from a report's dates took of the fees. `None` if no plan covered any of them.
+    pub fn worth(&self, bundles: &[BundleId], dates: Window) -> Option<Worth> {
+        let today = self.snapshot.zone.day(self.snapshot.taken_at);
+        let of_period = |((agent, renewal), usage): ((&str, Day), Sum)| {
+            let (plan, all) = (self.plans[agent], self.used[&(agent, renewal)]);
+            // Billionths of a dollar keep the product in range. Where nothing has a price, tokens stand in.
+            let size =
+                |sum: Sum| if all.usd() > Usd::ZERO { sum.usd().picos() / 1000 } else { sum.tokens.total().into() };
+            let fee = Usd::from_picos(plan.fee.picos().saturating_mul(size(usage)).checked_div(size(all)).unwrap_or(0));
+            let last_day = plan.period(renewal).1.min(today);
+            Worth { fee, usage, is_cut: dates.has_times() || !dates.contains(renewal) || !dates.contains(last_day) }
+        };
+        self.by_period(bundles.iter().copied()).into_iter().map(of_period).reduce(Worth::plus)
+    }
 }
 
 /// Each plan since its own last renewal, whatever the filter's dates.
@@ -70,48 +107,14 @@ pub fn current(snapshot: &Snapshot, filter: &Filter, plans: &Plans, today: Day) 
     let of_plan = |(agent, plan): (&str, Plan)| {
         let (first, last) = plan.period(today);
         let own = Filter { agents: vec![agent.into()], ..filter.over(Window::between(first, last)) };
-        worth(snapshot, &own.select(snapshot), plans, &own.agents)
+        // Only this period is added up, since the live view asks with every snapshot.
+        let mut fees = Fees { snapshot, plans, used: ByPeriod::new() };
+        fees.used = fees.by_period(snapshot.bundle_ids().filter(|&id| own.window.contains(snapshot.day_of(id))));
+        let is_unused = !fees.used.contains_key(&(agent, first));
+        let unused = Worth { fee: if is_unused { plan.fee } else { Usd::ZERO }, ..Worth::default() };
+        fees.worth(&own.select(snapshot), own.window).unwrap_or(unused)
     };
-    chosen(plans, &filter.agents).filter_map(of_plan).reduce(Worth::plus)
-}
-
-/// Gives each of a filter's rows of months the billing periods that begin in it. So no fee is counted twice.
-/// A period that was first used in the next month may have no row to begin in, and gets a placeholder.
-pub fn add_to_months(snapshot: &Snapshot, filter: &Filter, plans: &Plans, rows: &mut Vec<Row>) {
-    let window = filter.window;
-    let mut used = BTreeMap::<(Day, &str), Sum>::new();
-    let mut months: BTreeSet<Day> = rows.iter().filter_map(Row::first_day).collect();
-    let months_in_use: BTreeSet<Day> =
-        rows.iter().filter(|row| !row.is_placeholder()).filter_map(Row::first_day).collect();
-    let mut placeholders = Vec::new();
-    for &id in rows.iter().flat_map(Row::own_bundles) {
-        let agent = &*snapshot.session_of(id).agent;
-        let Some(plan) = plans.get(agent) else { continue };
-        let (renewal, _) = plan.period(snapshot.day_of(id));
-        used.entry((renewal, agent)).or_default().add(&snapshot.bundle(id).sum());
-        let month = renewal.first_of_month();
-        if window.contains(renewal) && months.insert(month) {
-            placeholders.push(Row::placeholder(GroupKey::Period(Period::Month, month), vec![id]));
-        }
-    }
-    rows.extend(placeholders);
-    rows.sort_by_key(Row::first_day);
-
-    let today = snapshot.zone.day(snapshot.taken_at);
-    let of_month = |month: Day| {
-        let last_day = window.until.unwrap_or(today).min(today).max(month);
-        let of_plan = |(agent, plan): (&str, Plan)| {
-            let renewal = plan.renewal(month, 0);
-            let usage = used.get(&(renewal, agent)).copied();
-            let is_cut = !window.contains(renewal) || !window.contains(plan.period(renewal).1.min(today));
-            let is_due = usage.is_some() || months_in_use.contains(&month) && renewal <= last_day;
-            is_due.then(|| Worth { fee: plan.fee, usage: usage.unwrap_or_default(), is_cut })
-        };
-        chosen(plans, &filter.agents).filter_map(of_plan).reduce(Worth::plus)
-    };
-    for row in rows {
-        row.worth = row.first_day().and_then(of_month).map(Box::new);
-    }
+    chosen(plans, &filter.agents).map(of_plan).reduce(Worth::plus)
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod audit;
 pub mod call;
 pub mod calls;
 mod groups;
+mod limits;
 pub mod prompts;
 pub mod session;
 pub mod sessions;
@@ -24,4 +25,5 @@ pub const TABS: &[Tab] = &[
     ("Days", || Box::new(groups::Groups::new(By::Period(Period::Day)))),
     ("Audit", || Box::new(audit::Audit::default())),
     ("Why", || Box::new(why::Why::default())),
+    ("Limits", || Box::new(limits::Limits::default())),
 ];

@@ -1,10 +1,14 @@
 //! A session's rows, worked out away from the screen.
 
+use foldhash::HashMap;
+
 use super::Listing;
+use crate::model::calendar::Timestamp;
 use crate::model::message::Key;
 use crate::present::currency::Currency;
 use crate::present::field::FieldContext;
 use crate::present::{self, messages};
+use crate::tally::limits::usage;
 use crate::tally::profile::filling::{self, Sample};
 use crate::tally::profile::prompts::{self, Prompt};
 use crate::tally::query::filter::Filter;
@@ -49,6 +53,16 @@ pub struct Contents {
     pub entries: Vec<Entry>,
     pub totals: Sum,
     pub filling: Vec<Sample>,
+    pub shares: Shares,
+}
+
+/// What it took of the plan's limit.
+#[derive(Default)]
+pub struct Shares {
+    /// `about 4% of this week's limit`
+    pub words: Option<String>,
+    /// Points of the week, by when a prompt was asked.
+    pub by_prompt: HashMap<Option<Timestamp>, f64>,
 }
 
 impl Contents {
@@ -61,7 +75,16 @@ impl Contents {
             Listing::Calls | Listing::Prompts => filling = filling::samples(snapshot, &bundles),
         }
         let totals = prompts.iter().map(|prompt| &prompt.sum).collect();
-        Self { entries: entries(snapshot, prompts, question), totals, filling }
+        let share = match (question.listing, &prompts[..]) {
+            (Listing::OnePrompt(_), [prompt]) => usage::share_of_calls(snapshot, &prompt.messages),
+            _ => usage::share_of_bundles(snapshot, &bundles),
+        };
+        let of_prompt = |prompt: &Prompt| Some((prompt.asked_at, usage::share_of_calls(snapshot, &prompt.messages)?.0));
+        let shares = Shares {
+            words: share.map(|(points, window)| present::limits::share(points, window, snapshot.taken_at)),
+            by_prompt: prompts.iter().filter_map(of_prompt).collect(),
+        };
+        Self { entries: entries(snapshot, prompts, question), totals, filling, shares }
     }
 }
 

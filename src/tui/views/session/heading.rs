@@ -24,14 +24,23 @@ const RESUMABLE_MS: i64 = 7 * DAY_MS;
 /// Of the list beside the context's chart.
 const SOURCES_WIDTH: usize = 19;
 
-/// Takes two lines from the area, or what a small one can spare.
-pub fn draw(cx: &Context, canvas: &mut Canvas, area: &mut Rect, session: &Session, bundles: &[BundleId]) {
+/// Takes two lines from the area, or what a small one can spare. `share` says what it took of the plan's limit.
+pub fn draw(
+    cx: &Context,
+    canvas: &mut Canvas,
+    area: &mut Rect,
+    session: &Session,
+    bundles: &[BundleId],
+    share: Option<&str>,
+) {
     let key = GroupKey::Session { id: session.thread.id.clone(), agent: session.agent.clone() };
     let row = Row::new(key, query::sum(cx.snapshot, bundles), bundles.to_vec());
     let room = usize::from(area.width).saturating_sub(2);
     let figures = pack(figures(cx, session, &row), " · ", room / 2);
     let standing = pack(standing(cx, session, &row, room), " · ", room.saturating_sub(width(&figures) + 2));
-    let lines = [pack(facts(cx, session, &row), " · ", room), spread(&standing, &figures, room)];
+    let share = Vec::from_iter(share.filter(|words| words.len() + 12 <= room).map(|words| Tone::Plain.of(words)));
+    let facts = pack(facts(cx, session, &row), " · ", room.saturating_sub(width(&share) + 2 * share.len()));
+    let lines = [spread(&facts, &share, room), spread(&standing, &figures, room)];
     let lines = &lines[lines.len() - usize::from(area.height / 4).min(2)..];
     let mut top = area.take_top(lines.len());
     top.take_left(1);

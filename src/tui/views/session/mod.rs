@@ -7,7 +7,7 @@ mod rows;
 
 use ratatui::layout::Rect;
 
-use self::contents::{Contents, Entry, Question};
+use self::contents::{Contents, Entry, Question, Shares};
 use self::deeds::Deeds;
 use super::call;
 use crate::model::calendar::Timestamp;
@@ -59,6 +59,7 @@ struct SessionView {
     list: List<Entry>,
     totals: Sum,
     filling: Vec<Sample>,
+    shares: Shares,
     deeds_task: Task<Filter, Deeds>,
     deeds: Option<Deeds>,
 }
@@ -94,6 +95,7 @@ fn open(scope: Scope, listing: Listing, start: Start) -> Page {
         list: List::default(),
         totals: Sum::default(),
         filling: Vec::new(),
+        shares: Shares::default(),
         deeds_task: Task::default(),
         deeds: None,
     };
@@ -105,13 +107,13 @@ impl SessionView {
         Some(cx.snapshot.session_of(*self.bundles.first()?))
     }
 
-    fn take(&mut self, cx: &Context, Contents { entries, totals, filling }: Contents) {
+    fn take(&mut self, cx: &Context, Contents { entries, totals, filling, shares }: Contents) {
         // A cursor on the latest call follows new ones, as the end of a log would.
         let is_at_end =
             self.list.index() + 1 == self.list.rows().len() && !self.sort.is_chosen() && cx.search.is_empty();
         let follows = is_at_end && totals.messages > self.totals.messages;
         self.list.replace(cx, entries, Entry::is_same);
-        (self.totals, self.filling) = (totals, filling);
+        (self.totals, self.filling, self.shares) = (totals, filling, shares);
         let rows = self.list.rows();
         let index = match self.start.take().or(follows.then_some(Start::Last)) {
             None => return,
@@ -197,7 +199,7 @@ impl View for SessionView {
 
     fn draw(&self, cx: &Context, canvas: &mut Canvas, mut area: Rect) {
         if let Some(session) = self.session(cx) {
-            heading::draw(cx, canvas, &mut area, session, &self.bundles);
+            heading::draw(cx, canvas, &mut area, session, &self.bundles, self.shares.words.as_deref());
         }
         self.draw_panels(cx, canvas, &mut area);
         if let Some((entry, side)) = self.list.selected().and_then(|entry| Some((entry, area.take_side_panel()?))) {

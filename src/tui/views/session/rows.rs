@@ -102,6 +102,13 @@ pub fn draw(view: &SessionView, cx: &Context, canvas: &mut Canvas, part: Part) {
         let heading = of_prompts.get(name).map_or("", |field| field.column.heading);
         table = table.text(heading, rank, Width::Number, move |shown| count(shown, name)).sorted_as(name);
     }
+    let share = |shown: &Shown| match shown {
+        Shown::Prompt(prompt) => Vec::from_iter(
+            view.shares.by_prompt.get(&prompt.asked_at).map(|&it| Tone::Plain.of(present::limits::points(it))),
+        ),
+        Shown::Call(_) => Line::new(),
+    };
+    let table = table.text("OF LIMIT", if lists_calls { 11 } else { 2 }, Width::Number, share);
     let table = table.text("COST", 0, Width::Number, cost).sorted_as("cost_usd").bar(10, amount).text(
         "WHY",
         3,

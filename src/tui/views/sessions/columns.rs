@@ -7,7 +7,7 @@ use super::search::FoundPrompt;
 use crate::model::calendar::{HOUR_MS, MINUTE_MS};
 use crate::present::field::{FieldContext, Fields, Width};
 use crate::present::groups::GONE;
-use crate::present::{Line, Tone, spell, states};
+use crate::present::{Line, Tone, limits, spell, states};
 use crate::tally::now::activity::{self, Cache};
 use crate::tally::now::states::State;
 use crate::tally::profile::avoidable::LARGE_CONTEXT_TOKENS;
@@ -33,13 +33,15 @@ pub struct Shown<'a> {
     /// Only a running session's is of interest, and looking at any other would load its calls.
     pub context: Option<activity::Context>,
     pub found: Option<&'a FoundPrompt>,
+    /// Points of its shortest limit in an hour.
+    pub pace: Option<f64>,
 }
 
 impl<'a> Shown<'a> {
     pub fn new(cx: &'a Context, entry: &'a Entry, row: Row, found: Option<&'a FoundPrompt>) -> Self {
         let state = entry.state(cx);
         let context = state.as_ref().and_then(|_| activity::context(cx.snapshot, entry.most_urgent(cx), cx.now));
-        Self { entry, row, lead: entry.lead(cx.snapshot), state, context, found }
+        Self { entry, row, lead: entry.lead(cx.snapshot), state, context, found, pace: None }
     }
 }
 
@@ -72,6 +74,7 @@ pub fn running(source @ Source { cx, fields, fields_cx, .. }: Source) -> Columns
         .field(fields, "top_model", 12, fields_cx)
         .text("CONTEXT", 8, Width::Whole, context)
         .field(fields, "rate", 1, fields_cx)
+        .text("LIMIT", 3, Width::Number, |shown| Vec::from_iter(shown.pace.map(|it| Tone::Rate.of(limits::pace(it)))))
         .tokens(fields, 13, cx, fields_cx)
         .drawn("LAST HOUR", 5, [9, 12, 20], last_hour);
     table.cost(fields, 1, cx, fields_cx)

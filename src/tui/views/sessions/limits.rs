@@ -36,7 +36,7 @@ impl Limits {
     pub fn lines(&self, cx: &Context, room: usize) -> Vec<Line> {
         let all = limits::current(cx.snapshot, cx.now);
         let budget_name = |budget: &Budget| format!("{} budget", allowances::scope_name(budget.scope));
-        let names = all.iter().map(name).chain(self.budgets.iter().map(budget_name));
+        let names = all.iter().map(|one| name(cx, one)).chain(self.budgets.iter().map(budget_name));
         let name_width = names.map(|name| name.len()).max().unwrap_or(0);
         let bar_width = (room / 6).clamp(4, 16);
         let gauge =
@@ -44,7 +44,7 @@ impl Limits {
         let mut lines = Vec::new();
         for allowance in &all {
             let percent = allowance.latest.used_percent;
-            let gauge = gauge(name(allowance), percent / 100.0, format!("{:>3}%", percent.floor()));
+            let gauge = gauge(name(cx, allowance), percent / 100.0, format!("{:>3}%", percent.floor()));
             let outlook = pack(outlook(cx, allowance), ", ", room.saturating_sub(width(&gauge) + 2));
             lines.push([padded(&gauge, width(&gauge) + 2), outlook].concat());
         }
@@ -84,13 +84,13 @@ impl Limits {
     /// The tightest limit or budget, for the one line of a small pane. Each piece has its rank.
     pub fn in_brief(&self, cx: &Context) -> Vec<(u8, Line)> {
         let all = limits::current(cx.snapshot, cx.now);
-        let limit = all.iter().max_by(|one, other| one.latest.used_percent.total_cmp(&other.latest.used_percent));
+        let limit = limits::tightest(&all);
         let budget = self.budgets.iter().max_by(|one, other| one.share().total_cmp(&other.share()));
         let gauge = |name: &str, share: f64| allowances::gauge(name, share, 4, format!("{}%", (share * 100.0).floor()));
         match (limit, budget) {
             (Some(limit), _) if budget.is_none_or(|budget| budget.share() * 100.0 < limit.latest.used_percent) => {
                 let outlook = outlook(cx, limit).into_iter().min_by_key(|piece| piece.0).map(|piece| (2, piece.1));
-                [(0, gauge(&name(limit), limit.latest.used_percent / 100.0))].into_iter().chain(outlook).collect()
+                [(0, gauge(&name(cx, limit), limit.latest.used_percent / 100.0))].into_iter().chain(outlook).collect()
             }
             (_, Some(budget)) => {
                 vec![(0, gauge(&format!("{} budget", allowances::scope_name(budget.scope)), budget.share()))]
@@ -101,8 +101,8 @@ impl Limits {
 }
 
 /// `claude 5h`
-fn name(allowance: &Allowance) -> String {
-    format!("{} {}", allowance.agent, allowances::window(&allowance.latest))
+fn name(cx: &Context, allowance: &Allowance) -> String {
+    present::limits::name(cx.snapshot, allowance.window)
 }
 
 /// Where it is heading, when it resets, and how old the reading is. Each has its rank.

@@ -4,6 +4,7 @@
 mod columns;
 mod entries;
 mod limits;
+mod paces;
 mod search;
 mod side;
 mod value;
@@ -13,6 +14,7 @@ use ratatui::layout::Rect;
 use self::columns::Shown;
 use self::entries::{Entries, Entry};
 use self::limits::Limits;
+use self::paces::Paces;
 use self::search::Search;
 use self::value::Value;
 use super::{calls, session};
@@ -53,6 +55,7 @@ pub struct Sessions {
     sort: Sort,
     search: Search,
     entries: Entries,
+    paces: Paces,
     list: List<Entry>,
     /// Until when the running sessions keep their places.
     steady_until: Option<Timestamp>,
@@ -71,6 +74,7 @@ impl Sessions {
             sort: Sort::new(ORDERS),
             search: Search::default(),
             entries: Entries::default(),
+            paces: Paces::default(),
             list: List::default(),
             steady_until: None,
         }
@@ -81,7 +85,11 @@ impl Sessions {
     }
 
     fn shown<'a>(&'a self, cx: &'a Context, entry: &'a Entry) -> Shown<'a> {
-        Shown::new(cx, entry, self.entries.row(cx.snapshot, entry), self.search.prompt_of(&entry.id))
+        let shown = Shown::new(cx, entry, self.entries.row(cx.snapshot, entry), self.search.prompt_of(&entry.id));
+        let sessions = cx.snapshot.by_session(shown.row.own_bundles()).map(|own| cx.snapshot.session_of(own[0]));
+        let pace =
+            self.paces.of(sessions).filter(|_| shown.state.as_ref().is_some_and(|state| state.kind.is_spending()));
+        Shown { pace, ..shown }
     }
 
     /// The selected session, or all of the selected team.
@@ -169,6 +177,7 @@ impl View for Sessions {
             limits.refresh(cx);
             value.refresh(cx);
         }
+        self.paces.refresh(cx);
         let bundles = self.search.narrow(cx, cx.filter.select(cx.snapshot));
         let mut rows = self.entries.make(cx, bundles, self.folds_teams && cx.search.is_empty());
         self.steady_until = self.steady_until.filter(|&until| cx.now < until);
