@@ -116,7 +116,8 @@ fn as_version_2(home: &Sandbox, sql: &str) {
     let old = Connection::open(home.path(HISTORY)).unwrap();
     old.execute_batch(include_str!("../../src/history/schema.sql")).unwrap();
     old.execute("ATTACH ? AS present", [home.arg("present.db")]).unwrap();
-    for table in ["logs", "threads", "pages", "limits", "forgotten"] {
+    // The checksums of `limits` cover columns that version 2 lacks.
+    for table in ["logs", "threads", "pages", "forgotten"] {
         let names = "SELECT group_concat(name) FROM pragma_table_info(?, 'main')";
         let columns: String = old.query_row(names, [table], |row| row.get(0)).unwrap();
         old.execute_batch(&format!("INSERT INTO main.{table} SELECT {columns} FROM present.{table}")).unwrap();
