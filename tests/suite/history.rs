@@ -95,7 +95,7 @@ fn a_price_correction_reaches_messages_whose_logs_are_gone() {
 fn history_is_private_and_can_be_turned_off() {
     let home = Sandbox::of_case("copilot/upgraded");
     home.log([reply("a", 1).with(json!({"message": {"content": [{"type": "text", "text": "A private reply"}]}}))]);
-    assert!(home.text(&["sessions"]).contains("Fix the cart"));
+    assert!(home.text(&["sessions", "--text"]).contains("Fix the cart"));
     assert!(!store_says(&home, "Fix the cart") && !store_says(&home, "private reply"));
     assert!(!home.text(&["export", "--titles"]).contains("Fix the cart"));
     #[cfg(unix)]
