@@ -8,6 +8,7 @@ pub mod demo;
 pub mod history;
 pub mod ingest;
 pub mod ledger;
+pub mod link;
 pub mod meter;
 pub mod model;
 pub mod present;

@@ -21,7 +21,7 @@ Examples:
   tallytop profile --since 7d                     where the money went, and what to change
   tallytop messages -s yesterday --dearest 10     the costliest messages, and why
   tallytop audit                                  the same logs counted three ways
-  ssh box tallytop export | tallytop import -     add another machine's history";
+  tallytop import                                 collect from the machines in the config";
 
 /// top for the tokens that coding agents spend
 #[derive(Debug, Parser)]
@@ -137,11 +137,13 @@ pub enum Command {
         /// Include whole folder paths instead of their names
         #[arg(long)]
         paths: bool,
+        #[command(flatten)]
+        following: FollowFlags,
     },
-    /// Merge an export into history
+    /// Merge an export into history, or collect from every linked machine
     Import {
-        /// The export, or - for stdin
-        file: PathBuf,
+        /// The export, or - for stdin. Without it, the machines in the config's [machines]
+        file: Option<PathBuf>,
     },
     /// Remove the messages that the filters select from history
     Forget {
@@ -182,6 +184,7 @@ impl Command {
             Self::Profile { .. } => Kind::Profile,
             Self::Audit => Kind::Sortable,
             Self::Reconcile { .. } | Self::Prices { .. } => Kind::Table,
+            Self::Export { following, .. } if following.follow => Kind::Stream,
             Self::Export { .. } | Self::Status(_) | Self::Statusline { .. } => Kind::Json,
             Self::Setup(_) | Self::Import { .. } | Self::Forget { .. } | Self::Doctor | Self::Completions { .. } => {
                 Kind::NoReport
@@ -198,6 +201,19 @@ pub enum PricesAction {
         #[arg(long, value_name = "URL|FILE")]
         from: Option<String>,
     },
+}
+
+#[derive(Debug, Args)]
+pub struct FollowFlags {
+    /// Go on writing what happens, with states, as a linked machine does. With --text, also prompts and commands
+    #[arg(long)]
+    pub follow: bool,
+    /// Leave out what the other end has already
+    #[arg(long, hide = true, requires = "follow")]
+    pub after: Option<String>,
+    /// End once all messages are written
+    #[arg(long, hide = true, requires = "follow")]
+    pub once: bool,
 }
 
 #[derive(Debug, Args)]

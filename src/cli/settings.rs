@@ -13,12 +13,14 @@ use crate::cli::progress::Bar;
 use crate::history::export::UNNAMED_MACHINE;
 use crate::history::{History, Progress};
 use crate::ingest::inventory::Inventory;
-use crate::ingest::live::Live;
+use crate::ingest::live::{Live, Observer};
 use crate::ingest::presence::Presence;
 use crate::ingest::tracker::Tracker;
 use crate::ingest::{Home, Root};
 use crate::ledger::{OtherHome, Rules};
-use crate::meter::{Meter, Publisher, Scope};
+use crate::link::Machine;
+use crate::link::links::{Links, Publisher};
+use crate::meter::{Meter, Scope};
 use crate::model::calendar::{Dates, Day, Period, Timestamp, Window, Zone};
 use crate::model::misuse::Misuse;
 use crate::model::project::{self, GivenNames};
@@ -41,6 +43,8 @@ pub struct Settings {
     pub roots: Vec<Root>,
     pub zone: Zone,
     pub machine: Name,
+    /// None where the logs were named on the command line.
+    pub linked_machines: Vec<Machine>,
     other_homes: Vec<OtherHome>,
     pub config_path: PathBuf,
     pub history: Keeping,
@@ -110,6 +114,7 @@ impl Settings {
             zone,
             machine: machine_name(config.machine.as_deref(), &data.join("history.db")),
             other_homes,
+            linked_machines: if is_chosen { Vec::new() } else { config.machines.resolve(home) },
             config_path,
             history: match config.history {
                 _ if is_chosen => Keeping::OffForTheseLogs,
@@ -195,8 +200,16 @@ impl Settings {
         Presence::new(&self.roots, agents::ROSTERS, self.desktop.tmux.clone())
     }
 
-    /// Follows the logs on a thread of its own, and hands over each snapshot.
+    /// Follows the logs and the linked machines on threads of their own, and hands over each snapshot.
     pub fn follow(&self, publish: impl FnMut(Result<Snapshot>) + Send + 'static) -> Result<Live> {
+        let links = Links::new(&self.linked_machines);
+        let live = self.follow_with(|meter| Publisher { meter, links: links.clone(), publish })?;
+        let connections = links.connect(&live.handle());
+        Ok(live.accompanied_by(connections))
+    }
+
+    /// Follows this machine's logs alone.
+    pub fn follow_with<O: Observer>(&self, observer: impl FnOnce(Meter) -> O) -> Result<Live> {
         const PATIENCE: Duration = Duration::from_secs(3);
         // An upgrade of history shows its progress here, before a screen can take the terminal over.
         let bar = Bar::default();
@@ -205,7 +218,7 @@ impl Settings {
         upgrader.history.rest();
         bar.clear();
         let (tracker, meter) = self.instruments(Scope::everything(), PATIENCE, Arc::new(|_, _, _| {}))?;
-        Live::start(tracker, self.presence(), Publisher { meter, publish })
+        Live::start(tracker, self.presence(), observer(meter))
     }
 
     /// The places looked in, for people. Of an agent's rarer places, only those that exist.

@@ -94,6 +94,8 @@ impl From<Grouping> for By {
 pub enum Kind {
     NoReport,
     Json,
+    /// It is JSON, and can hold words.
+    Stream,
     /// Its rows have an order that cannot change.
     Table,
     /// Its rows can be sorted, but its totals are always those of all of them.
@@ -113,6 +115,12 @@ struct Given {
     flag: &'static str,
     needs: Kind,
     example: &'static str,
+}
+
+impl Given {
+    fn fits(&self, kind: Kind) -> bool {
+        self.needs <= kind || matches!((kind, self.flag), (Kind::Stream, "--text") | (Kind::Profile, "--compare"))
+    }
 }
 
 impl Shaping {
@@ -142,8 +150,7 @@ impl Shaping {
 
     /// Refuses a flag that the command would have to ignore.
     pub fn check(&self, kind: Kind) -> Result<()> {
-        let is_idle = |given: &Given| given.needs > kind && (kind, given.flag) != (Kind::Profile, "--compare");
-        let Some(Given { flag, example, .. }) = self.given().find(is_idle) else { return Ok(()) };
+        let Some(Given { flag, example, .. }) = self.given().find(|given| !given.fits(kind)) else { return Ok(()) };
         bail!(Misuse(format!(
             "{flag} has no meaning for this command; it belongs to reports such as `tallytop {example}`"
         )))

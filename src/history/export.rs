@@ -26,6 +26,8 @@ use crate::model::thread::{OwnTotal, Thread, Trust};
 pub const EXPORT_VERSION: u32 = 2;
 /// Stands in for a machine's name where that is empty.
 pub const UNNAMED_MACHINE: &str = "unnamed";
+/// How a line of `export --follow` begins that is no message. An import passes over it.
+pub const LINK_NOTE_START: &[u8] = br#"{"link":"#;
 pub const MAX_LINE_BYTES: u64 = 1 << 20;
 /// The latest so many of a thread's own totals are exported, which keeps a line far below its limit.
 const MAX_OWN_TOTALS: usize = 256;
@@ -183,6 +185,8 @@ pub struct Import {
     /// By machine, agent and reader version.
     batches: BTreeMap<(Name, Name, u32), Batch>,
     pub messages: u64,
+    /// What a machine calls itself, and what it is called here.
+    renamed: Option<(Name, Name)>,
     pub courses: Vec<KeptCourse>,
 }
 
@@ -202,17 +206,37 @@ impl Import {
         Ok(import)
     }
 
+    pub fn renaming(own_name: Name, name: Name) -> Self {
+        Self { renamed: Some((own_name, name)), ..Self::default() }
+    }
+
     /// A blank line says nothing.
     pub fn take_line(&mut self, line: &[u8]) -> Result<()> {
         match line.trim_ascii() {
             [] => Ok(()),
+            note if note.starts_with(LINK_NOTE_START) => Ok(()),
             line => self.take(parse(line)?),
+        }
+    }
+
+    pub fn take_course(&mut self, course: &ExportedCourse) -> Result<()> {
+        for kept in course.read().context("a reading of a limit has no valid time")? {
+            let machine = kept.machine.as_deref().map(|machine| self.machine_called(machine));
+            self.courses.push(KeptCourse { machine, ..kept });
+        }
+        Ok(())
+    }
+
+    fn machine_called(&self, machine: &str) -> Name {
+        match &self.renamed {
+            Some((own_name, name)) if machine == &**own_name => name.clone(),
+            _ => text::name(if machine.is_empty() { UNNAMED_MACHINE } else { machine }),
         }
     }
 
     fn take(&mut self, mut line: Line) -> Result<()> {
         let message = line.message()?;
-        let machine = text::name(if line.machine.is_empty() { UNNAMED_MACHINE } else { &line.machine });
+        let machine = self.machine_called(&line.machine);
         let batch = self.batches.entry((machine, text::name(&line.agent), line.reader_version)).or_default();
         let session_id = text::name(&line.session);
         let thread_id = text::name(line.subagent.as_ref().unwrap_or(&line.session));
@@ -254,7 +278,7 @@ impl Import {
             batch.set_overlap(message.key, overlap);
         }
         for course in &line.limits {
-            self.courses.extend(course.read().context("a reading of a limit has no valid time")?);
+            self.take_course(course)?;
         }
         self.messages += u64::from(message.calls);
         Ok(())

@@ -134,7 +134,7 @@ pub struct ExportedCourse {
 }
 
 impl ExportedCourse {
-    fn of(KeptCourse { agent, machine, course }: &KeptCourse, this_machine: &str) -> Self {
+    pub fn of(KeptCourse { agent, machine, course }: &KeptCourse, this_machine: &str) -> Self {
         Self {
             agent: agent.to_string(),
             machine: machine.as_deref().unwrap_or(this_machine).into(),

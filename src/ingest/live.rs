@@ -74,6 +74,8 @@ pub struct Live {
     notes: Sender<Note>,
     /// Closes when the thread ends.
     ended: Receiver<()>,
+    /// Dropped when following stops.
+    companion: Option<Box<dyn Send>>,
 }
 
 impl Live {
@@ -111,7 +113,12 @@ impl Live {
             // Freeing the observer's memory would only delay the exit.
             drop(alive);
         })?;
-        Ok(Self { notes, ended })
+        Ok(Self { notes, ended, companion: None })
+    }
+
+    /// Keeps something that works with the follower, and is to end with it.
+    pub fn accompanied_by(self, companion: impl Send + 'static) -> Self {
+        Self { companion: Some(Box::new(companion)), ..self }
     }
 
     pub fn handle(&self) -> Handle {
@@ -120,6 +127,7 @@ impl Live {
 
     /// Lets a transaction finish. A reading that is cut short loses nothing, so the wait is bounded.
     pub fn stop(self) {
+        drop(self.companion);
         let _ = self.notes.send(Note::Stop);
         let _ = self.ended.recv_timeout(Duration::from_millis(1500));
     }

@@ -112,6 +112,13 @@ impl Ledger<'_> {
         self.settle()
     }
 
+    /// Takes in what a linked machine has sent. `link` is a log without records, whose cursor says how far that reaches.
+    pub fn import_linked(&mut self, import: &Import, link: &Log) -> Result<()> {
+        self.import_keeping_forgotten(import)?;
+        let id = self.store.log_named(&link.name)?.unwrap_or_default().id;
+        self.absorb(Log { id, ..link.clone() }, Batch::default(), Coverage::SomeRows)
+    }
+
     /// Takes in what an agent on this machine told tallytop directly, under a name of the caller's choice.
     pub fn add_report(&mut self, name: &str, agent: &str, batch: Batch) -> Result<()> {
         let log = self.store.log_named(name)?.unwrap_or_default();

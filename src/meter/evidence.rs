@@ -64,7 +64,7 @@ impl Meter {
     }
 
     /// The innermost known project that holds a folder, or else the folder as one of its own.
-    fn project_around(&self, folder: &str) -> Option<Arc<Project>> {
+    pub(super) fn project_around(&self, folder: &str) -> Option<Arc<Project>> {
         let folder = project::repository(folder);
         let around = folder.rmatch_indices(['/', '\\']).map(|(end, _)| &folder[..end]);
         let mut paths = [folder].into_iter().chain(around.take_while(|path| !project::is_home(path)));

@@ -2,7 +2,9 @@
 
 pub mod digest;
 mod evidence;
+pub mod export;
 pub mod recall;
+mod remote;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -14,7 +16,7 @@ use rayon::prelude::*;
 
 use self::digest::{Digest, Distinctions};
 use crate::history::{Bookmark, Edition, Revision, Store, StoredSummary};
-use crate::ingest::live::{Following, Observer};
+use crate::ingest::live::Following;
 use crate::ingest::presence::Presence;
 use crate::ingest::tracker::Tracker;
 use crate::model::calendar::{DAY_MS, Timestamp, Window, Zone};
@@ -132,6 +134,20 @@ impl Meter {
             let project = session.folder.as_ref().and_then(|folder| self.projects.get(folder));
             snapshot.push(session.clone(), project.cloned());
         }
+        Ok(snapshot)
+    }
+
+    /// With how following goes, and what runs on this machine.
+    pub fn live_snapshot(
+        &mut self,
+        tracker: &mut Tracker,
+        following: &Following,
+        presence: &Presence,
+    ) -> Result<Snapshot> {
+        let mut snapshot = self.snapshot(tracker, Timestamp::now())?;
+        snapshot.health.watch_fault = following.watch_fault.clone();
+        snapshot.health.reading_percent = following.reading_percent;
+        self.attach_evidence(&mut snapshot, presence, Timestamp::now());
         Ok(snapshot)
     }
 
@@ -280,26 +296,5 @@ impl Meter {
             changed.extend(store.summary(key)?);
         }
         Ok(Some(changed))
-    }
-}
-
-/// Hands each snapshot of a live history to a function.
-pub struct Publisher<F> {
-    pub meter: Meter,
-    pub publish: F,
-}
-
-impl<F: FnMut(Result<Snapshot>) + Send + 'static> Observer for Publisher<F> {
-    fn observe(&mut self, tracker: &mut Tracker, following: &Following, presence: &Presence) -> Result<()> {
-        let mut snapshot = self.meter.snapshot(tracker, Timestamp::now())?;
-        snapshot.health.watch_fault = following.watch_fault.clone();
-        snapshot.health.reading_percent = following.reading_percent;
-        self.meter.attach_evidence(&mut snapshot, presence, Timestamp::now());
-        (self.publish)(Ok(snapshot));
-        Ok(())
-    }
-
-    fn fail(&mut self, error: anyhow::Error) {
-        (self.publish)(Err(error));
     }
 }

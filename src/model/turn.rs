@@ -3,6 +3,8 @@
 use super::calendar::{MINUTE_MS, Timestamp};
 use super::client::{Client, Liveness, Need};
 use super::message::Key;
+use super::remote::Activity;
+use super::text::Name;
 use super::timeline::{Event, Happening, Purpose, Remainder, ToolCall};
 
 /// How long the end of a log shows that its session runs, where no process does.
@@ -16,6 +18,8 @@ pub struct Evidence {
     pub client: Option<(Client, Liveness)>,
     /// When the limit that it last ran into resets, if a reading says.
     pub limited_until: Option<Timestamp>,
+    /// For a session on a linked machine, which judges it itself.
+    pub remote: Option<Activity>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,6 +82,12 @@ pub struct Streak {
 impl Evidence {
     pub fn turns(&self) -> impl Iterator<Item = &Turn> {
         self.main.iter().chain(self.subagents.iter().map(|subagent| &subagent.turn))
+    }
+
+    /// The folder that the session was started in.
+    pub fn folder(&self) -> Option<&Name> {
+        let of_client = self.client.as_ref().and_then(|(client, _)| client.folder.as_ref());
+        of_client.or(self.remote.as_ref().and_then(|remote| remote.folder.as_ref()))
     }
 
     pub fn live_client(&self) -> Option<&Client> {

@@ -19,6 +19,18 @@ impl Shell {
         }
     }
 
+    /// A line that runs a real program, not a batch file, with words that can hold spaces and quotes.
+    pub fn join(self, words: &[String]) -> Option<String> {
+        let quoted = |quote: fn(&str) -> String| words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
+        match self {
+            Self::Posix => shlex::try_join(words.iter().map(String::as_str)).ok(),
+            // Neither hands a double quote to a program unharmed.
+            _ if words.iter().any(|word| word.contains(['"', '%', '!'])) => None,
+            Self::PowerShell => Some(format!("& {}", quoted(powershell_quoted))),
+            Self::Cmd => Some(quoted(|word| format!("\"{word}\""))),
+        }
+    }
+
     /// A line that runs a command in a folder, and not at all if it cannot go there. `None` if a word cannot be quoted.
     pub fn run_in(self, folder: Option<&str>, words: &[&str]) -> Option<String> {
         // Agents are installed as batch files on Windows, and those expand their arguments again whatever the quotes.
@@ -31,16 +43,19 @@ impl Shell {
         Some(match self {
             Self::Posix => format!("cd {} && {command}", shlex::try_quote(folder).ok()?),
             Self::PowerShell => {
-                // It takes curly quotes for quotes too. Windows PowerShell has no `&&`.
-                let doubled =
-                    |c| std::iter::repeat_n(c, if matches!(c, '\'' | '\u{2018}'..='\u{201b}') { 2 } else { 1 });
-                let quoted: String = folder.chars().flat_map(doubled).collect();
-                format!("Set-Location -LiteralPath '{quoted}'; if ($?) {{ {command} }}")
+                // Windows PowerShell has no `&&`.
+                format!("Set-Location -LiteralPath {}; if ($?) {{ {command} }}", powershell_quoted(folder))
             }
             Self::Cmd if folder.contains(['"', '%', '!']) => return None,
             Self::Cmd => format!("cd /d \"{folder}\" && {command}"),
         })
     }
+}
+
+/// PowerShell takes curly quotes for quotes too.
+fn powershell_quoted(word: &str) -> String {
+    let doubled = |c| std::iter::repeat_n(c, if matches!(c, '\'' | '\u{2018}'..='\u{201b}') { 2 } else { 1 });
+    format!("'{}'", word.chars().flat_map(doubled).collect::<String>())
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::ingest::Agent;
+use crate::link::Machine;
 use crate::model::calendar::{Dates, Day, Period, Zone};
 use crate::model::text::Name;
 use crate::present::currency::Currency;
@@ -14,6 +15,7 @@ use crate::tally::query::subscriptions::Plans;
 pub struct Setup {
     pub zone: Zone,
     pub machine: Name,
+    pub linked_machines: Vec<Machine>,
     pub agents: &'static [&'static Agent],
     /// Where logs are looked for, for people.
     pub places: Vec<String>,

@@ -17,6 +17,8 @@ mod forget;
 mod history;
 mod journeys;
 mod limits;
+#[cfg(unix)]
+mod links;
 mod manual;
 #[cfg(unix)]
 mod moments;

@@ -106,7 +106,8 @@ fn every_config_and_command_that_pages_give_is_accepted() {
     assert!(commands.len() >= 10);
     for command in commands {
         let ran = run(&home, command);
-        // A command that asks first has no terminal to ask on here.
-        assert!(ran.code == Some(0) || ran.err.contains("nothing was"), "{command}: {}", ran.err);
+        // A command that asks first has no terminal to ask on here, and no machine is linked.
+        let is_excused = ran.err.contains("nothing was") || ran.err.contains("under [machines]");
+        assert!(ran.code == Some(0) || is_excused, "{command}: {}", ran.err);
     }
 }

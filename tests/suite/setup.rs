@@ -130,12 +130,8 @@ fn a_config_keeps_its_comments_and_settings() {
     let home = Sandbox::new();
     let own = "# mine\nmouse = false  # no mouse\n\n[alerts]\nday_usd = 5\n";
     home.write(CONFIG, own);
-    home.write("bin/notify-send", "");
-    fs::set_permissions(home.path("bin/notify-send"), Permissions::from_mode(0o755)).unwrap();
-    let mut setup = home.command(&["setup", "--yes"]);
-    Ran::from(setup.env("PATH", home.path("bin")).env("DISPLAY", ":0").output().unwrap()).success();
-    let added = "limit_percent = 90\ncommand = [\"notify-send\", \"--\", \"tallytop\"]\n";
-    assert_eq!(read(&home, CONFIG), format!("{own}{added}"));
+    home.text(&["setup", "--yes"]);
+    assert_eq!(read(&home, CONFIG), format!("{own}limit_percent = 90\n"));
 }
 
 #[test]

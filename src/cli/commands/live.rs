@@ -45,6 +45,7 @@ pub fn setup(settings: &Settings) -> Setup {
     Setup {
         zone: settings.zone.clone(),
         machine: settings.machine.clone(),
+        linked_machines: settings.linked_machines.clone(),
         agents: agents::ALL,
         places: settings.places(),
         history_path: settings.history_path.clone(),

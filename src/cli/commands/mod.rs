@@ -2,6 +2,7 @@
 
 mod doctor;
 mod export;
+mod follow;
 mod forget;
 mod import;
 pub mod live;
@@ -81,8 +82,12 @@ fn dispatch<'a>(
             None => status::statusline(&setup()?, &style, out),
         },
         Command::Setup(flags) => crate::cli::setup::run(flags, home, &config_path(home), out),
-        Command::Export { titles, paths } => export::run(&setup()?.settings, Disclose { titles, paths }, out),
-        Command::Import { file } => import::run(&setup()?.settings, &file),
+        Command::Export { titles, paths, following } if following.follow => {
+            let setup = setup()?;
+            follow::run(&setup.settings, Disclose { titles, paths }, following, setup.shaping.text)
+        }
+        Command::Export { titles, paths, .. } => export::run(&setup()?.settings, Disclose { titles, paths }, out),
+        Command::Import { file } => import::run(&setup()?.settings, file.as_deref()),
         Command::Forget { yes } => forget::run(&setup()?.settings, yes),
         Command::Prices { name, action: None } => prices::show(&setup()?, name.as_deref(), out),
         Command::Prices { action: Some(PricesAction::Update { from }), .. } => {

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod billing;
+mod machines;
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -12,6 +13,7 @@ use serde::Deserialize;
 
 use self::alerts::Alerts;
 use self::billing::{OwnCurrency, Projects, Subscription};
+use self::machines::Machines;
 use crate::agents;
 use crate::ingest::Home;
 use crate::model::calendar::{Period, Zone};
@@ -32,6 +34,7 @@ pub struct Config {
     pub period: OpeningPeriod,
     pub alerts: Alerts,
     pub machine: Option<String>,
+    pub machines: Machines,
     pub timezone: Option<NamedZone>,
     pub dirs: Vec<PathBuf>,
     pub homes: Vec<PathBuf>,

@@ -1,5 +1,6 @@
 //! The steps that write tallytop's own config. A config that exists keeps its comments and its other settings.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -11,6 +12,7 @@ use super::find_program;
 use crate::agents::{claude, codex};
 use crate::cli::config::Config;
 use crate::ingest::Home;
+use crate::system::desktop::Desktop;
 
 const FIRST_CONFIG: &str = include_str!("first-config.toml");
 const LIMIT_ALERT_PERCENT: i64 = 90;
@@ -29,43 +31,16 @@ pub fn offer_steps(path: &Path, home: &Home, dialogue: &mut Dialogue) -> Result<
 
 fn alerts(path: &Path, home: &Home, dialogue: &mut Dialogue) -> Result<()> {
     let config = dialogue.inspect(path, parse)?;
-    let notifier = notifier(home).map(|command| ("command", command.iter().copied().collect()));
-    let mut settings: Vec<Setting> =
-        [("limit_percent", LIMIT_ALERT_PERCENT.into())].into_iter().chain(notifier).collect();
-    settings.retain(|(key, _)| setting(&config, "alerts", key).is_none());
     dialogue.say("While a live view is open, it rings the bell when a session waits, repeats itself or is limited.")?;
-    if settings.is_empty() {
+    dialogue.say(&match Desktop::of(|name| home.variables.get(OsStr::new(name)).cloned()).notifier() {
+        Some([program, ..]) => format!("It shows a notification too, through the terminal or else through {program}."),
+        _ => "It sends the terminal a notification too.".into(),
+    })?;
+    if setting(&config, "alerts", "limit_percent").is_some() {
         return dialogue.say("Already set up.");
     }
-    for (key, _) in &settings {
-        dialogue.say(&match *key {
-            "command" => "It can show each alert on your desktop too.".into(),
-            _ => format!("It can also tell you when a limit is {LIMIT_ALERT_PERCENT}% used."),
-        })?;
-    }
-    offer(path, "alerts", &settings, dialogue)
-}
-
-/// A command that shows its last argument on this system's desktop.
-fn notifier(home: &Home) -> Option<&'static [&'static str]> {
-    const MAC: &[&str] = &[
-        "osascript",
-        "-e",
-        "on run words",
-        "-e",
-        r#"display notification (item 1 of words) with title "tallytop""#,
-        "-e",
-        "end run",
-        "--",
-    ];
-    const LINUX: &[&str] = &["notify-send", "--", "tallytop"];
-    let has = |variable| home.variable(variable).is_some();
-    // Over SSH the desktop is another machine's, which only the terminal's own notification reaches.
-    if has("SSH_CONNECTION") {
-        return None;
-    }
-    let candidates = [Some(MAC), (has("DISPLAY") || has("WAYLAND_DISPLAY")).then_some(LINUX)];
-    candidates.into_iter().flatten().find(|command| find_program(home, command[0]).is_some())
+    dialogue.say(&format!("It can also tell you when a limit is {LIMIT_ALERT_PERCENT}% used."))?;
+    offer(path, "alerts", &[("limit_percent", LIMIT_ALERT_PERCENT.into())], dialogue)
 }
 
 fn plans(path: &Path, home: &Home, dialogue: &mut Dialogue) -> Result<()> {

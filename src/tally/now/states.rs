@@ -1,15 +1,12 @@
 //! What each session is doing now. A state is worked out from the evidence and the clock whenever it is asked for, so
 //! that it lapses without anything being read.
 
-use serde::{Deserialize, Serialize};
-
 use super::activity::CLOCK_SLACK_MS;
 use crate::model::calendar::{MINUTE_MS, SECOND_MS, Timestamp, Window};
 pub use crate::model::client::{Aside, Need};
 use crate::model::client::{Client, Liveness, Status};
-use crate::model::message::Key;
-use crate::model::text::Name;
-use crate::model::timeline::{Purpose, ToolCall};
+pub use crate::model::state::{Call, Doing, Kind, State};
+use crate::model::timeline::Purpose;
 use crate::model::turn::{Evidence, LAPSE_MS, OpenCall, Phase, Subagent, Turn};
 use crate::tally::query::filter::Filter;
 use crate::tally::snapshot::{Session, Snapshot};
@@ -23,121 +20,10 @@ const QUIET_IN_TOOL_MS: i64 = MINUTE_MS;
 /// The same for a model's reply, which can take minutes and needs nobody.
 const QUIET_IN_REPLY_MS: i64 = 5 * MINUTE_MS;
 
-/// The most urgent first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Waiting,
-    Repeating,
-    Limited,
-    Working,
-    /// Its turn has not ended, but nothing shows whether it works, waits or has died.
-    Quiet,
-    Idle,
-}
-
-impl Kind {
-    pub const ALL: [Self; 6] = [Self::Waiting, Self::Repeating, Self::Limited, Self::Working, Self::Quiet, Self::Idle];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Waiting => "waiting",
-            Self::Repeating => "repeating",
-            Self::Limited => "limited",
-            Self::Working => "working",
-            Self::Quiet => "quiet",
-            Self::Idle => "idle",
-        }
-    }
-
-    pub fn needs_user(self) -> bool {
-        matches!(self, Self::Waiting | Self::Repeating | Self::Limited)
-    }
-
-    pub fn is_spending(self) -> bool {
-        matches!(self, Self::Working | Self::Repeating)
-    }
-}
-
-/// It can hold the words of a command or a question. Only `without_words` may leave the user's screen.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct State {
-    pub kind: Kind,
-    /// For a quiet session, the time of its last line.
-    pub since: Timestamp,
-    pub doing: Option<Doing>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Doing {
-    /// For a quiet session, the call that has had no result.
-    Running {
-        call: Call,
-        since: Timestamp,
-    },
-    Repeating {
-        call: Call,
-        arguments: Key,
-        count: usize,
-    },
-    /// With the call that asks, or that is to be approved, where the log has it.
-    Waiting {
-        need: Need,
-        call: Option<Call>,
-    },
-    Aside(Aside),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Call {
-    pub tool: Name,
-    /// The command, the question or the file. It can be empty.
-    pub subject: Name,
-    pub is_command: bool,
-}
-
-impl From<&ToolCall> for Call {
-    fn from(call: &ToolCall) -> Self {
-        Self { tool: call.name.clone(), subject: call.subject.clone(), is_command: call.is_command() }
-    }
-}
-
 impl State {
-    /// Sorts the most urgent first: by kind, and then whoever has been in it longest.
-    pub fn urgency(&self) -> (Kind, Timestamp) {
-        (self.kind, self.since)
-    }
-
-    /// With the names of tools, but no command, question or file name.
-    pub fn without_words(mut self) -> Self {
-        match &mut self.doing {
-            Some(
-                Doing::Running { call, .. } | Doing::Repeating { call, .. } | Doing::Waiting { call: Some(call), .. },
-            ) => call.subject = Name::default(),
-            Some(Doing::Waiting { call: None, .. } | Doing::Aside(_)) | None => {}
-        }
-        self
-    }
-
     fn waiting(since: Timestamp, need: Need, call: Option<&OpenCall>) -> Self {
         let doing = Doing::Waiting { need, call: call.map(|open| (&open.call).into()) };
         Self { kind: Kind::Waiting, since, doing: Some(doing) }
-    }
-}
-
-impl Doing {
-    /// The `doing` of reports, which holds none of the user's words.
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Running { call, .. } | Self::Repeating { call, .. } => &call.tool,
-            Self::Waiting { need: Need::Permission, .. } => "permission",
-            Self::Waiting { need: Need::Answer | Need::Plan, .. } => "question",
-            Self::Waiting { need: Need::Input, .. } => "input",
-            Self::Aside(Aside::BackgroundCommand) => "background",
-            Self::Aside(Aside::Parked) => "parked",
-            Self::Aside(Aside::Menu) => "menu",
-        }
     }
 }
 
@@ -151,6 +37,9 @@ impl Evidence {
     }
 
     fn last_seen_state(&self, now: Timestamp) -> Option<State> {
+        if let Some(remote) = &self.remote {
+            return Some(remote.state.clone());
+        }
         match &self.client {
             Some((client, Liveness::Alive)) if let Some(status) = client.status => {
                 Some(self.state_by_status(status, client.status_since, now))
@@ -169,6 +58,9 @@ impl Evidence {
 
     /// When the present stretch of work began, if that is known.
     pub fn work_began(&self) -> Option<Timestamp> {
+        if let Some(remote) = &self.remote {
+            return remote.work_began;
+        }
         let busy = self.live_client().filter(|client| client.status == Some(Status::Busy));
         // Granting a permission renews the status, so that comes last.
         let by_client = busy.map(|client| client.prompted_at.unwrap_or(client.status_since));

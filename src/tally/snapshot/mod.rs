@@ -20,6 +20,7 @@ use crate::history::Fault;
 use crate::model::calendar::{Day, Timestamp, Zone};
 use crate::model::client::Caption;
 use crate::model::project::Project;
+use crate::model::remote::Link;
 use crate::model::team;
 use crate::model::text::{self, Name};
 use crate::model::turn::Evidence;
@@ -35,6 +36,8 @@ pub struct Snapshot {
     pub sessions: Vec<Session>,
     pub limits: Limits,
     pub health: Health,
+    /// Only the live view has any.
+    pub links: Vec<Link>,
     /// Sorted by session, then thread, then time.
     bundles: Vec<Placed>,
     /// In order, once a table has shown one.
@@ -107,6 +110,7 @@ impl Snapshot {
             sessions: Vec::new(),
             limits: Limits::default(),
             health,
+            links: Vec::new(),
             bundles: Vec::new(),
             session_ids: OnceLock::new(),
         }
@@ -129,8 +133,11 @@ impl Snapshot {
     /// Why some of history is missing from the numbers, or from the messages that were asked for so far.
     pub fn history_error(&self) -> Option<&str> {
         let known = self.health.history_fault.as_ref().filter(|fault| fault.is_missing).map(|fault| &*fault.sentence);
-        let has_met_damage = !self.bundles.is_empty() && self.bundle(0).labels.message_store.store().has_met_damage();
-        known.or(has_met_damage.then_some("history is damaged, and some of its messages cannot be listed"))
+        known.or(self.has_met_damage().then_some("history is damaged, and some of its messages cannot be listed"))
+    }
+
+    pub fn has_met_damage(&self) -> bool {
+        !self.bundles.is_empty() && self.bundle(0).labels.message_store.store().has_met_damage()
     }
 
     #[inline]

@@ -10,6 +10,7 @@ use crate::model::calendar::Timestamp;
 use crate::model::log::{Cursor, LogId};
 use crate::model::message::Key;
 use crate::model::record::Record;
+use crate::model::remote::RemoteSession;
 use crate::model::text::Name;
 use crate::model::timeline::{Event, Happening, ToolCall};
 use crate::model::title;
@@ -62,6 +63,17 @@ impl Words {
     /// So many of the last prompts, the latest first.
     pub fn last_prompts(&self, count: usize) -> Vec<(Timestamp, Name)> {
         self.found().prompts.iter().rev().take(count).map(|(at, text)| (*at, text.clone())).collect()
+    }
+
+    /// Takes what a linked machine has read from its own logs.
+    pub(crate) fn take_remote(&self, told: &RemoteSession) {
+        if let Some(prompt) = &told.first_prompt {
+            self.first_prompt.get_or_init(|| prompt.clone());
+        }
+        let prompts = &mut self.found.write().unwrap_or_else(PoisonError::into_inner).prompts;
+        for (at, text) in &told.prompts {
+            prompts.entry(*at).or_insert_with(|| text.clone());
+        }
     }
 
     /// One of a message's tool calls.

@@ -1,5 +1,6 @@
 //! The bottom of the screen: what is wrong, and the keys for the selected row.
 
+use crate::model::remote::Reach;
 use crate::model::text;
 use crate::present::layout::pack;
 use crate::present::{Line, Tone, audit, spell, standing};
@@ -38,6 +39,10 @@ fn trouble(app: &App, cx: &Context) -> Option<String> {
         return Some(format!("! Config not applied: {}", text::clean(fault)));
     }
     let health = &cx.snapshot.health;
+    let lost_links = cx.snapshot.links.iter().filter_map(|link| match &link.reach {
+        Reach::Lost { reason, .. } => Some(format!("{}: {reason}", link.machine)),
+        Reach::Connecting | Reach::Connected => None,
+    });
     let faults = [
         standing::left_out(health),
         health
@@ -47,7 +52,7 @@ fn trouble(app: &App, cx: &Context) -> Option<String> {
         health.watch_fault.as_ref().map(|_| "no file events, so polling".into()),
         health.price_fault.as_ref().map(|_| "fetched prices unreadable".into()),
     ];
-    let faults: Vec<String> = faults.into_iter().flatten().collect();
+    let faults: Vec<String> = faults.into_iter().flatten().chain(lost_links).collect();
     (!faults.is_empty()).then(|| format!("! {}; see tallytop doctor", text::clean(&faults.join("; "))))
 }
 

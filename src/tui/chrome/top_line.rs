@@ -3,7 +3,8 @@
 use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
-use crate::model::calendar::Window;
+use crate::model::calendar::{DAY_MS, Window};
+use crate::model::remote::{Link, Reach};
 use crate::present::layout::{pack, width};
 use crate::present::{Line, Tone, spell, states};
 use crate::tui::app::App;
@@ -73,6 +74,17 @@ fn status(app: &App, cx: &Context) -> Vec<(u8, Line)> {
     }
     pieces.extend(cx.flags().description().into_iter().map(|flag| (3, vec![Tone::Key.of(flag)])));
     pieces.extend(machines(app));
+    for Link { machine, reach } in &cx.snapshot.links {
+        match reach {
+            Reach::Connected => {}
+            Reach::Connecting => pieces.push((2, vec![Tone::Quiet.of(format!("connecting to {machine}"))])),
+            Reach::Lost { since, .. } => {
+                let format = if cx.now.millis_since(*since) < DAY_MS { "%H:%M" } else { "%a %H:%M" };
+                let since = cx.setup.zone.format(*since, format);
+                pieces.push((1, vec![Tone::Warning.of(format!("{machine} out of reach since {since}"))]));
+            }
+        }
+    }
     if cx.filter.window != Window::default() && cx.dates.is_some() {
         pieces.push((1, vec![Tone::Key.of(cx.period_name())]));
     }
