@@ -1,11 +1,12 @@
 //! Findings and effects in words.
 
 use super::currency::{Currency, Precision};
-use super::{Line, Tone, spell};
+use super::{Line, Tone, limits, spell};
 use crate::agents;
 use crate::model::levers::Levers;
 use crate::model::money::Usd;
 use crate::model::opening::Part;
+use crate::tally::limits::usage::points_for;
 use crate::tally::profile::avoidable::Avoidable;
 use crate::tally::profile::cache::MissKind;
 use crate::tally::profile::effects::{Effect, Effects};
@@ -15,7 +16,7 @@ use crate::tally::profile::{LOOKBACK_DAYS, Profile};
 use crate::tally::snapshot::{Session, Snapshot};
 
 /// A finding, put into words.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Advice {
     pub key: String,
     /// What happened.
@@ -26,6 +27,8 @@ pub struct Advice {
     pub setting: Option<String>,
     /// Such as `would save $31.00`. Empty where nothing is saved.
     pub worth: String,
+    /// The least saving in points of a plan's limit, and in words, where there are readings to go by.
+    pub of_limit: Option<(f64, String)>,
 }
 
 impl Advice {
@@ -49,7 +52,9 @@ impl Advice {
             Some((low, high)) => format!("{verb} {low} to {high}"),
             None => String::new(),
         };
-        Self { key: key(&finding.kind), text: sentence(finding, snapshot, currency), step, setting, worth }
+        let points = finding.saving.and_then(|(low, _)| points_for(snapshot, &session.agent, low));
+        let of_limit = points.map(|(points, window)| (points, limits::share(points, window, snapshot.taken_at)));
+        Self { key: key(&finding.kind), text: sentence(finding, snapshot, currency), step, setting, worth, of_limit }
     }
 
     /// What to do, in one line.

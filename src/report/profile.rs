@@ -45,6 +45,7 @@ struct FindingFields<'a> {
     setting: Option<String>,
     saving_usd: Option<Dollars>,
     saving_high_usd: Option<Dollars>,
+    saving_limit_percent: Option<f64>,
     sessions: Vec<&'a str>,
 }
 
@@ -190,6 +191,7 @@ fn finding_fields<'a>(report: Report<'a>, finding: &Finding) -> FindingFields<'a
         setting: advice.setting,
         saving_usd: finding.saving.map(|(low, _)| Dollars(low)),
         saving_high_usd: finding.saving.map(|(_, high)| Dollars(high)),
+        saving_limit_percent: advice.of_limit.map(|(points, _)| points),
         sessions: finding.sessions.iter().map(|&id| &*report.snapshot.session_of(id).thread.id).collect(),
     }
 }
@@ -206,7 +208,8 @@ fn write_findings(report: Report, profile: &Profile, findings: &[Finding], out: 
         let more = if finding.sessions.len() > NAMED_SESSIONS { ", …" } else { "" };
         let count = spell::counted(finding.sessions.len() as u64, "session");
         let sessions = format!("{count}: {}{more}", ids.collect::<Vec<_>>().join(", "));
-        let worth = if advice.worth.is_empty() { sessions } else { format!("{} in {sessions}", advice.worth) };
+        let of_limit = advice.of_limit.as_ref().map_or_default(|(_, words)| format!(", {words},"));
+        let worth = if advice.worth.is_empty() { sessions } else { format!("{}{of_limit} in {sessions}", advice.worth) };
         let worth = worth[..1].to_uppercase() + &worth[1..];
         if report.is_markdown() {
             write!(out, "{number}. ")?;

@@ -6,7 +6,6 @@ use std::fs;
 use insta::assert_snapshot;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rusqlite::Connection;
 use serde_json::{Value, json};
 use tallytop::meter::recall;
 use tallytop::model::calendar::{HOUR_MS, Window};
@@ -227,7 +226,7 @@ fn assert_every_window_adds_up(snapshot: &Snapshot, about: &str) {
 
 #[test]
 fn every_case_adds_up_in_every_window_and_keeps_its_words_to_itself() {
-    let mut words_checked = 0;
+    let (mut words_checked, mut leaks) = (0, std::collections::BTreeSet::new());
     for (name, _) in cases() {
         let home = Sandbox::of_case(&name);
         let snapshot = home.start().look();
@@ -236,23 +235,21 @@ fn every_case_adds_up_in_every_window_and_keeps_its_words_to_itself() {
         recall::words(snapshot.sessions.iter().map(|session| &**session), Wanted::Everything);
         let kept =
             String::from_utf8_lossy(&fs::read(home.path(HISTORY)).unwrap()).into_owned() + &home.text(&["export"]);
-        let titles = "SELECT coalesce(group_concat(title), '') FROM threads";
-        let titles: String =
-            Connection::open(home.path(HISTORY)).unwrap().query_one(titles, [], |row| row.get(0)).unwrap();
         for id in snapshot.bundle_ids() {
             let session = snapshot.session_of(id);
             for record in snapshot.bundle(id).records() {
                 let prompt = record.message.prompt_at.and_then(|at| session.words().prompt(at));
                 let subjects = (0..record.tools.count()).filter_map(|call| session.words().subject(record, call));
-                // A title that an agent made may repeat a prompt, and a single word may be anything.
-                let is_telling = |text: &str| text.len() > 5 && text.contains([' ', '.']) && !titles.contains(text);
+                // A single word may be anything.
+                let is_telling = |text: &str| text.len() > 5 && text.contains([' ', '.']);
                 for text in prompt.into_iter().chain(subjects).filter(|text| is_telling(text)) {
-                    assert!(!kept.contains(&*text), "{name}: {text:?} was kept");
+                    leaks.extend(kept.contains(&*text).then(|| format!("{name}: {text}")));
                     words_checked += 1;
                 }
             }
         }
     }
+    assert_eq!(Vec::from_iter(leaks), [""; 0]);
     assert!(words_checked > 50, "{words_checked}");
 }
 
