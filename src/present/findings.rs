@@ -27,6 +27,8 @@ pub struct Advice {
     pub setting: Option<String>,
     /// Such as `would save $31.00`. Empty where nothing is saved.
     pub worth: String,
+    /// Whether that is what something has cost, rather than what a change would save.
+    pub is_past: bool,
     /// The least saving in points of a plan's limit, and in words, where there are readings to go by.
     pub of_limit: Option<(f64, String)>,
 }
@@ -54,7 +56,15 @@ impl Advice {
         };
         let points = finding.saving.and_then(|(low, _)| points_for(snapshot, &session.agent, low));
         let of_limit = points.map(|(points, window)| (points, limits::share(points, window, snapshot.taken_at)));
-        Self { key: key(&finding.kind), text: sentence(finding, snapshot, currency), step, setting, worth, of_limit }
+        Self {
+            key: key(&finding.kind),
+            text: sentence(finding, snapshot, currency),
+            step,
+            setting,
+            worth,
+            is_past,
+            of_limit,
+        }
     }
 
     /// What to do, in one line.

@@ -3,15 +3,13 @@
 use super::currency::{Currency, Precision};
 use super::field::Importance::{Essential, High, Low, Medium, VeryHigh, VeryLow};
 use super::field::{Audience, Field, FieldContext, Fields, Section, Value, Width, sums};
-use super::layout::{self, grid};
 use super::messages::{self, OfCall};
-use super::{Amount, Cell, Line, Tone, spell, wrap};
+use super::{Amount, Cell, Tone, spell};
 use crate::model::money::Usd;
 use crate::model::opening::Part;
 use crate::model::text::Name;
-use crate::tally::profile::avoidable::Avoidable;
 use crate::tally::profile::sources::{Addition, Source};
-use crate::tally::profile::{Profile, Saving, Share};
+use crate::tally::profile::{Profile, Share};
 use crate::tally::snapshot::item::Item;
 use crate::tally::snapshot::sum::{Pricing, Sum};
 
@@ -144,7 +142,9 @@ impl SourceRow {
         match &self.within {
             None => self.source.meaning(),
             Some(Within::Others(_)) => "Each is under 1%. Enter lists them.",
-            Some(Within::Part(Part::Unknown)) => "Older logs leave out tools and the system prompt. So do forks.",
+            Some(Within::Part(Part::Unknown)) => {
+                "The conversation that a fork began with or, in older logs, tools and system prompt."
+            }
             Some(Within::Piece(None)) => "Headings, and whatever the log does not name.",
             Some(_) => "Every call pays for it, used or not.",
         }
@@ -307,53 +307,4 @@ fn describe(addition: &Addition, item: Item, source: &Source) -> String {
 /// `94%`: how much of all context was read from a cache.
 pub fn cache_hits(totals: &Sum) -> String {
     spell::share(totals.tokens.cache_read, totals.tokens.prompt())
-}
-
-pub const AVOIDABLE_TITLES: [&str; 5] = ["WHAT WAS AVOIDABLE", "CALLS", "COST", "", "WHAT AVOIDS IT"];
-
-/// The cells under `AVOIDABLE_TITLES`.
-pub fn avoidable_cells(&(cause, saving): &(Avoidable, Saving), totals: &Sum, currency: Currency) -> Vec<Cell> {
-    vec![
-        Tone::Warning.of(cause.label()),
-        Tone::Plain.of(spell::grouped(saving.messages)),
-        Tone::Strong.of(currency.cents(saving.cost)),
-        Tone::Quiet.of(spell::share_of_cost(saving.cost, totals.usd())),
-        Tone::Plain.of(cause.advice()),
-    ]
-}
-
-/// A heading and the costliest causes, as many as fit a height. Advice that has no room beside a cause goes below it,
-/// and gives way where not even one cause would fit with it.
-pub fn avoidable_lines(profile: &Profile, totals: &Sum, currency: Currency, width: usize, height: usize) -> Vec<Line> {
-    let causes = profile.avoidable();
-    if causes.is_empty() {
-        let words = "No cache missed, and no context passed 200k tokens or paid a higher rate.";
-        return wrap(words, Tone::Quiet, 0, width)
-            .into_iter()
-            .filter(|_| totals.has_listed_usage() && !profile.is_all_unknown())
-            .take(height)
-            .collect();
-    }
-    let titles = AVOIDABLE_TITLES.map(|title| Tone::Strong.of(title)).into();
-    let rows: Vec<Vec<Cell>> =
-        [titles].into_iter().chain(causes.iter().map(|one| avoidable_cells(one, totals, currency))).collect();
-    let columns = [(0, false), (2, true), (0, true), (1, true), (3, false)];
-    let beside = grid(&columns, &rows, usize::MAX);
-    if beside.iter().all(|line| layout::width(line) <= width) {
-        return beside.into_iter().take(if height > 1 { height } else { 0 }).collect();
-    }
-    let figures = grid(&columns[..4], &rows, width);
-    let mut lines = figures[..1].to_vec();
-    for (figures, (cause, _)) in figures[1..].iter().zip(causes) {
-        let entry = [vec![figures.clone()], wrap(cause.advice(), Tone::Quiet, 2, width)].concat();
-        if lines.len() + entry.len() > height {
-            break;
-        }
-        lines.extend(entry);
-    }
-    match (lines.len(), height) {
-        (2.., _) => lines,
-        (_, 2..) => figures.into_iter().take(height).collect(),
-        _ => Vec::new(),
-    }
 }

@@ -209,7 +209,8 @@ fn write_findings(report: Report, profile: &Profile, findings: &[Finding], out: 
         let count = spell::counted(finding.sessions.len() as u64, "session");
         let sessions = format!("{count}: {}{more}", ids.collect::<Vec<_>>().join(", "));
         let of_limit = advice.of_limit.as_ref().map_or_default(|(_, words)| format!(", {words},"));
-        let worth = if advice.worth.is_empty() { sessions } else { format!("{}{of_limit} in {sessions}", advice.worth) };
+        let worth =
+            if advice.worth.is_empty() { sessions } else { format!("{}{of_limit} in {sessions}", advice.worth) };
         let worth = worth[..1].to_uppercase() + &worth[1..];
         if report.is_markdown() {
             write!(out, "{number}. ")?;

@@ -1,12 +1,14 @@
 //! Findings and effects. Per thousand tokens, a read costs $1, a write $10 or for an hour $16, and output $100.
 
+use crossterm::event::KeyCode;
 use serde_json::{Value, json};
 use tallytop::model::calendar::DAY_MS;
+use tallytop::tui::event::Effect;
 
-use crate::journeys::assert_shows;
+use crate::journeys::{Pane, assert_shows};
 use crate::opening::Start;
 use crate::profile::{ask, call, calling, round_home};
-use crate::support::{Reply, Sandbox, assert_has, reply};
+use crate::support::{Reply, Sandbox, assert_has, log_of, reply, title};
 
 fn home_with(replies: impl IntoIterator<Item = Reply>) -> Sandbox {
     let home = round_home();
@@ -213,4 +215,23 @@ fn the_effects_add_up_to_the_change() {
         (&around["previous_per_call"]["cost_usd"], &around["per_call"]["cost_usd"]),
         (&json!(30.0), &json!(32.0))
     );
+}
+
+#[test]
+fn a_finding_opens_its_sessions_and_hands_over_its_setting() {
+    let home = home_with([call(1, 0, 10_000, 0), call(11, 0, 10_000, 0), of("b", call(12, 0, 0, 10))]);
+    home.append(log_of("a"), title("a", "Waited"));
+    home.append(log_of("b"), title("b", "Went on"));
+    let mut pane = Pane::on(home, 100, 24);
+    assert_shows(&pane.keys("6").selected(), "Sessions waited past their 5-minute cache once.");
+    assert!(matches!(pane.press(KeyCode::Char('y')), Some(Effect::Copy(text)) if text == r#""promptCacheTtl": "1h""#));
+    let sessions = pane.keys("\n").screen();
+    assert!(sessions.contains("Waited") && !sessions.contains("Went on"), "{sessions}");
+}
+
+#[test]
+fn why_says_of_a_day_how_it_differs_from_the_day_before() {
+    let next_day = Reply { at: reply("b", 2).at.plus(DAY_MS), ..of("b", call(2, 0, 3_000, 100)) };
+    let mut pane = Pane::on(home_with([call(1, 0, 1_000, 100), next_day]), 100, 24);
+    assert_shows(&pane.keys("4dw").screen(), "+$20.00 on the period before: +$20.00 from larger contexts");
 }

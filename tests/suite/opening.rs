@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
+use crate::journeys::{Pane, assert_shows};
 use crate::profile::{by_key, call, calling, map, round_home};
 use crate::support::{HISTORY, Reply, Sandbox, assert_has, cases, column, log_of, rows, store_says};
 
@@ -145,4 +146,15 @@ fn recorded_openings_are_split_as_they_were_sent() {
         checked += 1;
     }
     assert_eq!(checked, 2);
+}
+
+#[test]
+fn enter_leads_from_the_opening_to_its_parts_and_on_to_each_tool_beside_its_use() {
+    let home = round_home();
+    Start::usual().log(&home, calling(call(1, 0, 5_000, 0), &[("Read", "a"), ("Read", "b")]));
+    let mut pane = Pane::on(home, 100, 24);
+    assert_shows(&pane.keys("6\n").selected(), "tool definitions");
+    let costliest = pane.keys("\n").selected();
+    assert!(["Workflow", "$20.00", "never"].iter().all(|text| costliest.contains(text)), "{costliest}");
+    assert_shows(&pane.keys("j").selected(), "2×");
 }

@@ -6,10 +6,17 @@ use rayon::prelude::*;
 
 use super::sources::{Addition, ContextTracker, Source};
 use super::walk;
+use crate::tally::snapshot::item::ItemId;
 use crate::tally::snapshot::{BundleId, Snapshot};
 
-/// At most so many, costliest first.
-pub fn costliest(snapshot: &Snapshot, bundles: &[BundleId], wanted: &Source, count: usize) -> Vec<Addition> {
+/// At most so many, by what they cost those of the bundles' messages that count. The costliest comes first.
+pub fn costliest(
+    snapshot: &Snapshot,
+    bundles: &[BundleId],
+    counts: impl Fn(ItemId) -> bool + Sync,
+    wanted: &Source,
+    count: usize,
+) -> Vec<Addition> {
     let wanted = wanted.borrowed();
     let keep_costliest = |mut additions: Vec<Addition>| {
         additions.sort_by_key(|one| (Reverse((one.share.cost, one.share.billed_tokens)), one.message, one.call));
@@ -19,6 +26,7 @@ pub fn costliest(snapshot: &Snapshot, bundles: &[BundleId], wanted: &Source, cou
     let of_session = |own: &[BundleId]| {
         let mut additions = Vec::new();
         walk::threads(snapshot, own, |_, steps| {
+            steps.iter_mut().for_each(|step| step.is_chosen &= counts(step.id));
             let mut tracker = ContextTracker::new(|source: Source<&str>, addition| {
                 additions.extend((source == wanted || source.folded() == wanted).then_some(addition));
             });

@@ -98,7 +98,7 @@ impl Effects {
 
     /// Changes one thing after another, from the earlier period to the later.
     fn between(earlier: &Profile, later: &Profile) -> Self {
-        let (old, new) = (*earlier.volume, *later.volume);
+        let (old, new) = (earlier.volume, later.volume);
         let change = new.cost().picos() as i128 - old.cost().picos() as i128;
         let ratio = |one: f64, other: f64| if other > 0.0 { one / other } else { 0.0 };
         let picos = |dollars: f64| (dollars * 1e6).round() as i128 * 1_000_000;

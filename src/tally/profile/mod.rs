@@ -41,7 +41,7 @@ pub use self::habits::{LOOKBACK_DAYS, LOOKBACK_MS};
 pub struct Profile {
     sources: HashMap<Source, Share>,
     avoidable: BTreeMap<Avoidable, Saving>,
-    volume: Box<Volume>,
+    volume: Volume,
     habits: HashMap<Workplace, Habits>,
     /// Each session, by its first bundle, with what it cost.
     sessions: Vec<(BundleId, Usd)>,
@@ -143,7 +143,7 @@ impl Profile {
         for (workplace, habits) in other.habits {
             self.habits.entry(workplace).or_default().add(habits);
         }
-        self.volume.add(*other.volume);
+        self.volume.add(other.volume);
         self.sessions.extend(other.sessions);
         self.gains.extend(other.gains);
         self

@@ -176,8 +176,10 @@ fn compacted(call: Call, rates: &Rates, limit: u64, opening: u64, summary: Summa
         }
         _ => picos(rates, tokens, is_for_an_hour),
     };
-    if smaller.prompt() <= limit {
-        return cost(tokens) - cost(smaller);
+    match (smaller.prompt() <= limit, rates.above_prompt) {
+        (true, None) => return picos(rates, tokens.above(smaller), is_for_an_hour),
+        (true, Some(_)) => return cost(tokens) - cost(smaller),
+        (false, _) => {}
     }
     *dropped = removable;
     let afresh = Tokens { input: 0, cache_read: opening, cache_write: summary.kept, output: tokens.output };

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 
 use super::calls::COSTLIEST_ROWS;
-use super::session;
+use super::{session, why};
 use crate::model::text::Name;
 use crate::present::currency::Currency;
 use crate::present::field::{FieldContext, Width};
@@ -97,6 +97,7 @@ impl View for Prompts {
     fn act(&mut self, action: Action, cx: &Context) -> Outcome {
         match (action, self.list.selected().zip(self.selected_scope(cx))) {
             (Action::Open, Some(((prompt, _), scope))) => Outcome::Open(session::of_one_prompt(scope, prompt.asked_at)),
+            (Action::Why, Some(((prompt, _), scope))) => Outcome::Open(why::of_one_prompt(scope, prompt.asked_at)),
             (Action::Prompts, Some((_, scope))) => Outcome::Open(session::of_prompts(scope)),
             (Action::Costliest, _) => self.list.select_largest(|row| row.0.sum.usd()),
             _ => self.list.act(action).or_else(|| self.sort.act(action, cx)),

@@ -11,6 +11,7 @@ use crate::model::text::Name;
 use crate::tally::profile::Profile;
 use crate::tally::profile::habits::{Habits, LOOKBACK_MS, Workplace};
 use crate::tally::profile::opening::{self, ThreadOpening};
+use crate::tally::query;
 use crate::tally::snapshot::{BundleId, Snapshot};
 
 /// So many sessions must have been offered a tool or skill before it is called unused.
@@ -25,6 +26,8 @@ pub fn find(snapshot: &Snapshot, bundles: &[BundleId], profile: &Profile, least:
         own.openings.iter().filter(|one| one.logged.is_some()).map(ThreadOpening::cost).sum::<Usd>() >= least
     };
     let costly: BTreeMap<_, _> = profile.habits.iter().filter(|(_, own)| is_costly(own)).collect();
+    // Where only some messages of the bundles are profiled, nothing has looked at the others.
+    let is_whole = profile.cost() == query::sum(snapshot, bundles).usd();
     let mut findings = Vec::new();
     for (workplace, own) in costly.into_iter().filter(|(workplace, _)| workplace.folder.is_some()) {
         let Some(since) = own.last_at.map(|last_at| last_at.plus(-LOOKBACK_MS)) else { continue };
@@ -39,8 +42,6 @@ pub fn find(snapshot: &Snapshot, bundles: &[BundleId], profile: &Profile, least:
         let is_used = |part: &Part, name: Option<&str>| {
             [own, &others].iter().any(|habits| habits.use_of(part, name).is_none_or(|used| used.last_at >= Some(since)))
         };
-        // Where only some messages of the bundles are profiled, nothing has looked at the others.
-        let is_whole = profile.cost() == crate::tally::query::sum(snapshot, bundles).usd();
         findings.extend(workplace.removal().filter(|_| is_whole).map(|removal| unused(own, recent, removal, is_used)));
     }
     findings

@@ -226,6 +226,12 @@ impl View for SessionView {
                 Listing::OnePrompt(_) => Outcome::say("This prompt is open. Enter opens one of its calls."),
                 _ => Outcome::Open(of_one_prompt(Scope::default(), prompt.asked_at)),
             },
+            (Action::Why, _) if let Listing::OnePrompt(asked_at) = self.listing => {
+                Outcome::Open(super::why::of_one_prompt(Scope::default(), asked_at))
+            }
+            (Action::Why, Some(Entry::Prompt(prompt))) if self.listing == Listing::Prompts => {
+                Outcome::Open(super::why::of_one_prompt(Scope::default(), prompt.asked_at))
+            }
             (Action::Prompts, _) => {
                 self.start = self.selected_prompt().map(|prompt| Start::Prompt(prompt.asked_at));
                 self.listing = match self.listing {
