@@ -43,7 +43,7 @@ pub fn owner(snapshot: &Snapshot, window: &LimitWindow) -> String {
     };
     match window.account.rsplit('-').next().and_then(|hash| hash.get(..4)) {
         _ if !limits.is_local(window.plan) => format!("{}@{}", window.agent, limits.machine_of(window.plan)),
-        Some(hash) if limits.windows.iter().rev().filter(is_rival).take(64).any(overlaps) => {
+        Some(hash) if limits.windows.iter().rev().filter(is_rival).take(16).any(overlaps) => {
             format!("{}:{hash}", window.agent)
         }
         _ => window.agent.to_string(),
@@ -97,7 +97,11 @@ pub fn left(Left { low, high, sessions }: Left, currency: Currency) -> String {
 
 /// `31h`, `2h10m`
 pub fn locked_out(millis: i64) -> String {
-    if millis >= DAY_MS / 2 { format!("{}h", millis * 24 / DAY_MS) } else { spell::duration(millis) }
+    if millis >= DAY_MS / 2 {
+        format!("{}h", millis * 24 / DAY_MS)
+    } else {
+        spell::duration(millis).trim_end_matches("00m").into()
+    }
 }
 
 /// Those of a row that is one window. `split` is what its parts are.

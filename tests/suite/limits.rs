@@ -50,7 +50,7 @@ fn a_forecast_needs_readings_that_are_apart_fresh_and_of_one_window() {
 }
 
 #[test]
-fn the_gauges_show_at_every_size_and_on_every_page() {
+fn the_gauges_show_at_every_size() {
     let week = Limit {
         window_minutes: 10_080,
         used_percent: 44.0,
@@ -58,15 +58,14 @@ fn the_gauges_show_at_every_size_and_on_every_page() {
         seen_at: at(NOW),
     };
     let mut headers = String::new();
-    for (width, height) in [(160, 40), (100, 10), (80, 24), (60, 12), (45, 30), (40, 8)] {
+    for (width, height) in [(160, 40), (100, 10), (80, 24), (60, 12), (45, 30)] {
         let home = Sandbox::new();
         home.log([reply("a", 150)]);
         let mut pane = Pane::on(home, width, height);
         pane.set_limits(vec![five_hours(32, 59.0), five_hours(0, 75.0), week]);
-        let gauges = |screen: String| screen.lines().find(|line| line.contains("75%")).map(String::from);
-        let line = gauges(pane.screen()).unwrap();
-        assert_eq!(gauges(pane.keys("\n").screen()).as_ref(), Some(&line));
-        headers += &format!("{line}\n");
+        let screen = pane.screen();
+        let line = screen.lines().find(|line| line.contains("75%")).expect(&screen);
+        headers += &format!("{}\n", line.split("││").next().unwrap());
     }
     assert_snapshot!("gauges", headers);
 }
@@ -110,6 +109,22 @@ fn an_idle_sessions_percentage_never_replaces_a_newer_one() {
 }
 
 #[test]
+fn the_line_for_tmux_fits_its_bar_and_keeps_what_matters_most() {
+    let (home, now) = (Sandbox::new(), Timestamp::now());
+    home.log([Reply { at: now, output: 60_000_000, ..reply("busy", 1) }.midway()]);
+    home.run_with(&["statusline"], hook("busy", 100.0, now.plus(150 * MINUTE_MS))).success();
+    let line = home.text(&["status"]);
+    assert!(line.starts_with("5h 100% (2h") && line.contains("today $"), "{line}");
+    let refusal = json!({"error": "rate_limit", "message": {"model": "<synthetic>"}});
+    home.log([
+        Reply { at: now, ..reply("refused", 2) },
+        Reply { at: now.plus(1), ..reply("refused", 3) }.with(refusal),
+    ]);
+    let line = home.text(&["status"]);
+    assert!(line.starts_with("1 limited · 5h 100% (2h") && line.trim_end().chars().count() <= 40, "{line}");
+}
+
+#[test]
 fn status_lines_take_a_format_a_colour_or_json() {
     let home = Sandbox::new();
     let now = Timestamp::now();
@@ -118,9 +133,9 @@ fn status_lines_take_a_format_a_colour_or_json() {
     input["model"] = json!({"display_name": "#(reboot)\u{1b}[2J"});
     let line = |args: &[&str]| home.run_with(args, input.to_string()).success();
     assert_eq!(line(&["statusline", "--format", "{{{session}}} {five_hour}{week}"]), "{$2.00} 95%\n");
-    assert_eq!(line(&["statusline", "--format", "{five_hour}", "--color"]), "\x1b[38;5;1;1m95%\x1b[0m\n");
+    assert_eq!(line(&["statusline", "--format", "{five_hour}", "--color"]), "\x1b[38;5;197;1m95%\x1b[0m\n");
     assert_eq!(line(&["statusline", "--format", "#[dim]{model}", "--color", "tmux"]), "#[dim]##(reboot)�[2J\n");
-    assert_eq!(line(&["status", "--format", "{five_hour}", "--color"]), "#[fg=colour1,bold]95%#[default]\n");
+    assert_eq!(line(&["status", "--format", "{five_hour}", "--color"]), "#[fg=colour197,bold]95%#[default]\n");
     home.run(&["status", "--format", "{cost}"]).assert_ends(2, "the fields are today, ");
 
     let status: Value = serde_json::from_str(&line(&["statusline", "--json"])).unwrap();

@@ -29,7 +29,7 @@ const GROUPINGS: [(Grouping, &str); 4] = [
     (Grouping::By(By::Project), "by project"),
     (Grouping::By(By::Model), "by model"),
 ];
-const OTHERS_WIDTH: usize = 50;
+const OTHERS_WIDTH: usize = 52;
 const NO_LIMITS: &str = "No limit is known yet. Codex logs its own, and `tallytop setup` connects Claude Code's.";
 
 #[derive(Default)]

@@ -60,7 +60,12 @@ pub fn draw_window(cx: &Context, canvas: &mut Canvas, area: &mut Rect, snapshot:
     let chart_height = if canvas.has_frames { usize::from(area.height).saturating_sub(14).min(20) / 3 } else { 0 };
     let mut lines = vec![[gauge, vec![spaces(3)], outlook].concat(), verdict];
     if chart_height > 0 {
-        lines.extend(course(cx, window, room).lines(chart_height));
+        let mut chart = course(cx, window, room).lines(chart_height);
+        // The empty room above the course means nothing without its scale.
+        if chart[0].iter().all(|cell| cell.text.trim().is_empty()) {
+            chart[0] = vec![Tone::Faint.of("╌".repeat(room.saturating_sub(5))), Tone::Quiet.of(" 100%")];
+        }
+        lines.extend(chart);
         [panel.bottom_left, panel.bottom_right] =
             ends(zone, (window.opened_at, window.ends_at)).map(|end| vec![Tone::Quiet.of(end)]);
     }

@@ -38,7 +38,7 @@ impl Limits {
         let budget_name = |budget: &Budget| format!("{} budget", allowances::scope_name(budget.scope));
         let names = all.iter().map(|one| name(cx, one)).chain(self.budgets.iter().map(budget_name));
         let name_width = names.map(|name| name.len()).max().unwrap_or(0);
-        let bar_width = (room / 6).clamp(4, 16);
+        let bar_width = (room / 8).clamp(4, 16);
         let gauge =
             |name: String, share, value| allowances::gauge(&format!("{name:name_width$}"), share, bar_width, value);
         let mut lines = Vec::new();
