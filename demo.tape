@@ -19,7 +19,7 @@ Show
 # The running sessions stand on top, each with its state, context and rate.
 Sleep 5s
 
-# The first one's context, stacked by source, and its costliest message.
+# The first one's context, what it did, and its costliest call.
 Enter
 Sleep 1s
 Type "d"

@@ -271,8 +271,8 @@ impl<'a, R: LineRule> Reader<'a, R> {
                 cursor.skipped.damaged += torn + skipped.sum::<u64>();
             }
         } else {
-            let is_timeline = sink.wants_words();
-            let is_wanted = |line: &[u8]| if is_timeline { !line.is_empty() } else { R::is_candidate(line) };
+            let wants_all = sink.timeline().is_some_and(|timeline| timeline.reach != Reach::Prompts);
+            let is_wanted = |line: &[u8]| if wants_all { !line.is_empty() } else { R::is_candidate(line) };
             let torn = candidates(rest, is_wanted, |text| cursor.skipped.damaged += self.take_text(&text, sink));
             cursor.skipped.damaged += torn;
         }

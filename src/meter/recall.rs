@@ -36,7 +36,11 @@ pub fn read_logs<'a>(sessions: impl IntoIterator<Item = &'a PricedSession>, want
             }
         }
     }
-    let reach = if wanted == Wanted::FirstPrompt { Reach::Start } else { Reach::Whole };
+    let reach = match wanted {
+        Wanted::FirstPrompt => Reach::Start,
+        Wanted::Prompts => Reach::Prompts,
+        Wanted::Everything => Reach::Whole,
+    };
     by_log.into_par_iter().for_each(|(log, readers)| {
         // The calls that happen to lie near a log's start would give words to some messages and not to others.
         let is_wanted = |event: &Event| reach == Reach::Whole || matches!(event.happening, Happening::Prompt(_));
@@ -55,12 +59,12 @@ fn read(store: &Store, log: LogId, readers: &[&Words], reach: Reach) -> Vec<Even
     let Some(source) = origin::source(store, log, agents::ALL) else { return Vec::new() };
     // Several sessions would each have come to another place in it.
     let only = readers.first().filter(|&&first| readers.iter().all(|&other| std::ptr::eq(first, other)));
-    let resumed = only.filter(|_| reach == Reach::Whole);
+    let resumed = only.filter(|_| reach != Reach::Start);
     let cursors = || resumed.map(|words| words.cursors());
-    let mut cursor = cursors().and_then(|mut cursors| cursors.remove(&log)).unwrap_or_default();
+    let mut cursor = cursors().and_then(|mut cursors| cursors.remove(&(log, reach))).unwrap_or_default();
     let Ok(events) = timeline::read(&source, &mut cursor, reach) else { return Vec::new() };
     if let Some(mut cursors) = cursors() {
-        cursors.insert(log, cursor);
+        cursors.insert((log, reach), cursor);
     }
     events
 }

@@ -11,7 +11,7 @@ use super::overlap::Overlap;
 pub use super::record::Place;
 use super::text;
 use super::thread::{Thread, Trust};
-use super::timeline::{Happening, Timeline};
+use super::timeline::{Happening, Reach, Timeline};
 
 /// One of the calls that a running total covers.
 #[derive(Clone, Debug)]
@@ -79,14 +79,21 @@ pub trait Sink {
 impl dyn Sink + '_ {
     /// Notes a step of a turn. A tool call is noticed before `add_tool` ties it to its message.
     pub fn notice(&mut self, thread: &str, at: Timestamp, happening: impl FnOnce() -> Happening) {
-        if let Some(timeline) = self.timeline() {
+        if let Some(timeline) = self.timeline().filter(|timeline| timeline.reach != Reach::Prompts) {
             timeline.push(thread, at, happening());
+        }
+    }
+
+    /// Notes the words of a prompt.
+    pub fn notice_prompt(&mut self, thread: &str, at: Timestamp, text: impl FnOnce() -> String) {
+        if let Some(timeline) = self.timeline() {
+            timeline.push(thread, at, Happening::Prompt(text::prompt(text().trim())));
         }
     }
 
     /// Notes a prompt. The thread's messages from this time on belong to it.
     pub fn add_prompt(&mut self, thread: &str, at: Timestamp, text: impl FnOnce() -> String) {
         self.add_prompt_time(thread, at);
-        self.notice(thread, at, || Happening::Prompt(text::name(text().trim())));
+        self.notice_prompt(thread, at, text);
     }
 }

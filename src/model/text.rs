@@ -13,6 +13,12 @@ pub fn name(text: &str) -> Name {
     short_and_clean(text).into()
 }
 
+/// A prompt, as far as a search looks into it.
+pub fn prompt(text: &str) -> Name {
+    const MAX_PROMPT_BYTES: usize = 16 << 10;
+    clean(&text[..text.floor_char_boundary(MAX_PROMPT_BYTES)]).into()
+}
+
 /// The text of a name.
 pub fn short_and_clean(text: &str) -> Cow<'_, str> {
     clean(&text[..text.floor_char_boundary(MAX_NAME_BYTES)])

@@ -16,10 +16,12 @@ use super::thread::Thread;
 const UNTIED_CALL_EVENTS: usize = 256;
 
 /// How much of a log a timeline covers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reach {
     /// Everything past the cursor.
     Whole,
+    /// The same, but only the prompts. That passes over the results of tools, which are most of a log.
+    Prompts,
     /// Enough to find the first prompt.
     Start,
     /// Enough to tell what the agent is doing now. Where the log's start is passed over, a reader may not know the id

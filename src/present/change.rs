@@ -38,7 +38,7 @@ pub fn cell(now: &Sum, earlier: &Sum, currency: Currency) -> Cell {
 /// `+$4.10 +25% vs last week`, and ever shorter ways to say it. `earlier_name` is what the period before is called.
 pub fn wordings(now: &Sum, earlier: &Sum, earlier_name: &str, currency: Currency) -> Vec<Line> {
     let Cell { text, tone } = cell(now, earlier, currency);
-    let words: Vec<&str> = text.split_whitespace().collect();
+    let words: Vec<&str> = text.trim_start_matches('~').split_whitespace().collect();
     let (whole, share) = (words.join(" "), words.last().copied().unwrap_or_default());
     let link = match share {
         "new" | "?" => return Vec::new(),

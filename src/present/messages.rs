@@ -164,8 +164,16 @@ fn why(row: &MessageRow, cx: &FieldContext) -> Cell {
 pub fn calls(item: Item<'_>) -> impl Iterator<Item = String> {
     item.record().tools.names().enumerate().map(move |(call, name)| {
         let subject = item.session().words().subject(item.record(), call);
-        subject.map_or_else(|| spell::tool(name).into(), |subject| format!("{} {subject}", spell::tool(name)))
+        subject.map_or_else(
+            || spell::tool(name).into(),
+            |subject| format!("{} {}", spell::tool(name), without_cd(&subject)),
+        )
     })
+}
+
+/// Many commands begin by changing to the same long path, which would be all that a column has room for.
+fn without_cd(subject: &str) -> &str {
+    subject.split_once(" && ").filter(|(first, _)| first.starts_with("cd ")).map_or(subject, |(_, rest)| rest)
 }
 
 /// The first call, and how many follow it. Empty for a message that called no tool.

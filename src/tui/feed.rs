@@ -58,6 +58,15 @@ fn stamp(path: &Path) -> Stamp {
     Some((file.modified().ok()?, file.len()))
 }
 
+/// A mistake in the config, for one line of the footer: where it is and what it is, without the quoted text between.
+pub fn in_brief(mistake: &anyhow::Error) -> String {
+    let cause = mistake.root_cause().to_string();
+    let is_quotation =
+        |line: &&str| line.trim_start_matches(|letter: char| letter == ' ' || letter.is_ascii_digit()).starts_with('|');
+    let lines: Vec<&str> = cause.lines().filter(|line| !is_quotation(line)).collect();
+    lines.join(": ").replace("TOML parse error at ", "")
+}
+
 impl<'a> Feed<'a> {
     pub fn start(
         config_path: Option<PathBuf>,

@@ -139,7 +139,7 @@ impl Pane {
             self.alarm = alarm_for(setup);
             self.screen.use_mouse(setup.uses_mouse)?;
         }
-        let outcome = outcome.map(Box::new).map_err(|mistake| format!("{mistake:#}"));
+        let outcome = outcome.map(Box::new).map_err(|mistake| feed::in_brief(&mistake));
         update(&mut self.app, Event::Config(outcome), Timestamp::now());
         Ok(())
     }

@@ -2,13 +2,16 @@
 //!
 //! JSON is the reference. Another way to show rows joins in by handing its cells to `Question::assert_cell`.
 
+use clap::Parser;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
 use serde_json::{Value, json};
+use tallytop::cli::flags::Cli;
 use tallytop::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp, Zone};
 use tallytop::present::spell;
 
+use crate::journeys::Pane;
 use crate::support::{CONFIG, Reply, Sandbox, at, log_of, reply, rows, title};
 
 /// Listed, local, free and unpriced calls in three projects, across a month's end and two changes of clocks.
@@ -233,4 +236,37 @@ fn periods_agree_in_every_format() {
 #[test]
 fn calls_prompts_sources_and_the_audit_agree_in_every_format() {
     assert_formats_agree(&["messages", "prompts", "profile", "audit"]);
+}
+
+/// What stands under a heading of the screen, in a column of numbers.
+fn cell_under<'a>(screen: &str, heading: &str, row: &'a str) -> &'a str {
+    let headings = screen.lines().find(|line| line.contains(" TOKENS ")).unwrap();
+    let end = headings[..headings.find(&format!(" {heading} ")).unwrap()].chars().count() + 1 + heading.len();
+    row[..row.char_indices().nth(end).map_or(row.len(), |(place, _)| place)].rsplit(' ').next().unwrap()
+}
+
+#[test]
+fn the_rows_of_the_screen_agree_with_json() {
+    for (command, tab) in [("sessions", "1"), ("models", "2"), ("projects", "3"), ("daily", "4")] {
+        let mut compared = 0;
+        for question in questions(command, 3) {
+            let (question, home) = (Question { report: vec![command], ..question }, mixed_home());
+            let json: Value = serde_json::from_str(&question.ask(&home, &["--json"])).unwrap();
+            let flags = Cli::parse_from([&["tallytop", "-z", question.zone][..], &question.filters].concat()).flags;
+            let mut pane = Pane::with_flags(home, flags, (158, 40));
+            pane.keys(tab);
+            for row in rows(&json) {
+                let name = row["title"].as_str().or(row["key"].as_str()).unwrap();
+                let screen = pane.screen();
+                let is_its =
+                    |line: &&str| line.starts_with("|│") && line.replace('▌', " ").contains(&format!(" {name} "));
+                let line = screen.lines().find(is_its).unwrap_or_else(|| panic!("{name} is not in\n{screen}"));
+                for (field, heading) in [("tokens", "TOKENS"), ("cost_usd", "COST")] {
+                    question.assert_cell(row, field, cell_under(&screen, heading, line));
+                    compared += 1;
+                }
+            }
+        }
+        assert!(compared > 2, "{command} had hardly any rows");
+    }
 }

@@ -76,7 +76,9 @@ impl Desk {
 fn a_days_and_a_months_budget_fire_once_in_each_and_show_as_gauges() {
     let mut desk = Desk::with("day_usd = 10\nmonth_usd = 25");
     assert_eq!(desk.spend("a", 8), NOTHING);
-    assert_shows(&desk.pane.screen(), "day ━━━━━━━━── $8.00 of $10   month ━━━─────── $8.00 of $25");
+    for words in ["day budget", "$8.00 of $10", "month budget", "$8.00 of $25"] {
+        assert_shows(&desk.pane.screen(), words);
+    }
     assert_eq!(desk.spend("a", 3), ["The day's budget is spent: $11.00 of $10"]);
     assert_eq!(desk.spend("a", 3), NOTHING);
     desk.wait(DAY_MS);

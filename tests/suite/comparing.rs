@@ -25,24 +25,20 @@ fn two_days() -> Sandbox {
 
 #[test]
 fn today_is_set_against_the_same_part_of_yesterday() {
-    let mut pane = Pane::on(two_days(), 120, 20);
+    let mut pane = Pane::on(two_days(), 120, 24);
     assert!(!pane.keys("3").screen().contains("CHANGE"));
-    assert_shows(&pane.keys("p").screen(), "total $5.00   -$1.00 -17% vs before");
+    assert_shows(&pane.keys("p").screen(), "$5.00  -$1.00 -17% vs this time yesterday");
     assert_shows(&pane.selected(), "+$1.00  +25%");
     assert_shows(&pane.keys("j").selected(), "-$2.00 -100%");
     pane.pass(HOUR_MS);
-    assert_shows(&pane.screen(), "-$9.00 -64% vs before");
+    assert_shows(&pane.screen(), "-$9.00 -64% vs this time yesterday");
     assert_shows(&pane.keys("sg").selected(), "blog");
-    assert_shows(&pane.keys("ppp").screen(), "COST▾");
+    assert_shows(&pane.keys("1").screen(), "-$9.00 -64% vs this time yesterday");
 }
 
 #[test]
-fn the_comparison_stays_in_a_narrow_header_and_says_what_is_new() {
-    assert_shows(&Pane::on(two_days(), 60, 12).keys("p").screen(), "-$1.00 -17% vs before");
-    let home = Sandbox::new();
-    home.log([Reply { model: "anthropic/claude-opus-5-5:free", ..spent("shop", 3, "2026-10-20T09:00:00Z") }]);
-    let screen = Pane::on(home, 120, 20).keys("p").screen();
-    assert!(screen.contains("total FREE   new") && !screen.contains("same"), "{screen}");
+fn the_comparison_stays_in_a_small_pane() {
+    assert_shows(&Pane::on(two_days(), 60, 12).keys("p").screen(), "-17% vs yesterday");
 }
 
 #[test]
@@ -56,23 +52,11 @@ fn the_last_rows_are_the_same_with_and_without_a_comparison() {
 }
 
 #[test]
-fn a_chart_that_leaves_out_early_days_says_so() {
-    let home = two_days();
-    home.log([spent("shop", 9, "2026-01-05T09:00:00Z")]);
-    assert_shows(&Pane::on(home, 120, 30).screen(), "only from 2026-10-19");
-    assert!(!Pane::on(two_days(), 120, 30).screen().contains("only from"));
-}
-
-#[test]
-fn a_row_that_only_the_period_before_has_does_not_open() {
-    for view in ["1", "3"] {
-        let mut pane = Pane::on(two_days(), 120, 20);
-        assert_shows(&pane.keys(view).keys("pG").selected(), "blog");
-        for key in ["\n", "w", "t"] {
-            assert_shows(&pane.keys(key).screen(), "only in the period before");
-            assert!(pane.app.opened.is_empty());
-        }
-    }
+fn a_row_that_only_the_period_before_has_opens_on_that_period() {
+    let mut pane = Pane::on(two_days(), 120, 20);
+    assert_shows(&pane.keys("3pG").selected(), "blog");
+    assert_shows(&pane.keys("\n").screen(), "Projects › blog, ");
+    assert_shows(&pane.selected(), "$2.00");
 }
 
 #[test]
@@ -88,7 +72,7 @@ fn z_shows_what_a_free_route_would_have_cost() {
     home.log([Reply { model: "anthropic/claude-opus-5-5:free", ..spent("shop", 3, "2026-10-20T09:00:00Z") }]);
     let mut pane = Pane::on(home, 120, 20);
     assert!(!pane.screen().contains("$3.00"));
-    assert_shows(&pane.keys("z").screen(), "total FREE   would cost $3.00");
+    assert_shows(&pane.keys("z").screen(), "FREE in all, $3.00 if paid");
     assert_shows(&pane.selected(), "$3.00");
 }
 
@@ -100,10 +84,10 @@ fn a_subscription_counts_from_its_renewal_and_names_come_from_the_config() {
         [projects]\n'Client A' = ['/home/dev/shop']\n[models]\ngateway-x1 = 'claude-opus-5-5'";
     home.write(CONFIG, config);
     let mut pane = Pane::on(home, 120, 20);
-    assert_shows(&pane.screen(), "from Oct 17 $19.00 for $20.00");
-    assert_shows(&pane.selected(), "Client A");
+    assert_shows(&pane.screen(), "since Oct 17 $19.00  for a $20 plan");
+    assert_shows(&pane.selected(), "shop (Client A)");
     assert_shows(&pane.keys("2").selected(), "$26.00");
-    assert_shows(&pane.keys("ppp[").screen(), "from Sep 17 $7.00 for $20.00");
+    assert_shows(&pane.keys("1ppp[").screen(), "$7.00  for a $20 plan");
 }
 
 #[test]
@@ -117,6 +101,6 @@ fn several_machines_get_a_column_and_the_filter_finds_them() {
     laptop.run_with(&["import", "-"], other.text(&["export"])).success();
     let mut pane = Pane::on(laptop, 120, 20);
     assert_shows(&pane.screen(), "MACHINE");
-    assert_shows(&pane.keys("/box").screen(), "total $2.00");
+    assert_shows(&pane.keys("/box").screen(), "$2.00 in all");
     assert!(!Pane::on(other, 120, 20).screen().contains("MACHINE"));
 }

@@ -139,25 +139,120 @@ pub fn assert_shows(text: &str, wanted: &str) {
 }
 
 #[test]
-fn the_first_screen_and_a_session_are_designed_for_each_size() {
-    for (width, height) in [(200, 60), (120, 35), (80, 24), (60, 12), (40, 8)] {
-        let mut pane = Pane::demo(width, height);
-        assert_snapshot!(format!("sessions_{width}x{height}"), pane.screen());
-        assert_snapshot!(format!("session_{width}x{height}"), pane.keys("\nd").screen());
+fn each_view_is_designed_for_each_size() {
+    let views =
+        [("sessions", ""), ("session", "jj\nd"), ("models", "2"), ("projects", "3"), ("days", "4"), ("audit", "5")];
+    let mut pane = Pane::demo(0, 0);
+    for (name, keys) in views {
+        pane.keys(keys);
+        let mut screens = String::new();
+        for size in [(60, 12), (80, 24), (120, 35), (200, 50)] {
+            pane.size = size;
+            pane.send(Event::Input(Input::Resize(size.0, size.1)));
+            screens += &format!("{}\n", pane.screen());
+        }
+        assert_snapshot!(name, screens);
     }
 }
 
 #[test]
-fn each_view_has_its_key_and_tab_goes_round() {
+fn eight_sessions_fit_a_small_pane_with_what_the_first_asks() {
+    let screen = Pane::demo(60, 12).screen();
+    let is_session = |line: &&str| ["WAITING", "REPEATING", "working", " ago "].iter().any(|word| line.contains(word));
+    assert_eq!(screen.lines().filter(is_session).count(), 8, "{screen}");
+    assert_shows(&screen, "2 need you: Re-embed the old");
+}
+
+/// A prompt and its reply, some minutes into the day.
+fn ask(home: &Sandbox, session: &str, minute: u64, words: &str) {
+    let answer = reply(session, minute);
+    let line = json!({"type": "user", "sessionId": session, "uuid": format!("u{minute}"), "cwd": "/home/dev/shop",
+"timestamp": answer.at.plus(-1000).to_string(), "message": {"role": "user", "content": words}});
+    home.append(log_of(session), format!("{line}\n{}", answer.line()));
+}
+
+#[test]
+fn a_word_of_a_later_prompt_finds_its_session_and_changes_no_value() {
+    let home = Sandbox::new();
+    ask(&home, "a", 1, "Fix the cart");
+    ask(&home, "a", 2, &format!("{} then try a Zeppelin instead", "Look at this. ".repeat(200)));
+    ask(&home, "a", 3, "Thanks");
+    ask(&home, "b", 4, "Write the docs");
+    home.write(CONFIG, "subscriptions = { claude = 20 }");
+    let mut pane = Pane::on(home, 120, 24);
+    let overview = |screen: String| screen.lines().take(6).collect::<String>();
+    let before = overview(pane.screen());
+    assert_shows(&pane.keys("/zepp shop").selected(), "Fix the cart › …");
+    assert_shows(&pane.selected(), "try a Zeppelin instead");
+    assert!(!pane.screen().contains("Write the docs"));
+    assert_eq!(overview(pane.screen()), before);
+    assert_shows(&pane.keys("\n\n").selected(), "Look at this.");
+    assert_shows(&pane.keys("\x1b\x1b").screen(), "Write the docs");
+}
+
+#[test]
+fn a_team_is_one_row_that_opens_on_its_members() {
+    let home = Sandbox::new();
+    for (minute, name) in [(1, "team-lead"), (2, "tester"), (3, "reviewer")] {
+        home.log([reply(name, minute).with(json!({"teamName": "audit", "agentName": name}))]);
+    }
+    let mut pane = Pane::on(home, 100, 20);
+    assert_shows(&pane.selected(), "team of 3");
+    assert_shows(&pane.screen(), "1 of 1");
+    assert_shows(&pane.keys("\n").screen(), "1 of 3");
+}
+
+#[test]
+fn a_key_that_cannot_act_says_why() {
+    let mut pane = Pane::demo(100, 20);
+    let refusals = [
+        ("x", "? lists the keys"),
+        ("\x1b", "q quits"),
+        ("]", "no later period"),
+        ("2c", "Select a session"),
+        ("4\np", "dates of its own"),
+    ];
+    for (keys, reason) in refusals {
+        assert_shows(&pane.keys(keys).screen(), reason);
+    }
+}
+
+#[test]
+fn the_flags_choose_the_dates_the_home_and_the_zone() {
+    let (home, other) = (Sandbox::new(), Sandbox::new());
+    home.log([reply("own", 1)]);
+    let spent = |session, id, time| Reply { at: at(time), input: 0, output: 50_000, ..reply(session, id) };
+    other.log([spent("early", 2, "2026-10-18T14:00:00Z"), spent("late", 3, "2026-10-18T16:00:00Z")]);
+    let flags = Flags {
+        home: vec![other.path("")],
+        since: Some("2026-10-19".into()),
+        timezone: Some("Asia/Tokyo".into()),
+        ..Flags::default()
+    };
+    let mut pane = Pane::with_flags(home, flags, (120, 24));
+    let screen = pane.screen();
+    assert!(screen.contains("late") && !screen.contains("early") && !screen.contains("own"), "{screen}");
+    assert_shows(&screen, "23:32");
+    assert_shows(&pane.keys("\n").screen(), "Mon Oct 19, 01:00");
+}
+
+#[test]
+fn ascii_stands_in_for_every_symbol() {
+    let mut pane = Pane::demo(120, 35);
+    pane.app.shared.setup.has_unicode = false;
+    for keys in ["", "u", "\n", "?", "?2"] {
+        let screen = pane.keys(keys).screen();
+        assert!(screen.is_ascii() && screen.contains("-----"), "{screen}");
+    }
+}
+
+#[test]
+fn tab_goes_round_the_views() {
     let mut pane = Pane::demo(100, 20);
     let first = pane.screen();
-    for (key, name) in [("2", "models"), ("3", "projects"), ("4", "days")] {
-        assert_snapshot!(name, pane.keys(key).screen());
-    }
-    assert_eq!(pane.keys("\t\t\t").screen(), first);
-    assert_snapshot!("audit", Pane::demo(120, 40).keys("5").screen());
+    assert_eq!(pane.keys(&"\t".repeat(tallytop::tui::views::TABS.len())).screen(), first);
     assert_snapshot!("audit_messages", pane.keys("5\n").screen());
-    assert_snapshot!("audit_end_60x12", Pane::demo(60, 12).keys("5G").screen());
+    assert_snapshot!("audit_end_60x12", Pane::demo(60, 12).keys("5vG").screen());
 }
 
 #[test]
@@ -165,7 +260,7 @@ fn three_keys_reach_the_costliest_message_and_esc_leads_back_without_quitting() 
     let mut pane = Pane::demo(80, 24);
     let first = pane.screen();
     assert_snapshot!("costliest", pane.keys("\nd\n").screen());
-    assert_eq!([(); 4].map(|()| pane.press(KeyCode::Esc)), [None, None, None, None]);
+    assert_eq!([(); 2].map(|()| pane.press(KeyCode::Esc)), [None, None]);
     assert_eq!(pane.screen(), first);
     assert_shows(&pane.keys("3ll").screen(), "Projects › billing-api › Fix invoice");
     assert_eq!(pane.keys("hh1").screen(), first);
@@ -250,26 +345,24 @@ fn u_marks_undercounts_and_n_jumps_between_them() {
 }
 
 #[test]
-fn z_and_the_filter_narrow_the_rows_and_the_totals() {
-    let mut pane = Pane::demo(100, 16);
+fn z_and_the_search_narrow_the_rows_and_their_total() {
+    let mut pane = Pane::demo(100, 20);
     let first = pane.screen();
     assert_snapshot!("zero_cost", pane.keys("z").screen());
     assert_snapshot!("filter", pane.keys("z/Opus-5.5 billing").screen());
     assert_shows(&pane.keys("q").screen(), "Nothing matches");
     pane.press(KeyCode::Backspace);
-    assert_shows(&pane.keys("\n2").screen(), "/Opus-5.5 billing");
-    assert_eq!(pane.keys("\x1b1g").screen(), first);
+    assert_shows(&pane.keys("\n").screen(), "/Opus-5.5 billing");
+    assert_eq!(pane.keys("\x1bg").screen(), first);
 }
 
 #[test]
-fn with_z_every_figure_is_of_the_usage_that_cost_nothing() {
+fn with_z_the_rows_are_of_the_usage_that_cost_nothing() {
     let home = Sandbox::new();
     home.log([Reply { output: 1_000_000, ..reply("a", 150) }, Reply { model: "qwen3:8b", ..reply("a", 151) }]);
-    let mut pane = Pane::on(home, 120, 16);
+    let mut pane = Pane::on(home, 120, 20);
     for keys in ["z", "\n"] {
-        let screen = pane.keys(keys).screen();
-        assert_shows(&screen, "today LOCAL   now $0.00/h   1 idle   total LOCAL   would cost <$0.01   200 tokens");
-        assert!(!screen.lines().any(|line| line.contains("$20") && !line.contains("block")), "{screen}");
+        assert_shows(&pane.keys(keys).selected(), "LOCAL");
     }
 }
 
@@ -279,44 +372,51 @@ fn sorting_periods_and_moving() {
     assert_snapshot!("sorted_by_cost", pane.keys("sg").screen());
     assert_shows(&pane.keys("rg").selected(), "?");
     assert_shows(&pane.keys("d").selected(), "Fix invoice");
-    let mut pane = Pane::demo(100, 16);
+    let mut pane = Pane::demo(100, 24);
     for (key, period) in [
         ("p", "today"),
         ("[", "yesterday"),
         ("p", "this week"),
-        ("[", "week of 2026-10-12"),
+        ("[", "week of Oct 12"),
         ("]]", "this week"),
         ("p[", "September 2026"),
         ("p", "all time"),
     ] {
-        assert_shows(pane.keys(key).screen().lines().next().unwrap(), period);
+        assert_shows(&pane.keys(key).screen(), period);
     }
     assert_snapshot!("yesterday", pane.keys("[").screen());
-    let mut pane = Pane::demo(100, 16);
+    let mut pane = Pane::demo(100, 24);
     let moves = [
-        (KeyCode::Down, 1),
-        (KeyCode::Char('j'), 2),
-        (KeyCode::Up, 1),
-        (KeyCode::PageDown, 5),
-        (KeyCode::Char('G'), 23),
-        (KeyCode::PageUp, 19),
+        (KeyCode::Down, "2 of 5"),
+        (KeyCode::Up, "1 of 5"),
+        (KeyCode::PageDown, " 1 of 19"),
+        (KeyCode::End, "19 of 19"),
     ];
-    for (key, row) in moves {
+    for (key, place) in moves {
         pane.press(key);
-        assert_shows(&pane.screen(), &row.to_string());
+        assert_shows(&pane.screen(), place);
     }
 }
 
 #[test]
 fn the_mouse_scrolls_selects_opens_and_switches_views() {
-    let (mut pane, click) = (Pane::demo(100, 16), MouseEventKind::Down(MouseButton::Left));
+    let mut pane = Pane::demo(120, 24);
+    let click_on = |pane: &mut Pane, words: &str| {
+        let screen = pane.screen();
+        let (row, line) = screen.lines().enumerate().find(|(_, line)| line.contains(words)).unwrap();
+        pane.point(
+            MouseEventKind::Down(MouseButton::Left),
+            line[..line.find(words).unwrap()].width() as u16,
+            row as u16,
+        );
+    };
     pane.point(MouseEventKind::ScrollDown, 0, 0);
-    assert_shows(&pane.selected(), "Translate the docs");
-    pane.point(click, 9, 7);
-    assert_shows(&pane.selected(), "Port the sync worker");
-    pane.point(click, 9, 7);
-    assert_shows(&pane.screen(), "Sessions › Port the sync worker");
-    pane.point(click, 26, 0);
+    assert_shows(&pane.screen(), "4 of 5");
+    click_on(&mut pane, "Add shell completions");
+    assert_shows(&pane.selected(), "Add shell completions");
+    click_on(&mut pane, "Add shell completions");
+    assert_shows(&pane.screen(), "Sessions › Add shell completions");
+    click_on(&mut pane, "Models");
     assert_shows(&pane.selected(), "claude-opus-5-5");
 }
 
@@ -346,13 +446,12 @@ fn ages_rates_and_today_move_on_while_nothing_is_written() {
         pane.pass(millis);
         assert_shows(&pane.keys(keys).screen(), wanted);
     };
-    after(0, "", "today $2.20   now $132.00/h");
-    after(0, "", "Oct $2.20 for $20.00 (0.1×)");
+    after(0, "", "$2.20  $132/h now");
+    after(0, "", "$2.20  for a $20 plan (0.1×)");
     after(2 * MINUTE_MS, "\n", "cache warm for 3m");
-    after(20 * MINUTE_MS, "", "cache cold: next message ≥$0.700");
-    after(0, "h", "today $2.20   now $0.00/h");
-    after(0, "", " 22m ");
-    after(10 * HOUR_MS, "", "today $0.00");
+    after(20 * MINUTE_MS, "", "cache cold: going on costs at least $0.70");
+    after(0, "h", "22m ago");
+    after(10 * HOUR_MS, "", "today     $0.00");
     after(-30 * HOUR_MS, "", "future");
 }
 
@@ -360,7 +459,7 @@ fn ages_rates_and_today_move_on_while_nothing_is_written() {
 fn help_comes_from_the_keymap_and_control_keys_work_everywhere() {
     assert_snapshot!("help", Pane::demo(80, 24).keys("?").screen());
     let mut pane = Pane::demo(40, 8);
-    assert_shows(&pane.keys(&format!("?{}", "j".repeat(47))).screen(), "WHY");
+    assert_shows(&pane.keys(&format!("?{}", "j".repeat(99))).screen(), "FREE LOCAL");
     for mode in ["\x1b", "?", "/"] {
         pane.keys("\x1b").keys(mode);
         for (key, effect) in [('c', Effect::Quit), ('z', Effect::Suspend), ('l', Effect::Repaint)] {
@@ -392,8 +491,11 @@ fn wide_titles_keep_columns_straight_and_trouble_is_shown() {
         );
     }
     let screen = Pane::on(home, 60, 12).screen();
-    let ends: Vec<usize> =
-        screen.lines().skip(2).take(3).map(|line| line[..line.find("<$").unwrap()].width()).collect();
+    let ends: Vec<usize> = screen
+        .lines()
+        .filter(|line| line.contains("ago") || line.contains("idle"))
+        .map(|line| line[..line.find("<$").unwrap()].width())
+        .collect();
     assert_eq!(ends, [ends[0]; 3], "{screen}");
     assert_shows(&screen, "3 lines skipped");
 }
@@ -433,8 +535,9 @@ fn bars_scale_to_the_screen_and_the_chart_to_the_months_in_use() {
     home.log([Reply { at: at("2025-01-01T00:00:00Z"), output: 9_000_000, ..reply("expensive", 99) }]);
     let mut pane = Pane::on(home, 120, 24);
     assert_shows(&pane.selected(), "━━━━━━━");
-    assert!(!pane.screen().contains("2025"));
-    assert_shows(&pane.keys("G").selected(), "━▶");
+    assert_shows(&pane.keys("G").selected(), "━━━━━━━");
+    assert!(!pane.keys("k").selected().contains('━'));
+    assert!(!pane.keys("2").screen().contains("2025"));
 }
 
 #[test]
@@ -452,7 +555,7 @@ fn the_demo_shows_sessions_that_need_the_user_and_both_limits() {
     let mut pane = Pane::demo(120, 35);
     let snapshot = std::sync::Arc::get_mut(&mut pane.app.shared.snapshot).unwrap();
     Demo::create(at(NOW)).unwrap().allowances().add_to(snapshot, at(NOW));
-    for wanted in ["WAITING", "REPEATING", "3 working", "74%  full at 1", "41%"] {
+    for wanted in ["WAITING", "REPEATING", "74%  full at 1", "41%"] {
         assert_shows(&pane.screen(), wanted);
     }
 }

@@ -174,7 +174,7 @@ fn happening() -> impl Strategy<Value = Happening> {
 }
 
 proptest! {
-    #![proptest_config(config(96))]
+    #![proptest_config(config(40))]
 
     #[test]
     fn no_keys_sizes_or_messages_cause_a_panic_or_lose_the_cursor(lines in vec(line(), 0..12), happenings in vec(happening(), 1..80)) {

@@ -129,7 +129,7 @@ fn the_end_of_a_log_shows_each_state_until_it_lapses() {
     expected.iter().for_each(|(id, expected)| assert_eq!(state(&pane, id), *expected, "{id}"));
     pane.pass(11 * MINUTE_MS);
     expected.iter().for_each(|(id, _)| assert_eq!(state(&pane, id), "none", "{id} has lapsed"));
-    assert!(!pane.screen().contains("STATE"), "the screen follows without any reading");
+    assert!(!pane.screen().contains("Running"), "the screen follows without any reading");
 }
 
 #[test]
@@ -158,7 +158,7 @@ fn a_streak_is_counted_beyond_the_part_of_the_log_that_is_read() {
         script.call("Bash", "npm test").user(json!([{"type": "tool_result", "content": "x".repeat(100_000)}]));
         pane.read();
     }
-    assert_shows(&pane.screen(), "REPEATING Bash ×12 3m");
+    assert_shows(&pane.screen(), "npm test ×12");
 }
 
 #[test]
@@ -322,8 +322,8 @@ fn running_sessions_stand_by_urgency_but_wait_for_a_moving_cursor() {
 
 #[test]
 fn a_small_pane_shows_first_who_needs_the_user() {
-    assert_snapshot!("fleet_60x12", Pane::on(fleet(), 60, 12).keys("G").screen());
-    let screen = Pane::on(fleet(), 40, 8).keys("G").screen();
+    assert_snapshot!("fleet_60x12", Pane::on(fleet(), 60, 12).screen());
+    let screen = Pane::on(fleet(), 40, 8).screen();
     ["WAITING", "REPEATING", "LIMITED"].iter().for_each(|state| assert_shows(&screen, state));
 }
 
@@ -334,14 +334,14 @@ fn the_rate_is_right_within_a_minute_and_ends_with_the_turn() {
     (0..9).for_each(|step| _ = script.call("Edit", &step.to_string()).result());
     let mut pane = Pane::on(home, 120, 24);
     let screen = pane.screen();
-    assert_shows(&screen, "now $60.00/h");
-    assert_shows(&screen, "block $1.00  resets 19:30 (in 4h58m)  heading for $299.00");
+    assert_shows(&screen, "$60/h now");
+    assert_shows(&screen, "$1.00 so far, resets 19:30");
 
     Script { home: &pane.home, session: "a", clock: pane.now }.finish();
     pane.read();
     let snapshot = &pane.app.shared.snapshot;
     assert!(!Rate::of(snapshot, &snapshot.bundle_ids().collect::<Vec<_>>(), pane.now).is_spending());
-    assert!(!pane.screen().contains("heading"));
+    assert!(!pane.screen().contains("/h"));
 }
 
 #[test]
@@ -377,7 +377,7 @@ fn c_copies_a_resume_command_in_which_a_logs_words_stay_words() {
     let Some(Effect::Copy(command)) = pane.press(KeyCode::Char('c')) else { panic!("nothing was copied") };
     assert_eq!(shlex::split(&command).unwrap(), ["cd", folder, "&&", "claude", "--resume", "a b"]);
     assert_eq!(pane.keys("j").press(KeyCode::Char('c')), None);
-    assert_shows(&pane.keys("o").screen(), "no running process");
+    assert_shows(&pane.keys("o").screen(), "No running process");
 
     Script::begin(&pane.home, "live", ago(1)).client(json!({"status": "busy"}));
     pane.read();

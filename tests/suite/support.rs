@@ -159,7 +159,7 @@ impl Sandbox {
     }
 
     pub fn settings(&self, flags: Flags) -> Settings {
-        let flags = Flags { timezone: Some("UTC".into()), ..flags };
+        let flags = Flags { timezone: flags.timezone.clone().or(Some("UTC".into())), ..flags };
         Settings::resolve(&flags, &Home::at(&self.home), None, Timestamp::now()).unwrap()
     }
 

@@ -105,6 +105,19 @@ impl Terminal {
 }
 
 #[test]
+fn a_changed_config_applies_at_once_and_a_mistake_in_it_is_shown() {
+    let home = Sandbox::new();
+    home.log([reply("a", 1)]);
+    let mut terminal = Terminal::start(&home, &[], 100);
+    terminal.until_shown("$");
+    home.write(crate::support::CONFIG, "currency = { code = 'EUR', per_dollar = 0.9 }");
+    terminal.until_shown("€");
+    home.write(crate::support::CONFIG, "\nperiod = 'fortnight'");
+    terminal.until_shown("Config not applied: line 2");
+    terminal.until_shown("€");
+}
+
+#[test]
 fn it_follows_a_log_and_every_way_out_restores_the_terminal_and_saves_history() {
     for way_out in ["q", "\x03", "TERM", "HUP", "INT"] {
         let home = Sandbox::new();
@@ -216,7 +229,7 @@ fn every_amount_on_the_screen_is_in_the_chosen_currency() {
     home.log([reply("a", 1)]);
     home.write(CONFIG, "currency = { code = 'EUR', per_dollar = 0.5 }\nsubscriptions = { claude = 20 }");
     let mut terminal = Terminal::start(&home, &[], 100);
-    for (keys, wanted) in [("", "<€0.01"), ("\r\r", "× €10.00/M"), ("6", "opening context"), ("?", "€4.20")] {
+    for (keys, wanted) in [("", "<€0.01"), ("\r\r", "× €10.00/M"), ("6", "opening context"), ("1?G", "€4.20")] {
         terminal.keys.write_all(keys.as_bytes()).unwrap();
         terminal.until(|screen| screen.contents().contains(wanted) && !screen.contents().contains("reading"));
         assert!(!terminal.screen.screen().contents().contains('$'), "{}", terminal.screen.screen().contents());

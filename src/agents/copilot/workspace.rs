@@ -11,9 +11,7 @@ use crate::ingest::{folder_name, read_note};
 use crate::model::calendar::Timestamp;
 use crate::model::log::Cursor;
 use crate::model::sink::Sink;
-use crate::model::text;
 use crate::model::thread::Trust;
-use crate::model::timeline::Happening;
 
 pub fn read_title(path: &Path, _: &mut Cursor, sink: &mut dyn Sink) -> Result<()> {
     let workspace = top_level_values(&read_note(path).context("not a small text file")?)?;
@@ -28,7 +26,7 @@ pub fn read_title(path: &Path, _: &mut Cursor, sink: &mut dyn Sink) -> Result<()
         thread.set_title(Trust::Strong, name);
     } else {
         // Until someone names a session, the client calls it by its first prompt. One with a real time comes first.
-        sink.notice(id, Timestamp::MAX, || Happening::Prompt(text::name(name)));
+        sink.notice_prompt(id, Timestamp::MAX, || name.to_string());
     }
     Ok(())
 }

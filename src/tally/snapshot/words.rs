@@ -11,8 +11,8 @@ use crate::model::log::{Cursor, LogId};
 use crate::model::message::Key;
 use crate::model::record::Record;
 use crate::model::remote::RemoteSession;
-use crate::model::text::Name;
-use crate::model::timeline::{Event, Happening, ToolCall};
+use crate::model::text::{self, Name};
+use crate::model::timeline::{Event, Happening, Reach, ToolCall};
 use crate::model::title;
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct Words {
     /// The first with words of its own, as a title.
     first_prompt: OnceLock<Name>,
     found: RwLock<Found>,
-    cursors: Mutex<HashMap<LogId, Cursor>>,
+    cursors: Mutex<HashMap<(LogId, Reach), Cursor>>,
 }
 
 #[derive(Default)]
@@ -51,8 +51,9 @@ impl Words {
         self.first_prompt.get().map(|text| &**text)
     }
 
+    /// Its start.
     pub fn prompt(&self, at: Timestamp) -> Option<Name> {
-        self.found().prompts.get(&at).cloned()
+        self.found().prompts.get(&at).map(|prompt| text::name(prompt))
     }
 
     /// The first prompt that passes a test, and when it was asked.
@@ -62,7 +63,7 @@ impl Words {
 
     /// So many of the last prompts, the latest first.
     pub fn last_prompts(&self, count: usize) -> Vec<(Timestamp, Name)> {
-        self.found().prompts.iter().rev().take(count).map(|(at, text)| (*at, text.clone())).collect()
+        self.found().prompts.iter().rev().take(count).map(|(at, prompt)| (*at, text::name(prompt))).collect()
     }
 
     /// Takes what a linked machine has read from its own logs.
@@ -91,7 +92,7 @@ impl Words {
     }
 
     /// How far each log has been read for them.
-    pub(crate) fn cursors(&self) -> MutexGuard<'_, HashMap<LogId, Cursor>> {
+    pub(crate) fn cursors(&self) -> MutexGuard<'_, HashMap<(LogId, Reach), Cursor>> {
         self.cursors.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -82,7 +82,8 @@ fn keys(app: &App, cx: &Context, room: usize) -> Line {
         });
     }
     hints.extend((page.view.can_search() && page.search.is_empty()).then_some(Hint::new(3, "/", "search")));
-    if cx.dates.is_some() && !cx.is_opened {
+    // A view can give `p` a meaning of its own.
+    if cx.dates.is_some() && !cx.is_opened && hints.iter().all(|hint| hint.key != "p") {
         hints.push(Hint::new(6, "p", "period"));
         hints.extend(app.shared.period.map(|_| Hint::new(5, "[ ]", "earlier, later")));
     }

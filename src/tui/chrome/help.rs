@@ -20,7 +20,7 @@ pub fn draw(app: &App, cx: &Context, canvas: &mut Canvas, screen: Rect) {
     let lines = lines(app, cx, canvas.room(area));
     let area = area.centered_vertically((canvas.panel_height(lines.len()) as u16).into());
     // Scraps of the view beside a narrow help would only distract.
-    canvas.clear(if screen.width < 100 || !canvas.has_frames { screen } else { area });
+    canvas.clear(if screen.width < 116 || !canvas.has_frames { screen } else { area });
     let closing = vec![Tone::Key.of("esc"), Tone::Quiet.of(" closes")];
     app.help.draw(canvas, area, Panel { tone: Tone::Accent, top_right: closing, ..Panel::new("Help") }, &lines);
 }

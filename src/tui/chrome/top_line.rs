@@ -37,7 +37,7 @@ pub fn draw(app: &App, cx: &Context, canvas: &mut Canvas, area: &mut Rect) {
 fn tabs(app: &App, canvas: &mut Canvas, mut row: Rect, room: usize) -> Line {
     let named_width: usize = TABS.iter().map(|(name, _)| name.len() + 4).sum();
     let mut line = Line::new();
-    if NAME.len() + named_width + " 14:32".len() <= room {
+    if NAME.len() + named_width + "  2 need you · 14:32".len() <= room {
         line.push(Tone::Strong.of(NAME));
         row.take_left(NAME.len());
     }

@@ -7,7 +7,7 @@ use crate::model::calendar::Period;
 use crate::present::field::{FieldContext, Fields, Width};
 use crate::present::groups::{self, Group, GroupKind};
 use crate::present::layout::width;
-use crate::present::{self, Line, Tone, audit, change, spell, wrap};
+use crate::present::{Line, Tone, audit, change, spell, wrap};
 use crate::tally::query::series::Measure;
 use crate::tally::query::{self, By, GroupKey, Row};
 use crate::tally::snapshot::BundleId;
@@ -18,7 +18,7 @@ use crate::tui::keymap::Action;
 use crate::tui::view::{Hint, Outcome, Scope, View};
 use crate::tui::widgets::canvas::{Canvas, Panel, Split};
 use crate::tui::widgets::chart::Chart;
-use crate::tui::widgets::columns::{explain_marks, total};
+use crate::tui::widgets::columns::{explain_marks, overall_cost, total};
 use crate::tui::widgets::details::{self, section};
 use crate::tui::widgets::lines::ends;
 use crate::tui::widgets::list::List;
@@ -93,7 +93,7 @@ impl Groups {
             self.spending.of(None, step, || span.values(cx.snapshot, &self.bundles, step, Measure::of(&self.totals)));
         let chart = Chart::of_usage(&values, inside.width.into(), &self.totals);
         let mut panel = Panel::new("Value at API prices").and(Tone::Plain.of(cx.period_name()));
-        panel = panel.and(present::cost(&self.totals, currency));
+        panel = panel.and(overall_cost(&self.totals, cx));
         let highest = format!("highest {}: {}", step.name(), chart.peak_words(&self.totals, currency));
         if let Some((earlier, dates)) = self.earlier.as_ref().zip(cx.dates.as_ref()) {
             let room = usize::from(inside.width).saturating_sub(width(&panel.title) + highest.len() + 8);

@@ -5,9 +5,10 @@ use std::borrow::Borrow;
 use super::table::Table;
 use crate::model::project;
 use crate::model::text::base_name;
+use crate::present::currency::Precision;
 use crate::present::field::{FieldContext, Fields, Width};
 use crate::present::layout::pack;
-use crate::present::{self, Cell, Line, Tone};
+use crate::present::{self, Amount, Cell, Line, Tone};
 use crate::tally::query::{Row, reprice};
 use crate::tally::snapshot::Session;
 use crate::tally::snapshot::sum::{Pricing, Sum};
@@ -70,10 +71,15 @@ pub fn explain_marks(sums: impl IntoIterator<Item = Sum>, has_gone_log: bool, ro
     pack((1..).zip(pieces).collect(), "  ", room)
 }
 
+/// What many rows came to together. That some of them were free goes without a mark.
+pub fn overall_cost(sum: &Sum, cx: &Context) -> Cell {
+    Amount { is_partly_free: false, ..Amount::cost_of(sum) }.cell(cx.currency(), Precision::Cents)
+}
+
 /// `$412.80 in all`
 pub fn total(sum: &Sum, cx: &Context) -> Line {
     match sum.messages {
         0 => Line::new(),
-        _ => vec![present::cost(sum, cx.currency()), Tone::Quiet.of(" in all")],
+        _ => vec![overall_cost(sum, cx), Tone::Quiet.of(" in all")],
     }
 }

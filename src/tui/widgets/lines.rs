@@ -80,6 +80,7 @@ pub fn when(zone: &Zone, (first, last): (Timestamp, Timestamp), now: Timestamp) 
 /// Text with the first place marked where a search's word occurs. It starts shortly before that, if it would be far in.
 pub fn found_in(text: &str, words: &[String]) -> Line {
     const LEAD_BYTES: usize = 16;
+    const TAIL_BYTES: usize = 400;
     let starts = |word: &String| {
         let is_here = |&(start, _): &(usize, char)| {
             let mut rest = text[start..].chars().flat_map(char::to_lowercase);
@@ -88,9 +89,14 @@ pub fn found_in(text: &str, words: &[String]) -> Line {
         text.char_indices().find(is_here).map(|(start, _)| (start, text.ceil_char_boundary(start + word.len())))
     };
     let Some((start, end)) = words.iter().filter_map(starts).min() else { return vec![Tone::Plain.of(text)] };
-    let before = match text[..text.floor_char_boundary(start.saturating_sub(LEAD_BYTES))].rfind(' ') {
-        Some(space) => format!("…{}", &text[space + 1..start]),
-        None => text[..start].into(),
+    let lead = &text[text.floor_char_boundary(start.saturating_sub(LEAD_BYTES))..start];
+    let before = match lead.len() < start {
+        true => format!("…{}", lead.split_once(' ').map_or(lead, |(_, whole_words)| whole_words)),
+        false => lead.into(),
     };
-    vec![Tone::Plain.of(before), Tone::Match.of(&text[start..end]), Tone::Plain.of(&text[end..])]
+    vec![
+        Tone::Plain.of(before),
+        Tone::Match.of(&text[start..end]),
+        Tone::Plain.of(&text[end..text.floor_char_boundary(end + TAIL_BYTES)]),
+    ]
 }

@@ -20,6 +20,9 @@ use crate::tui::view::Outcome;
 /// Besides those in sight, so many of the first rows set the columns' widths.
 const MEASURED_ROWS: usize = 40;
 
+/// A cursor that leaves the rows in sight by more than this has jumped.
+const JUMP_ROWS: usize = 3;
+
 pub struct List<R> {
     rows: Vec<R>,
     index: usize,
@@ -155,10 +158,10 @@ impl<R> List<R> {
         let shown: Vec<&T> = shown.iter().map(Borrow::borrow).collect();
         let fitted = table.fit(&shown, &others, room);
 
-        // Headings stand in the frame. The title gives up its additions for them, unless there is a line to spare.
+        // Headings stand in the frame, and the title gives up its additions for them. Failing that, they get a line.
         let headings = fitted.headings_beside_names();
         let title_room = headings.first().map_or(room, |(start, _)| start.saturating_sub(2));
-        let has_heading_line = width(&panel.title) > title_room && inside.height > 8;
+        let has_heading_line = width(&panel.title[..panel.title.len().min(1)]) > title_room && inside.height > 8;
         let first_made = in_sight.start;
         while !has_heading_line && width(&panel.title) > title_room && panel.title.len() > 2 {
             panel.title.truncate(panel.title.len() - 2);
@@ -194,6 +197,10 @@ impl<R> List<R> {
         let offset = &mut offsets[number];
         if rows.contains(&self.index) {
             let place = self.index - rows.start;
+            // After a jump, the rows on both sides of the cursor are of interest.
+            if place + JUMP_ROWS < *offset || place >= *offset + height + JUMP_ROWS {
+                *offset = place.saturating_sub(height / 2);
+            }
             *offset = (*offset).clamp((place + 1).saturating_sub(height.max(1)), place);
             self.page_size.set(height.max(1));
         } else if self.index >= rows.end {

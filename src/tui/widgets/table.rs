@@ -119,7 +119,11 @@ impl<'a, R> Table<'a, R> {
             let mut full_bar = 0.0;
             let shape = match &column.content {
                 Content::Text(kind, content) => {
-                    let widest = shown.iter().chain(others).map(|row| width(&content(row))).max().unwrap_or(0);
+                    let widest = |rows: &[&R]| rows.iter().map(|row| width(&content(row))).max().unwrap_or(0);
+                    let (in_sight, elsewhere) = (widest(shown), widest(others));
+                    // While it has nothing to show, it keeps its place only if there is room to spare.
+                    let rank = if in_sight == 0 && rank > 0 { u8::MAX } else { rank };
+                    let widest = in_sight.max(elsewhere);
                     (widest > 0 || rank == 0).then(|| text_shape(*kind, rank, widest, &heading, column.is_name, room))
                 }
                 &Content::Drawn([least, wanted, most], _) => {
@@ -143,9 +147,10 @@ impl<'a, R> Table<'a, R> {
             }
         }
         let gap = if room < 66 { 1 } else { 2 };
-        let mut layout = Layout::fit(&shapes, room, gap);
+        let is_name = |place: usize| columns[place].column.is_name;
+        let mut layout = fit_names_first(&shapes, is_name, room, gap);
         let used: usize = layout.widths.iter().filter(|&&width| width > 0).map(|width| width + gap).sum();
-        let stretched = (0..columns.len()).rfind(|&place| columns[place].column.is_name && layout.widths[place] > 0);
+        let stretched = (0..columns.len()).rfind(|&place| is_name(place) && layout.widths[place] > 0);
         if let Some(place) = stretched {
             layout.widths[place] += (room + gap).saturating_sub(used);
         }
@@ -158,6 +163,21 @@ impl<'a, R> Table<'a, R> {
             None => Tone::Quiet.of(&column.heading),
         }
     }
+}
+
+/// Other columns grow beyond the width that they want only once no name is cut.
+fn fit_names_first(shapes: &[Shape], is_name: impl Fn(usize) -> bool, room: usize, gap: usize) -> Layout {
+    let places = 0..shapes.len();
+    let modest = |place: usize| Shape {
+        most: if is_name(place) { shapes[place].most } else { shapes[place].wanted },
+        ..shapes[place]
+    };
+    let layout = Layout::fit(&places.clone().map(modest).collect::<Vec<_>>(), room, gap);
+    let growing = |place: usize| match layout.widths[place] {
+        0 => Shape::rigid(0, 0, false),
+        width => Shape { rank: 0, least: width, wanted: width, ..shapes[place] },
+    };
+    Layout::fit(&places.map(growing).collect::<Vec<_>>(), room, gap)
 }
 
 fn text_shape(kind: Width, rank: u8, widest: usize, heading: &Cell, is_name: bool, room: usize) -> Shape {

@@ -151,7 +151,7 @@ fn program(command: &str) -> String {
     let step = steps.find(|step| !step.starts_with("cd ")).unwrap_or(command);
     let mut words = step.split_whitespace().skip_while(|word| word.contains('='));
     let name = base_name(words.next().unwrap_or(step));
-    match words.next() {
+    match words.find(|&word| word != "run") {
         Some(argument) if TOOLBOXES.contains(&name) && !argument.starts_with('-') => format!("{name} {argument}"),
         _ => name.into(),
     }
@@ -163,7 +163,7 @@ mod tests {
 
     #[test]
     fn a_command_is_known_by_what_it_runs() {
-        let commands = ["cd web && CI=1 npm test -- cart", "/usr/bin/pytest -q tests", "git -C api log", "cd web"];
+        let commands = ["cd web && CI=1 npm run test -- cart", "/usr/bin/pytest -q tests", "git -C api log", "cd web"];
         assert_eq!(commands.map(program), ["npm test", "pytest", "git", "cd"]);
     }
 }

@@ -4,12 +4,12 @@ use std::borrow::Borrow;
 
 use super::entries::Entry;
 use super::search::FoundPrompt;
-use crate::model::calendar::{HOUR_MS, MINUTE_MS};
+use crate::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS};
 use crate::present::field::{FieldContext, Fields, Width};
 use crate::present::groups::GONE;
 use crate::present::{Line, Tone, limits, spell, states};
 use crate::tally::now::activity::{self, Cache};
-use crate::tally::now::states::State;
+use crate::tally::now::states::{Kind, State};
 use crate::tally::profile::avoidable::LARGE_CONTEXT_TOKENS;
 use crate::tally::query::{self, Row};
 use crate::tally::snapshot::Session;
@@ -70,7 +70,7 @@ pub fn running(source @ Source { cx, fields, fields_cx, .. }: Source) -> Columns
     let table = names(source, Width::Steady("WAITING 10m".len()), move |shown| title(cx, shown))
         .text("PROJECT", 6, Width::Text { least: 9, wanted: 14 }, |shown| project(shown.lead))
         .when(has_several_machines(cx), |table| table.field(fields, "machine", 7, fields_cx))
-        .text("DOING", 2, Width::Text { least: 18, wanted: 32 }, move |shown| doing(cx, shown))
+        .text("DOING", 2, Width::Text { least: 22, wanted: 32 }, move |shown| doing(cx, shown))
         .field(fields, "top_model", 12, fields_cx)
         .text("CONTEXT", 8, Width::Whole, context)
         .field(fields, "rate", 1, fields_cx)
@@ -83,19 +83,23 @@ pub fn running(source @ Source { cx, fields, fields_cx, .. }: Source) -> Columns
 pub fn earlier(source @ Source { cx, fields, fields_cx, .. }: Source) -> Columns {
     let has_several_agents = cx.snapshot.sessions.array_windows().any(|[one, next]| one.agent != next.agent);
     let table = names(source, Width::Whole, move |shown| title(cx, shown))
-        .text("PROJECT", 3, Width::Text { least: 10, wanted: 16 }, |shown| project(shown.lead))
+        .text("PROJECT", if cx.search.is_empty() { 3 } else { 10 }, Width::Text { least: 10, wanted: 16 }, |shown| {
+            project(shown.lead)
+        })
         .when(has_several_machines(cx), |table| table.field(fields, "machine", 6, fields_cx))
         .when(has_several_agents, |table| table.field(fields, "agent", 14, fields_cx))
-        .field(fields, "top_model", 11, fields_cx)
+        .field(fields, "top_model", 12, fields_cx)
         .field(fields, "messages", 15, fields_cx)
         .tokens(fields, 10, cx, fields_cx);
-    over_time(table, cx, 2).cost(fields, 0, cx, fields_cx).bar(12, |shown| shown.row.sum.usd().dollars())
+    over_time(table, cx, if cx.search.is_empty() { 2 } else { 13 })
+        .cost(fields, 0, cx, fields_cx)
+        .bar(11, |shown| shown.row.sum.usd().dollars())
 }
 
-/// For a small pane, or an order that the user chose. What a session asks follows its title.
-pub fn mixed(source @ Source { cx, fields, fields_cx, .. }: Source) -> Columns {
+/// For a small pane, or an order that the user chose. What a session asks follows its title, if there is room.
+pub fn mixed(source @ Source { cx, fields, fields_cx, .. }: Source, width: u16) -> Columns {
     let title_and_request = move |shown: &Shown| {
-        let request = shown.state.as_ref().filter(|state| state.kind.needs_user());
+        let request = shown.state.as_ref().filter(|state| state.kind.needs_user() && width >= 76);
         let request = request.map(|state| [spaces(2), Tone::Warning.of(states::in_words(state, cx.now).text)]);
         title(cx, shown).into_iter().chain(request.into_iter().flatten()).collect()
     };
@@ -116,7 +120,7 @@ fn has_several_machines(cx: &Context) -> bool {
 fn names<'a>(source: Source<'a>, state_width: Width, title: impl Fn(&Shown) -> Line + 'a) -> Columns<'a> {
     let Source { cx, sort, .. } = source;
     // The prompts that a search found need all the room they can get.
-    let wanted = if cx.search.is_empty() { 38 } else { 100 };
+    let wanted = if cx.search.is_empty() { 38 } else { 80 };
     Table::sorted(sort)
         .text("", 0, state_width, move |shown| state(cx, shown))
         .as_name()
@@ -143,7 +147,12 @@ fn over_time<'a>(table: Columns<'a>, cx: &'a Context, rank: u8) -> Columns<'a> {
 /// `WAITING 2m`, `working`, `3h ago`
 fn state(cx: &Context, shown: &Shown) -> Line {
     let Some(state) = &shown.state else {
-        return vec![Tone::Quiet.of(spell::ago(cx.now.millis_since(shown.entry.last_at)))];
+        let at = shown.entry.last_at;
+        return vec![Tone::Quiet.of(match cx.now.millis_since(at) / DAY_MS {
+            ..7 => spell::ago(cx.now.millis_since(at)),
+            7..300 => cx.setup.zone.format(at, "%b %-d"),
+            _ => cx.setup.zone.format(at, "%b %Y"),
+        })];
     };
     states::with_age(state, cx.now)
 }
@@ -168,6 +177,10 @@ fn title(cx: &Context, shown: &Shown) -> Line {
 fn doing(cx: &Context, shown: &Shown) -> Line {
     let Some(state) = &shown.state else { return Line::new() };
     let mut line = vec![states::in_words(state, cx.now)];
+    // The count comes first, where a long command cannot push it out.
+    if let (Kind::Repeating, Some((call, count))) = (state.kind, line[0].text.rsplit_once(" ×")) {
+        line = vec![Tone::Danger.of(format!("{count}× ")), Tone::Plain.of(call)];
+    }
     if let Some(activity::Context { tokens: COSTLY_CONTEXT_TOKENS.., cache: Some(Cache::Warm { for_ms }) }) =
         shown.context
         && for_ms <= CACHE_WARNING_MS

@@ -22,7 +22,7 @@ use crate::model::calendar::{SECOND_MS, Timestamp};
 use crate::present::field::{FieldContext, Fields};
 use crate::present::groups::{self, GroupKind};
 use crate::present::layout::pack;
-use crate::present::{Tone, audit, states};
+use crate::present::{Tone, audit, spell, states};
 use crate::tally::now::states::Kind;
 use crate::tally::query::{By, Row, reprice};
 use crate::tally::snapshot::Session;
@@ -215,8 +215,15 @@ impl View for Sessions {
         if !canvas.has_frames || self.sort.is_chosen() {
             let mut part = self.list.whole(area, self.running_panel(cx, "Sessions"));
             self.complete(cx, canvas, &mut part);
+            if let (false, Some(request)) = (canvas.has_frames, part.panel.bottom_left.first())
+                && self.list.selected().and_then(|entry| entry.state(cx)).is_some_and(|state| state.kind.needs_user())
+            {
+                // Without a frame, only the title has room for what the selected session asks.
+                let words = spell::shorten(&request.text, canvas.room(area).saturating_sub(31));
+                part.panel.title = vec![part.panel.title[2].clone(), Tone::Plain.of(format!(": {words}"))];
+            }
             let has_running = rows.iter().any(|entry| entry.is_running);
-            parts.push((part, if has_running { columns::mixed(source) } else { columns::earlier(source) }));
+            parts.push((part, if has_running { columns::mixed(source, area.width) } else { columns::earlier(source) }));
         } else {
             if running > 0 {
                 // The earlier sessions keep a few lines, so that it is plain that there are some.

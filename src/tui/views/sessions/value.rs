@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use crate::model::calendar::{Dates, Day, MINUTE_MS, Period, Timestamp, Window};
 use crate::present::currency::Precision;
 use crate::present::layout::{pack, width};
-use crate::present::{self, Line, Tone, change, standing};
+use crate::present::{Line, Tone, change, standing};
 use crate::tally::now::today::Today;
 use crate::tally::query;
 use crate::tally::query::compare::Comparison;
@@ -16,6 +16,7 @@ use crate::tally::snapshot::sum::Sum;
 use crate::tui::context::{Context, earlier_name, period_name};
 use crate::tui::widgets::canvas::{Canvas, Panel, Split};
 use crate::tui::widgets::chart::Chart;
+use crate::tui::widgets::columns::overall_cost;
 use crate::tui::widgets::lines::{labelled, spaces};
 use crate::tui::widgets::steps::{Span, Step};
 
@@ -70,11 +71,16 @@ impl Value {
 
     /// For the one line of a small pane. Each piece has its rank.
     pub fn in_brief(&self, cx: &Context) -> Vec<(u8, Line)> {
-        let mut pieces = vec![(0, labelled("today", present::cost(&self.today.spent, cx.currency())))];
+        let mut pieces = vec![(0, labelled("today", overall_cost(&self.today.spent, cx)))];
         pieces.extend(self.rate(cx).map(|rate| (3, rate)));
         if let Some(period) = self.period.as_ref().filter(|period| period.name != "today") {
             let rank = if cx.filter.window == Window::default() { 4 } else { 1 };
-            pieces.push((rank, labelled(&period.name, present::cost(&period.sum, cx.currency()))));
+            pieces.push((rank, labelled(&period.name, overall_cost(&period.sum, cx))));
+        }
+        if let Some(Compared { sum, earlier: Some((name, earlier)), .. }) = &self.period
+            && cx.filter.window != Window::default()
+        {
+            pieces.extend(change::wordings(sum, earlier, name, cx.currency()).pop().map(|words| (2, words)));
         }
         pieces
     }
@@ -89,6 +95,7 @@ impl Value {
         let lines = self.lines(cx, inside.width.into());
         let spare = usize::from(inside.width).saturating_sub(lines.iter().map(|it| width(it)).max().unwrap_or(0) + 2);
         let mut panel = Panel::new("Value at API prices");
+        panel.bottom_left = self.caveat(cx);
         let columns_a_day = (spare / CHART_DAYS).min(4);
         if columns_a_day > 0 && self.days.1.messages > 0 {
             panel.bottom_right = vec![Tone::Quiet.of(format!("last {CHART_DAYS} days"))];
@@ -99,13 +106,25 @@ impl Value {
         canvas.panel(area, &panel, &lines);
     }
 
+    /// What the amounts leave out.
+    fn caveat(&self, cx: &Context) -> Line {
+        let mut sums = [&self.today.spent].into_iter().chain(self.period.as_ref().map(|period| &period.sum));
+        if sums.any(|sum| sum.unpriced.messages > 0) {
+            return vec![Tone::Plain.of("≥"), Tone::Quiet.of(" some models have no price")];
+        }
+        let unlogged = self.today.spent.unlogged.known_cost().filter(|cost| cost.dollars() >= 0.01);
+        Vec::from_iter(
+            unlogged.map(|cost| Tone::Quiet.of(format!("{} more today is in no log", cx.currency().cents(cost)))),
+        )
+    }
+
     /// A name, an amount and a remark on each.
     fn lines(&self, cx: &Context, room: usize) -> Vec<Line> {
         let currency = cx.currency();
         let today = &self.today.spent;
         let mut rows: Vec<(String, &Sum, Vec<Line>)> = Vec::new();
-        let unlogged = standing::unlogged(today, currency);
-        rows.push(("today".into(), today, self.rate(cx).into_iter().chain(unlogged).collect()));
+
+        rows.push(("today".into(), today, Vec::from_iter(self.rate(cx))));
         if let Some(period) = &self.period {
             let change = period.earlier.iter().filter(|(_, earlier)| earlier.messages > 0);
             let change = change.flat_map(|(name, earlier)| change::wordings(&period.sum, earlier, name, currency));
@@ -127,9 +146,9 @@ impl Value {
             rows.push((name, &worth.usage, vec![vec![Tone::Quiet.of(standing::for_fee(worth, currency))]]));
         }
         let name_width = rows.iter().map(|row| row.0.len()).max().unwrap_or(0);
-        let amount_width = rows.iter().map(|row| width(&[present::cost(row.1, currency)])).max().unwrap_or(0);
+        let amount_width = rows.iter().map(|row| width(&[overall_cost(row.1, cx)])).max().unwrap_or(0);
         let line = |(name, sum, remarks): (String, &Sum, Vec<Line>)| {
-            let amount = [present::cost(sum, currency)];
+            let amount = [overall_cost(sum, cx)];
             let name = Tone::Quiet.of(format!("{name:name_width$} "));
             let figure = [&[name, spaces(amount_width - width(&amount))][..], &amount].concat();
             pack((0..).zip([figure].into_iter().chain(remarks)).collect(), "  ", room)
