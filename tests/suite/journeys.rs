@@ -188,6 +188,11 @@ fn a_word_of_a_later_prompt_finds_its_session_and_changes_no_value() {
     assert_eq!(overview(pane.screen()), before);
     assert_shows(&pane.keys("\n\n").selected(), "Look at this.");
     assert_shows(&pane.keys("\x1b\x1b").screen(), "Write the docs");
+    // The later session has both words too, but not side by side.
+    ask(&pane.home, "b", 5, "Instead of a zeppelin, take a train");
+    pane.read();
+    assert_shows(&pane.keys("/zeppelin instead\ng").selected(), "Fix the cart");
+    assert_shows(&pane.screen(), "1 of 2");
 }
 
 #[test]

@@ -77,8 +77,8 @@ fn keys(app: &App, cx: &Context, room: usize) -> Line {
     if let Some(session) = page.view.selected_session(cx) {
         let rank = if cx.is_opened { 9 } else { 4 };
         hints.push(match handover::pane(cx, session) {
-            Ok(_) => Hint::new(2, "o", "go to pane"),
-            Err(_) => Hint::new(rank, "c", "copy resume"),
+            Ok(_) if cx.setup.desktop.tmux.is_some() => Hint::new(2, "o", "go to pane"),
+            _ => Hint::new(rank, "c", "copy resume"),
         });
     }
     hints.extend((page.view.can_search() && page.search.is_empty()).then_some(Hint::new(3, "/", "search")));

@@ -33,7 +33,7 @@ pub fn draw(app: &App, cx: &Context, canvas: &mut Canvas, area: &mut Rect) {
     }
 }
 
-/// With all their names if there is room, and otherwise only with that of the current one.
+/// With their names if there is room. Otherwise all but the current one's are cut short, or left out.
 fn tabs(app: &App, canvas: &mut Canvas, mut row: Rect, room: usize) -> Line {
     let named_width: usize = TABS.iter().map(|(name, _)| name.len() + 4).sum();
     let mut line = Line::new();
@@ -46,6 +46,9 @@ fn tabs(app: &App, canvas: &mut Canvas, mut row: Rect, room: usize) -> Line {
             number if index == app.tab => vec![Tone::Chosen.of(format!(" {number} {name} "))],
             number if named_width <= room => {
                 vec![Tone::Key.of(format!(" {number}")), Tone::Plain.of(format!(" {name} "))]
+            }
+            number if TABS.len() * " 2 Mod".len() + TABS[app.tab].0.len() <= room => {
+                vec![Tone::Key.of(format!(" {number}")), Tone::Plain.of(format!(" {name:.3}"))]
             }
             number => vec![Tone::Key.of(format!(" {number} "))],
         };

@@ -127,15 +127,16 @@ fn demo(width: u16, height: u16) -> Pane {
 #[test]
 fn the_view_fits_every_size() {
     for (width, height) in [(60, 12), (80, 24), (120, 35), (200, 50)] {
-        assert_snapshot!(format!("view_{width}x{height}"), demo(width, height).keys("7").screen());
+        assert_snapshot!(format!("view_{width}x{height}"), demo(width, height).keys("7p").screen());
     }
 }
 
 #[test]
-fn two_keys_lead_to_the_session_that_used_most_of_the_week() {
+fn the_view_opens_on_a_nearly_full_limit_and_leads_to_the_session_that_used_most_of_the_week() {
     let mut pane = demo(120, 35);
     assert_shows(&pane.screen(), "%/h");
-    let row = pane.keys("7").selected();
+    assert_shows(&pane.keys("7").screen(), "claude 5h · resets");
+    let row = pane.keys("p").selected();
     assert_shows(&row, "Fix invoice rounding");
     let share = row.split_whitespace().find(|word| word.ends_with('%')).unwrap().to_owned();
     assert_shows(&pane.keys("\n").screen(), &format!("about {share} of this week's limit"));
@@ -145,7 +146,7 @@ fn two_keys_lead_to_the_session_that_used_most_of_the_week() {
 #[test]
 fn the_view_turns_to_other_limits_windows_and_groupings() {
     let mut pane = demo(120, 35);
-    assert_shows(&pane.keys("7[").screen(), "out for 5h");
+    assert_shows(&pane.keys("7p[").screen(), "out for 5h");
     assert_shows(&pane.keys("[").screen(), "No earlier window");
     assert_shows(&pane.keys("p").screen(), "claude 5h · resets 16:22");
     assert_shows(&pane.keys("v\n").screen(), "of this week's limit");

@@ -60,8 +60,10 @@ pub struct Part {
     pub pace: Option<f64>,
 }
 
-/// Each limit's windows. Open ones come first and among them the weeks, since those hurt longest when they run out.
+/// Each limit's windows. Open ones come first: those that are nearly full, and then the weeks, since those hurt longest
+/// when they run out.
 pub fn series<'a>(snapshot: &'a Snapshot, filter: &Filter) -> Vec<&'a [LimitWindow]> {
+    const NEARLY_FULL_PERCENT: f64 = 70.0;
     let mut all: Vec<_> = snapshot.limits.series().filter(|own| filter.admits_agent(&own[0].agent)).collect();
     all.sort_by_key(|own| {
         let last = &own[own.len() - 1];
@@ -69,6 +71,7 @@ pub fn series<'a>(snapshot: &'a Snapshot, filter: &Filter) -> Vec<&'a [LimitWind
         (
             !snapshot.limits.is_local(last.plan),
             closed_at.is_some(),
+            closed_at.is_none() && last.used_percent() < NEARLY_FULL_PERCENT,
             !last.scope.is_empty(),
             last.minutes != WEEK,
             closed_at,

@@ -115,7 +115,7 @@ impl View for Limits {
             .text("", 0, Width::Text { least: 18, wanted: 34 }, |part| name(snapshot, part))
             .as_name()
             .text("PROJECT", 10, Width::WORD, |part| session_of(snapshot, part).map_or_default(project))
-            .text("NOW", 2, Width::Number, |part| Vec::from_iter(part.pace.map(|it| Tone::Rate.of(limits::pace(it)))))
+            .text("PACE", 2, Width::Number, |part| Vec::from_iter(part.pace.map(|it| Tone::Rate.of(limits::pace(it)))))
             .text("COST", 3, Width::Number, cost)
             .text("ABOUT", 1, Width::Number, |part| {
                 Vec::from_iter(part.points.map(|it| Tone::Strong.of(limits::points(it))))
@@ -169,7 +169,7 @@ impl View for Limits {
             ("74%", "What the agent last reported. The chart shows how it rose."),
             ("ABOUT", "An estimate of the row's part of that. The parts add up to it."),
             ("elsewhere", "Use that no log here explains, as in a chat or on another machine."),
-            ("NOW", "How many points of the limit a running session takes in an hour."),
+            ("PACE", "How many points of the limit a running session takes in an hour."),
             ("a point", "What 1% of the limit bought, at API prices."),
             ("p [ ] v", "Another limit; its earlier and later windows; by prompt, project or model."),
         ]

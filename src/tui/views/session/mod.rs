@@ -258,7 +258,7 @@ impl View for SessionView {
             Hint::new(2, "d", "costliest"),
             Hint::new(3, "t", if self.listing == Listing::Prompts { "show calls" } else { "only prompts" }),
             Hint::new(4, "w", "why"),
-            Hint::new(8, "u", "undercount"),
+            Hint::new(8, "u", "what other tools miss"),
         ]
     }
 

@@ -16,7 +16,7 @@ use crate::tally::snapshot::Session;
 use crate::tui::context::Context;
 use crate::tui::widgets::chart::Chart;
 use crate::tui::widgets::columns::project;
-use crate::tui::widgets::lines::{found_in, gauge, spaces};
+use crate::tui::widgets::lines::{gauge, spaces};
 use crate::tui::widgets::sort::Sort;
 use crate::tui::widgets::table::Table;
 
@@ -62,19 +62,24 @@ pub struct Source<'a> {
 
 type Columns<'a> = Table<'a, Shown<'a>>;
 
-pub fn running(source @ Source { cx, fields, fields_cx, .. }: Source) -> Columns {
+/// What a session asks gets `request_width` before any chart gets room.
+pub fn running(source @ Source { cx, fields, fields_cx, .. }: Source, request_width: usize) -> Columns {
     let last_hour = move |shown: &Shown, width| {
         let span = (cx.now.plus(-HOUR_MS), cx.now);
         vec![Chart::between(cx.snapshot, shown.row.own_bundles(), &shown.row.sum, span, width).sparkline()]
     };
     let table = names(source, Width::Steady("WAITING 10m".len()), move |shown| title(cx, shown))
-        .text("PROJECT", 6, Width::Text { least: 9, wanted: 14 }, |shown| project(shown.lead))
+        .text("PROJECT", 4, Width::Text { least: 9, wanted: 14 }, |shown| project(shown.lead))
         .when(has_several_machines(cx), |table| table.field(fields, "machine", 7, fields_cx))
-        .text("DOING", 2, Width::Text { least: 22, wanted: 32 }, move |shown| doing(cx, shown))
+        .text("DOING", 2, Width::Text { least: request_width.max(22), wanted: request_width.max(32) }, move |shown| {
+            doing(cx, shown)
+        })
         .field(fields, "top_model", 12, fields_cx)
         .text("CONTEXT", 8, Width::Whole, context)
         .field(fields, "rate", 1, fields_cx)
-        .text("LIMIT", 3, Width::Number, |shown| Vec::from_iter(shown.pace.map(|it| Tone::Rate.of(limits::pace(it)))))
+        .text(&limit_heading(cx), 3, Width::Number, |shown| {
+            Vec::from_iter(shown.pace.map(|it| Tone::Rate.of(limits::pace(it))))
+        })
         .tokens(fields, 13, cx, fields_cx)
         .drawn("LAST HOUR", 5, [9, 12, 20], last_hour);
     table.cost(fields, 1, cx, fields_cx)
@@ -110,6 +115,16 @@ pub fn mixed(source @ Source { cx, fields, fields_cx, .. }: Source, width: u16) 
         .field(fields, "rate", 1, fields_cx)
         .tokens(fields, 12, cx, fields_cx);
     over_time(table, cx, 10).cost(fields, 2, cx, fields_cx).bar(14, |shown| shown.row.sum.usd().dollars())
+}
+
+/// A pace is in a session's shortest limit. The heading names that, if it is the same for every agent.
+fn limit_heading(cx: &Context) -> String {
+    let all = crate::tally::now::limits::current(cx.snapshot, cx.now);
+    let shortest =
+        all.chunk_by(|one, next| one.agent == next.agent).flat_map(|own| own.iter().min_by_key(|it| it.window.minutes));
+    let mut names: Vec<String> = shortest.map(|allowance| limits::short_name(allowance.window)).collect();
+    names.dedup();
+    if let [name] = &names[..] { format!("{} LIMIT", name.to_uppercase()) } else { "LIMIT".into() }
 }
 
 fn has_several_machines(cx: &Context) -> bool {
@@ -162,7 +177,7 @@ fn title(cx: &Context, shown: &Shown) -> Line {
     let mut line = match (shown.found, &shown.entry.team) {
         (Some(found), _) => {
             let start = [Tone::Plain.of(spell::shorten(words, 24)), Tone::Quiet.of(" › ")];
-            [&start[..], &found_in(&found.text, &cx.search)].concat()
+            [&start[..], &found.excerpt(cx)].concat()
         }
         (None, Some(team)) => vec![Tone::Accent.of(format!("▸ team of {} ", team.len())), Tone::Plain.of(words)],
         (None, None) => vec![Tone::Plain.of(words)],

@@ -10,6 +10,7 @@ mod side;
 mod value;
 
 use ratatui::layout::Rect;
+use unicode_width::UnicodeWidthStr;
 
 use self::columns::Shown;
 use self::entries::{Entries, Entry};
@@ -115,7 +116,7 @@ impl Sessions {
     /// Takes its room from the area: two panels, or one line in a small pane.
     fn draw_overview(&self, cx: &Context, canvas: &mut Canvas, area: &mut Rect) {
         let Some((limits, value)) = &self.overview else { return };
-        if cx.snapshot.sessions.is_empty() || area.height < 6 {
+        if cx.snapshot.sessions.is_empty() && cx.snapshot.limits.windows.is_empty() || area.height < 6 {
             return;
         }
         if !canvas.has_frames || area.width < 76 {
@@ -126,7 +127,7 @@ impl Sessions {
         }
         let left_width = usize::from(area.width / 2).min(84);
         let limit_lines = limits.lines(cx, left_width - 4);
-        let least = (usize::from(area.height) / 11).clamp(2, 4);
+        let least = (usize::from(area.height) / 14).clamp(2, 4);
         let line_count =
             limit_lines.len().max(value.line_count()).clamp(least, usize::from(area.height / 5).max(least));
         let mut top = area.take_top(canvas.panel_height(line_count));
@@ -186,6 +187,9 @@ impl View for Sessions {
             let key = |entry: &Entry| self.entries.row(cx.snapshot, entry);
             self.sort.apply_by(&mut rows, &fields(&fields_cx), |entry, field| field.sort_key(&key(entry), &fields_cx));
         } else {
+            if cx.search.len() > 1 {
+                rows.sort_by_cached_key(|entry| !self.search.has_phrase(cx, &entry.id, entry.title(cx.snapshot)));
+            }
             entries::put_running_first(cx, &mut rows, if self.steady_until.is_some() { self.list.rows() } else { &[] });
         }
         self.list.replace(cx, rows, |one, other| one.id == other.id);
@@ -234,7 +238,11 @@ impl View for Sessions {
                 if kept == 0 {
                     part.panel.bottom_right = total(&self.entries.totals, cx);
                 }
-                parts.push((part, columns::running(source)));
+                let states = rows[..running].iter().filter_map(|entry| entry.state(cx));
+                let requests =
+                    states.filter(|state| state.kind == Kind::Waiting).map(|it| states::in_words(&it, cx.now));
+                let request_width = requests.map(|words| words.text.width()).max().unwrap_or(0);
+                parts.push((part, columns::running(source, request_width.min(usize::from(area.width) / 3))));
             }
             if running == 0 || rows.len() > running {
                 let panel = Panel::new(if running > 0 { "Earlier" } else { "Sessions" });
@@ -276,7 +284,7 @@ impl View for Sessions {
         if self.list.selected().is_some() {
             hints.extend([Hint::new(1, "enter", "open"), Hint::new(5, "w", "why"), Hint::new(10, "s", "sort")]);
         }
-        hints.extend([Hint::new(7, "u", "undercount"), Hint::new(8, "z", "free")]);
+        hints.extend([Hint::new(8, "u", "what other tools miss"), Hint::new(7, "z", "only free")]);
         hints
     }
 
@@ -289,8 +297,12 @@ impl View for Sessions {
             ("quiet", "Its turn has not ended, but its log shows nothing new."),
             ("idle", "Its turn is over, and it waits for your next prompt."),
             ("NOW", "What it costs an hour, at the pace of its last 5 minutes."),
+            ("LIMIT", "How many points of its shortest usage limit it takes in an hour, at that pace."),
             ("CONTEXT", "The tokens sent with each of its calls. The gauge is full at 200k."),
             ("▂▄▆ ⣀⣤⣶", "Cost over time. Dots show the tokens of usage without a cost."),
+            ("? ≥", "No price is known for all or part of it. tallytop doctor shows how to add one."),
+            ("$4.20*", "Part of the usage was free."),
+            ("†", "Its log is deleted, and tallytop's history keeps its figures."),
             ("FREE LOCAL", "A model that costs nothing; one on your own machine."),
         ]
     }

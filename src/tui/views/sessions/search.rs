@@ -5,15 +5,26 @@ use rayon::prelude::*;
 
 use crate::model::calendar::Timestamp;
 use crate::model::text::Name;
+use crate::present::Line;
 use crate::tally::query::filter::session_has_word;
 use crate::tally::snapshot::words::Wanted;
 use crate::tally::snapshot::{BundleId, Session, Snapshot};
 use crate::tui::background::Task;
 use crate::tui::context::Context;
+use crate::tui::widgets::lines::found_in;
 
 pub struct FoundPrompt {
     pub asked_at: Timestamp,
-    pub text: Name,
+    text: Name,
+    /// Whether it has the words as they were typed, one after the other.
+    has_phrase: bool,
+}
+
+impl FoundPrompt {
+    /// From shortly before what was found, which is marked.
+    pub fn excerpt(&self, cx: &Context) -> Line {
+        if self.has_phrase { found_in(&self.text, &[cx.search.join(" ")]) } else { found_in(&self.text, &cx.search) }
+    }
 }
 
 #[derive(Default)]
@@ -26,6 +37,12 @@ pub struct Search {
 impl Search {
     pub fn prompt_of(&self, session_id: &str) -> Option<&FoundPrompt> {
         self.prompts.get(session_id)
+    }
+
+    /// Whether a session's title or prompt has the words as they were typed. Such sessions are listed first.
+    pub fn has_phrase(&self, cx: &Context, session_id: &str, title: &str) -> bool {
+        self.prompt_of(session_id).is_some_and(|found| found.has_phrase)
+            || title.to_lowercase().contains(&cx.search.join(" "))
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -55,18 +72,26 @@ impl Search {
     }
 }
 
-/// For each session, the first prompt that has all the words that its title and project lack.
+/// For each session, the first prompt that has the words as they were typed, or else all that its title and project lack.
 fn in_prompts(snapshot: &Snapshot, words: &[String]) -> HashMap<Name, FoundPrompt> {
+    let phrase = words.join(" ");
     let find = |session: &Session| {
-        let lacking: Vec<&String> = words.iter().filter(|word| !session_has_word(session, word)).collect();
-        if lacking.is_empty() {
-            return None;
+        let prompts = session.known_words()?;
+        let with_all = |wanted: &[&String], has_phrase| {
+            let (asked_at, text) = prompts.find_prompt(|prompt| {
+                let prompt = prompt.to_lowercase();
+                wanted.iter().all(|word| prompt.contains(*word))
+            })?;
+            Some((session.thread.id.clone(), FoundPrompt { asked_at, text, has_phrase }))
+        };
+        if words.len() > 1
+            && !session_has_word(session, &phrase)
+            && let Some(found) = with_all(&[&phrase], true)
+        {
+            return Some(found);
         }
-        let (asked_at, text) = session.known_words()?.find_prompt(|prompt| {
-            let prompt = prompt.to_lowercase();
-            lacking.iter().all(|word| prompt.contains(*word))
-        })?;
-        Some((session.thread.id.clone(), FoundPrompt { asked_at, text }))
+        let lacking: Vec<&String> = words.iter().filter(|word| !session_has_word(session, word)).collect();
+        if lacking.is_empty() { None } else { with_all(&lacking, false) }
     };
     snapshot.sessions.par_iter().filter_map(find).collect::<Vec<_>>().into_iter().collect()
 }

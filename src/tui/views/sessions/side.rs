@@ -11,7 +11,7 @@ use crate::tui::context::Context;
 use crate::tui::widgets::canvas::{Canvas, Panel};
 use crate::tui::widgets::columns::project;
 use crate::tui::widgets::details::{self, fact, section};
-use crate::tui::widgets::lines::{found_in, when};
+use crate::tui::widgets::lines::when;
 
 const PROMPTS_SHOWN: usize = 6;
 
@@ -41,15 +41,10 @@ pub fn draw(cx: &Context, canvas: &mut Canvas, area: Rect, shown: &Shown) {
     if let Some(found) = shown.found {
         lines.extend(section(
             "The prompt that matched",
-            wrap(
-                &found_in(&found.text, &cx.search).into_iter().map(|cell| cell.text).collect::<String>(),
-                Tone::Plain,
-                0,
-                room,
-            )
-            .into_iter()
-            .take(8)
-            .collect(),
+            wrap(&found.excerpt(cx).into_iter().map(|cell| cell.text).collect::<String>(), Tone::Plain, 0, room)
+                .into_iter()
+                .take(8)
+                .collect(),
         ));
     }
     if row.sum.messages > 0 {
