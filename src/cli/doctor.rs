@@ -43,6 +43,9 @@ pub fn write(
     doctor.write_watching(out)?;
     doctor.write_history(out)?;
     doctor.write_config(prices, out)?;
+    for linked in &settings.linked_machines {
+        writeln!(out, "linked    {}; `tallytop import` tries it, and says what is wrong", linked.name)?;
+    }
     writeln!(out, "machine   {}\nzone      {}", settings.machine, snapshot.zone.name())
 }
 
