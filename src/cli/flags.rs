@@ -195,7 +195,7 @@ impl Command {
 
 #[derive(Debug, Subcommand)]
 pub enum PricesAction {
-    /// Fetch newer prices. Nothing else uses the network
+    /// Fetch newer prices
     Update {
         /// A URL or file with genai-prices or LiteLLM data
         #[arg(long, value_name = "URL|FILE")]

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use crate::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS, Timestamp};
 use crate::model::limit::{FIVE_HOURS, Limit, WEEK};
-use crate::tally::limits::{self, Limits};
 use crate::tally::now::blocks;
 use crate::tally::snapshot::Snapshot;
+use crate::tally::snapshot::limits::{self, Limits};
 
 const FIVE_HOUR_PERCENT: f64 = 74.0;
 const WEEK_PERCENT: f64 = 41.0;

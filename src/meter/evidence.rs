@@ -11,7 +11,7 @@ use crate::model::calendar::Timestamp;
 use crate::model::project::{self, Project};
 use crate::model::text::Name;
 use crate::model::turn::{Evidence, Phase};
-use crate::tally::limits::Limits;
+use crate::tally::snapshot::limits::Limits;
 use crate::tally::snapshot::session::SessionPricer;
 use crate::tally::snapshot::{Session, Snapshot};
 

@@ -15,6 +15,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use self::digest::{Digest, Distinctions};
+use crate::agents;
 use crate::history::{Bookmark, Edition, Revision, Store, StoredSummary};
 use crate::ingest::live::Following;
 use crate::ingest::presence::Presence;
@@ -24,9 +25,9 @@ use crate::model::limit::KeptCourse;
 use crate::model::message::Key;
 use crate::model::project::{self, GivenNames, Project};
 use crate::model::text::Name;
-use crate::tally::limits::{LEARNING_MS, Limits};
 use crate::tally::now::blocks::BLOCK_MS;
 use crate::tally::query::filter::Filter;
+use crate::tally::snapshot::limits::{LEARNING_MS, Limits};
 use crate::tally::snapshot::message_store::MessageStore;
 use crate::tally::snapshot::pricer::Pricer;
 use crate::tally::snapshot::session::{PricedSession, SessionPricer};
@@ -120,6 +121,7 @@ impl Meter {
             Ok((store.courses(first_at.plus(-LEARNING_MS))?, store.has_sessions()?))
         })?;
         let mut snapshot = Snapshot::empty(taken_at, self.pricer.zone.clone());
+        snapshot.levers = agents::levers;
         snapshot.limits = Limits::new(courses, &self.machine, taken_at);
         snapshot.health = Health {
             log_count: tracker.inventory.sources().len(),

@@ -4,9 +4,9 @@ use super::currency::Currency;
 use super::{Line, Tone, at_least, spell};
 use crate::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp, Zone};
 use crate::model::limit::Limit;
-use crate::tally::limits::LimitWindow;
 use crate::tally::now::alerts::{Budget, Scope};
 use crate::tally::now::limits::{Allowance, Forecast};
+use crate::tally::snapshot::limits::LimitWindow;
 
 /// `5h`, `week`
 pub fn window(limit: &Limit) -> String {

@@ -6,7 +6,7 @@ use crate::agents;
 use crate::model::levers::Levers;
 use crate::model::money::Usd;
 use crate::model::opening::Part;
-use crate::tally::limits::usage::points_for;
+use crate::tally::now::limit_use::points_for;
 use crate::tally::profile::avoidable::Avoidable;
 use crate::tally::profile::cache::MissKind;
 use crate::tally::profile::effects::{Effect, Effects};

@@ -7,11 +7,11 @@ use super::{Cell, Tone, allowances, groups, spell};
 use crate::model::calendar::{DAY_MS, Timestamp};
 use crate::model::limit::{FIVE_HOURS, WEEK};
 use crate::model::money::Usd;
-use crate::tally::limits::usage::Left;
-use crate::tally::limits::{Division, LimitWindow, Worth};
 use crate::tally::now::blocks;
+use crate::tally::now::limit_use::Left;
 use crate::tally::query::{By, GroupKey, Row};
 use crate::tally::snapshot::Snapshot;
+use crate::tally::snapshot::limits::{Division, LimitWindow, Worth};
 
 pub const TOO_FEW_READINGS: &str = "too few readings to say what used it";
 

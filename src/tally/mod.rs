@@ -2,15 +2,13 @@
 //!
 //! | Module | Holds | Builds on |
 //! |---|---|---|
-//! | [`snapshot`] | History at one moment, priced | |
+//! | [`snapshot`] | History at one moment, priced, with the windows of limits | |
 //! | [`query`] | Filters, groups and comparisons | `snapshot` |
 //! | [`profile`] | Why calls cost what they did | `snapshot`, `query` |
-//! | [`limits`] | Limits' windows, and what used them | `snapshot`, `query` |
-//! | [`now`] | Running sessions, rates, open windows and alerts | all four |
+//! | [`now`] | Running sessions, rates, what used a limit, and alerts | all three |
 //!
 //! Nothing here reads a log or knows an agent's format. [`crate::meter`] takes the snapshots.
 
-pub mod limits;
 pub mod now;
 pub mod profile;
 pub mod query;

@@ -81,7 +81,7 @@ impl Pane {
 
     /// As if Claude Code's status line had said so.
     pub fn set_limits(&mut self, limits: Vec<Limit>) {
-        let limits = tallytop::tally::limits::Limits::of_agent("claude", &limits, &"".into(), self.now);
+        let limits = tallytop::tally::snapshot::limits::Limits::of_agent("claude", &limits, &"".into(), self.now);
         std::sync::Arc::get_mut(&mut self.app.shared.snapshot).unwrap().limits = limits;
     }
 

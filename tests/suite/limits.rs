@@ -7,8 +7,8 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 use tallytop::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS, Timestamp, Zone};
 use tallytop::model::limit::Limit;
-use tallytop::tally::limits::Limits;
-use tallytop::tally::limits::forecast::{self, Forecast};
+use tallytop::tally::snapshot::limits::Limits;
+use tallytop::tally::snapshot::limits::forecast::{self, Forecast};
 
 use crate::journeys::{NOW, Pane, assert_shows};
 use crate::states::ago;

@@ -17,6 +17,8 @@ pub const SECOND_MS: i64 = 1000;
 pub const MINUTE_MS: i64 = 60 * SECOND_MS;
 pub const HOUR_MS: i64 = 60 * MINUTE_MS;
 pub const DAY_MS: i64 = 24 * HOUR_MS;
+/// Allows for another machine's clock, and for messages that arrive between two looks at ours.
+pub const CLOCK_SLACK_MS: i64 = 2 * MINUTE_MS;
 
 /// Milliseconds since 1970 in UTC, within the years 0 to 9999.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

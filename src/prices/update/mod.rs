@@ -1,4 +1,4 @@
-//! Fetches the published price data and stores it as price lists. Nothing else in tallytop uses the network.
+//! Fetches the published price data and stores it as price lists. Nothing else in tallytop opens a connection.
 
 mod genai_prices;
 mod litellm;

@@ -2,7 +2,7 @@
 
 use crate::present::field::FieldContext;
 use crate::present::{allowances, limits};
-use crate::tally::limits::usage;
+use crate::tally::now::limit_use;
 use crate::tally::now::limits::current;
 use crate::tally::query::Row;
 
@@ -20,7 +20,7 @@ pub fn notes(rows: &[Row], cx: &FieldContext) -> Vec<String> {
         let forecast = open.forecast.into_iter().flat_map(|it| allowances::forecast(&snapshot.zone, it, now));
         words.extend(forecast.map(|cell| cell.text));
         let left =
-            usage::left(snapshot, open.window).map_or_default(|left| format!("; {}", limits::left(left, currency)));
+            limit_use::left(snapshot, open.window).map_or_default(|left| format!("; {}", limits::left(left, currency)));
         notes.push(format!("{}: {}{left}.", limits::name(snapshot, open.window), words.join(", ")));
     }
     let has_shares = |row: &Row| row.limit.is_some_and(|it| it.points.is_some());

@@ -14,8 +14,8 @@ use crate::model::calendar::Day;
 use crate::present;
 use crate::present::field::{FieldContext, Fields};
 use crate::present::groups::{self, GroupKind};
-use crate::tally::limits::usage;
 use crate::tally::now::blocks;
+use crate::tally::now::limit_use;
 use crate::tally::query::subscriptions::{Fees, Plans};
 use crate::tally::query::{self, By, GroupKey, Row, reprice};
 
@@ -67,7 +67,7 @@ pub fn write(report: Report, subject: Subject, plans: &Plans, out: &mut dyn Writ
     options.order.arrange(&mut rows, &grouped.fields, |field, row| field.sort_key(row, &cx))?;
     let mut totals = query::Totals::of(&rows);
     if subject == Subject::Limits {
-        totals = query::Totals { sum: usage::total(snapshot, &rows), ..query::Totals::default() };
+        totals = query::Totals { sum: limit_use::total(snapshot, &rows), ..query::Totals::default() };
     }
     totals.cost_as = cx.price_as.map(|_| totals.cost_as.unwrap_or_default());
     if report.is_table() {
@@ -80,7 +80,7 @@ impl Grouped<'_> {
     fn rows(&self) -> Vec<Row> {
         let Report { snapshot, filter, options, .. } = self.report;
         if self.subject == Subject::Limits {
-            return usage::rows(snapshot, filter);
+            return limit_use::rows(snapshot, filter);
         }
         let Subject::By(by) = self.subject else {
             let is_open = |row: &Row| matches!(row.key, GroupKey::Block(start) if blocks::is_open(start, self.cx.now));

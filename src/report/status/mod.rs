@@ -15,7 +15,6 @@ use crate::present::currency::{Currency, Precision};
 use crate::present::groups::Group;
 use crate::present::layout::pack;
 use crate::present::{self, Line, Tone, allowances, spell, standing};
-use crate::tally::limits::LimitWindow;
 use crate::tally::now::activity::Rate;
 use crate::tally::now::alerts::Rules;
 use crate::tally::now::blocks;
@@ -25,6 +24,7 @@ use crate::tally::now::today::Today;
 use crate::tally::query::filter::Filter;
 use crate::tally::query::{self, Row};
 use crate::tally::snapshot::Snapshot;
+use crate::tally::snapshot::limits::LimitWindow;
 use crate::tally::snapshot::sum::Sum;
 
 /// What tmux gives its status on the right, unless it is told otherwise.

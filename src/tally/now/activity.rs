@@ -1,6 +1,6 @@
 //! What is happening now: the rate of spending, and the state of a session's context and cache.
 
-use crate::model::calendar::{HOUR_MS, MINUTE_MS, Timestamp};
+use crate::model::calendar::{CLOCK_SLACK_MS, HOUR_MS, MINUTE_MS, Timestamp};
 use crate::model::message::{Marks, Message, Tokens};
 use crate::model::money::Usd;
 use crate::model::timeline::Remainder;
@@ -16,8 +16,6 @@ const ACTIVE_MS: i64 = 5 * MINUTE_MS;
 const RATE_MS: i64 = 5 * MINUTE_MS;
 /// A few messages within seconds say nothing of an hour.
 const SHORTEST_RATE_MS: i64 = MINUTE_MS;
-/// Allows for another machine's clock, and for messages that arrive between two looks at ours.
-pub const CLOCK_SLACK_MS: i64 = 2 * MINUTE_MS;
 
 pub fn is_active(sum: &Sum, now: Timestamp) -> bool {
     (-CLOCK_SLACK_MS..ACTIVE_MS).contains(&now.millis_since(sum.last_at))

@@ -3,7 +3,7 @@
 use super::activity;
 use super::limits::{self, Allowance};
 use super::states::{self, Kind, State};
-use crate::model::calendar::{Day, HOUR_MS, Timestamp};
+use crate::model::calendar::{CLOCK_SLACK_MS, Day, HOUR_MS, Timestamp};
 use crate::model::money::Usd;
 use crate::tally::query::{sum, sum_within};
 use crate::tally::snapshot::sum::Sum;
@@ -63,7 +63,7 @@ impl Rules {
         let days = |first: Day, last: Day| -> Vec<BundleId> {
             snapshot.bundle_ids().filter(|&id| (first..=last).contains(&snapshot.day_of(id))).collect()
         };
-        let hour = now.plus(-HOUR_MS)..now.plus(activity::CLOCK_SLACK_MS);
+        let hour = now.plus(-HOUR_MS)..now.plus(CLOCK_SLACK_MS);
         let (allowed, spent) = match scope {
             Scope::Hour => (self.hour?, sum_within(snapshot, &days(today.plus(-1), today.plus(1)), &hour)),
             Scope::Day(day) => (self.day?, sum(snapshot, &days(day, day))),

@@ -8,9 +8,9 @@ use std::ops::Range;
 use super::activity::Rate;
 use crate::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS, Timestamp, Window};
 use crate::model::money::Usd;
-use crate::tally::limits::{self, LimitWindow};
 use crate::tally::query::filter::Filter;
 use crate::tally::query::{GroupKey, Row};
+use crate::tally::snapshot::limits::{self, LimitWindow};
 use crate::tally::snapshot::sum::Sum;
 use crate::tally::snapshot::{BundleId, Snapshot};
 

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use crate::model::calendar::Timestamp;
 use crate::model::limit::Limit;
-use crate::tally::limits::LimitWindow;
-use crate::tally::limits::forecast;
-pub use crate::tally::limits::forecast::Forecast;
 use crate::tally::snapshot::Snapshot;
+use crate::tally::snapshot::limits::LimitWindow;
+use crate::tally::snapshot::limits::forecast;
+pub use crate::tally::snapshot::limits::forecast::Forecast;
 
 /// One open window.
 #[derive(Clone, Copy, Debug)]

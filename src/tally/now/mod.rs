@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod alerts;
 pub mod blocks;
+pub mod limit_use;
 pub mod limits;
 pub mod states;
 pub mod today;

@@ -1,8 +1,7 @@
 //! What each session is doing now. A state is worked out from the evidence and the clock whenever it is asked for, so
 //! that it lapses without anything being read.
 
-use super::activity::CLOCK_SLACK_MS;
-use crate::model::calendar::{MINUTE_MS, SECOND_MS, Timestamp, Window};
+use crate::model::calendar::{CLOCK_SLACK_MS, MINUTE_MS, SECOND_MS, Timestamp, Window};
 pub use crate::model::client::{Aside, Need};
 use crate::model::client::{Client, Liveness, Status};
 pub use crate::model::state::{Call, Doing, Kind, State};

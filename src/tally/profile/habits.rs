@@ -5,7 +5,6 @@ use rayon::prelude::*;
 
 use super::opening::ThreadOpening;
 use super::walk::{self, Step};
-use crate::agents;
 use crate::model::calendar::{DAY_MS, Timestamp};
 use crate::model::levers::Removal;
 use crate::model::opening::{Part, server_of};
@@ -20,6 +19,8 @@ pub const LOOKBACK_MS: i64 = LOOKBACK_DAYS as i64 * DAY_MS;
 pub struct Workplace {
     pub agent: Name,
     pub folder: Option<Name>,
+    /// Whether the agent logs which skills were used.
+    pub shows_skill_use: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -37,12 +38,13 @@ pub struct Use {
 }
 
 impl Workplace {
-    pub fn of(session: &Session) -> Self {
-        Self { agent: session.agent.clone(), folder: session.folder.clone() }
+    pub fn of(snapshot: &Snapshot, session: &Session) -> Self {
+        let shows_skill_use = (snapshot.levers)(&session.agent).is_some_and(|levers| levers.removal.is_some());
+        Self { agent: session.agent.clone(), folder: session.folder.clone(), shows_skill_use }
     }
 
-    pub fn removal(&self) -> Option<&'static Removal> {
-        agents::levers(&self.agent)?.removal.as_ref()
+    pub fn removal(&self, snapshot: &Snapshot) -> Option<&'static Removal> {
+        (snapshot.levers)(&self.agent)?.removal.as_ref()
     }
 }
 

@@ -129,7 +129,7 @@ impl Profile {
         for (source, share) in shares {
             self.sources.entry(source.owned()).or_default().add(share);
         }
-        let workplace = Workplace::of(snapshot.session_of(first.id.bundle));
+        let workplace = Workplace::of(snapshot, snapshot.session_of(first.id.bundle));
         self.habits.entry(workplace).or_default().add_thread(steps, opening);
     }
 

@@ -151,7 +151,7 @@ impl Profile {
     /// How often one tool or skill of a part was called, or all of them. `None` where logs do not tell.
     pub fn uses(&self, part: &Part, name: Option<&str>) -> Option<u64> {
         let counts = self.habits.iter().filter_map(|(workplace, habits)| {
-            let shows_use = *part != Part::Skills || workplace.removal().is_some();
+            let shows_use = *part != Part::Skills || workplace.shows_skill_use;
             habits.use_of(part, name).filter(|_| shows_use).map(|used| used.count)
         });
         counts.reduce(|one, other| one + other)

@@ -19,7 +19,7 @@ use self::subscriptions::Worth;
 use crate::model::calendar::{Day, Period, Timestamp};
 use crate::model::money::Usd;
 use crate::model::text::Name;
-use crate::tally::limits::usage::InWindow;
+use crate::tally::snapshot::limits::InWindow;
 use crate::tally::snapshot::sum::Sum;
 use crate::tally::snapshot::{BundleId, Snapshot};
 

@@ -3,6 +3,7 @@
 pub mod bundle;
 pub mod charge;
 pub mod item;
+pub mod limits;
 pub mod message_store;
 mod packed;
 pub mod pricer;
@@ -14,17 +15,18 @@ use std::ops::{Deref, Range};
 use std::sync::{Arc, OnceLock};
 
 use self::bundle::{Bundle, ThreadId};
+use self::limits::Limits;
 use self::session::{PricedSession, SessionTotal};
 use self::sum::Sum;
 use crate::history::Fault;
 use crate::model::calendar::{Day, Timestamp, Zone};
 use crate::model::client::Caption;
+use crate::model::levers::Levers;
 use crate::model::project::Project;
 use crate::model::remote::Link;
 use crate::model::team;
 use crate::model::text::{self, Name};
 use crate::model::turn::Evidence;
-use crate::tally::limits::Limits;
 
 /// A bundle's index in its snapshot.
 pub type BundleId = u32;
@@ -36,6 +38,8 @@ pub struct Snapshot {
     pub sessions: Vec<Session>,
     pub limits: Limits,
     pub health: Health,
+    /// The settings that change what an agent costs, by its name.
+    pub levers: fn(&str) -> Option<&'static Levers>,
     /// Only the live view has any.
     pub links: Vec<Link>,
     /// Sorted by session, then thread, then time.
@@ -110,6 +114,7 @@ impl Snapshot {
             sessions: Vec::new(),
             limits: Limits::default(),
             health,
+            levers: |_| None,
             links: Vec::new(),
             bundles: Vec::new(),
             session_ids: OnceLock::new(),

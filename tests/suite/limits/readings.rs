@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 use tallytop::model::calendar::{DAY_MS, HOUR_MS, MINUTE_MS, Timestamp};
 use tallytop::model::limit::{Course, Limit, WEEK, Whose};
 use tallytop::model::turn::Evidence;
-use tallytop::tally::limits::Limits;
-use tallytop::tally::limits::forecast::Forecast;
 use tallytop::tally::now::states::Kind;
+use tallytop::tally::snapshot::limits::Limits;
+use tallytop::tally::snapshot::limits::forecast::Forecast;
 
 use super::{forecast_of, hook};
 use crate::journeys::{Pane, assert_shows};

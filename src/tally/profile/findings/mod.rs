@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 
 use super::Profile;
 use super::replay::{Change, Gain};
-use crate::agents;
 use crate::model::calendar::Timestamp;
 use crate::model::levers::version_numbers;
 use crate::model::money::Usd;
@@ -125,7 +124,7 @@ fn replayed(snapshot: &Snapshot, profile: &Profile) -> Vec<Finding> {
     }
     by_change.retain(|(change, agent), _| {
         let is_of_cache = matches!(change, Change::LongerCache { .. } | Change::ShorterCache { .. });
-        !is_of_cache || agents::levers(agent).is_some_and(|levers| levers.cache_lifetime.is_some())
+        !is_of_cache || (snapshot.levers)(agent).is_some_and(|levers| levers.cache_lifetime.is_some())
     });
     let finding = |((change, _), (Gain { low, high, calls }, sessions))| {
         Finding::new(Kind::Replayed { change, calls }, Some((amount(low.min(high)), amount(low.max(high)))), sessions)

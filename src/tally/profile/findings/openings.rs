@@ -42,7 +42,9 @@ pub fn find(snapshot: &Snapshot, bundles: &[BundleId], profile: &Profile, least:
         let is_used = |part: &Part, name: Option<&str>| {
             [own, &others].iter().any(|habits| habits.use_of(part, name).is_none_or(|used| used.last_at >= Some(since)))
         };
-        findings.extend(workplace.removal().filter(|_| is_whole).map(|removal| unused(own, recent, removal, is_used)));
+        findings.extend(
+            workplace.removal(snapshot).filter(|_| is_whole).map(|removal| unused(own, recent, removal, is_used)),
+        );
     }
     findings
 }

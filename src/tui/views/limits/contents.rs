@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 
 use crate::model::calendar::{Timestamp, Window};
 use crate::model::limit::WEEK;
-use crate::tally::limits::usage::{self, Left};
-use crate::tally::limits::{LimitWindow, Worth};
 use crate::tally::now::blocks;
+use crate::tally::now::limit_use::{self, Left};
 use crate::tally::profile::prompts;
 use crate::tally::query::filter::Filter;
 use crate::tally::query::{By, GroupKey, Row};
 use crate::tally::snapshot::item::{Item, ItemId};
+use crate::tally::snapshot::limits::{LimitWindow, Worth};
 use crate::tally::snapshot::sum::Sum;
 use crate::tally::snapshot::{BundleId, Snapshot};
 
@@ -91,7 +91,7 @@ pub fn answer(snapshot: &Snapshot, question: &Question) -> (Option<Summary>, Vec
     };
     let place = windows.len().saturating_sub(back + 1);
     let window = &windows[place];
-    let row = usage::row(snapshot, window, &filter.select(snapshot));
+    let row = limit_use::row(snapshot, window, &filter.select(snapshot));
     let elsewhere = limits.division(snapshot, window).map(|division| division.elsewhere);
     let mut parts = parts(snapshot, &row, Some(window), grouping);
     if let Some(points) = elsewhere.filter(|points| *points > 0.0 && filter.words.is_empty()) {
@@ -102,7 +102,7 @@ pub fn answer(snapshot: &Snapshot, question: &Question) -> (Option<Summary>, Vec
     }
     let around = windows[..windows.len().min(place + 3)].iter().rev().take(EARLIER_WINDOWS);
     let with_worth = |other| (limits.place_of(other), limits.division(snapshot, other).and_then(|it| it.worth));
-    let left = (snapshot.taken_at < window.ends_at).then(|| usage::left(snapshot, window)).flatten();
+    let left = (snapshot.taken_at < window.ends_at).then(|| limit_use::left(snapshot, window)).flatten();
     (Some(Summary { row, elsewhere, left, others: around.map(with_worth).collect() }), parts)
 }
 
@@ -113,7 +113,7 @@ fn parts(snapshot: &Snapshot, row: &Row, window: Option<&LimitWindow>, grouping:
         bundle: Some(part.bundles[0]),
         sum: part.sum,
         points: part.limit.and_then(|it| it.points),
-        pace: window.and_then(|window| usage::pace(snapshot, window, &part.bundles, snapshot.taken_at)),
+        pace: window.and_then(|window| limit_use::pace(snapshot, window, &part.bundles, snapshot.taken_at)),
         subject: Subject::Group(part.key),
     };
     let mut parts: Vec<Part> = row.split(snapshot, by).into_iter().map(part).collect();

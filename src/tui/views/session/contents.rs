@@ -8,7 +8,7 @@ use crate::model::message::Key;
 use crate::present::currency::Currency;
 use crate::present::field::FieldContext;
 use crate::present::{self, messages};
-use crate::tally::limits::usage;
+use crate::tally::now::limit_use;
 use crate::tally::profile::filling::{self, Sample};
 use crate::tally::profile::prompts::{self, Prompt};
 use crate::tally::query::filter::Filter;
@@ -76,10 +76,11 @@ impl Contents {
         }
         let totals = prompts.iter().map(|prompt| &prompt.sum).collect();
         let share = match (question.listing, &prompts[..]) {
-            (Listing::OnePrompt(_), [prompt]) => usage::share_of_calls(snapshot, &prompt.messages),
-            _ => usage::share_of_bundles(snapshot, &bundles),
+            (Listing::OnePrompt(_), [prompt]) => limit_use::share_of_calls(snapshot, &prompt.messages),
+            _ => limit_use::share_of_bundles(snapshot, &bundles),
         };
-        let of_prompt = |prompt: &Prompt| Some((prompt.asked_at, usage::share_of_calls(snapshot, &prompt.messages)?.0));
+        let of_prompt =
+            |prompt: &Prompt| Some((prompt.asked_at, limit_use::share_of_calls(snapshot, &prompt.messages)?.0));
         let shares = Shares {
             words: share.map(|(points, window)| present::limits::share(points, window, snapshot.taken_at)),
             by_prompt: prompts.iter().filter_map(of_prompt).collect(),

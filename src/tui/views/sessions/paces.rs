@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::model::text::Name;
-use crate::tally::limits::usage;
+use crate::tally::now::limit_use;
 use crate::tally::snapshot::{BundleId, Session, Snapshot};
 use crate::tui::background::Task;
 use crate::tui::context::Context;
@@ -34,7 +34,7 @@ impl Paces {
 fn answer(snapshot: &Snapshot, (): &()) -> BySession {
     let of_session = |session: &Session| {
         let bundles: Vec<BundleId> = session.bundles.clone().collect();
-        Some((session.thread.id.clone(), usage::pace_of_session(snapshot, &bundles, snapshot.taken_at)?.0))
+        Some((session.thread.id.clone(), limit_use::pace_of_session(snapshot, &bundles, snapshot.taken_at)?.0))
     };
     snapshot.sessions.iter().filter(|session| session.evidence.is_some()).filter_map(of_session).collect()
 }

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{LEARNING_MS, LimitWindow, Worth};
 use crate::model::calendar::{Timestamp, Window};
 use crate::model::money::Usd;
 use crate::tally::now::activity::Rate;
@@ -12,24 +11,9 @@ use crate::tally::now::blocks;
 use crate::tally::query::filter::Filter;
 use crate::tally::query::{self, GroupKey, Row};
 use crate::tally::snapshot::item::{Item, ItemId};
+use crate::tally::snapshot::limits::{self, InWindow, LEARNING_MS, LimitWindow, Worth};
 use crate::tally::snapshot::sum::Sum;
 use crate::tally::snapshot::{BundleId, Snapshot};
-
-/// What a row has to do with a limit.
-#[derive(Clone, Copy, Debug)]
-pub struct InWindow {
-    /// A place in `Limits::windows`.
-    pub window: usize,
-    /// `None` where the readings are too few.
-    pub points: Option<f64>,
-}
-
-impl InWindow {
-    pub fn of(snapshot: &Snapshot, window: usize, bundles: &[BundleId]) -> Self {
-        let division = snapshot.limits.division(snapshot, &snapshot.limits.windows[window]);
-        Self { window, points: division.map(|division| division.of_bundles(bundles)) }
-    }
-}
 
 /// One window, with those of its calls that are among the `chosen` bundles, which are in the snapshot's order.
 pub fn row(snapshot: &Snapshot, window: &LimitWindow, chosen: &[BundleId]) -> Row {
@@ -137,7 +121,7 @@ fn windows_at(snapshot: &Snapshot, bundle: BundleId, at: Timestamp) -> impl Iter
 
 /// The longest window that some bundles' last call on a plan was made in.
 fn longest_window<'a>(snapshot: &'a Snapshot, bundles: &[BundleId], until: Timestamp) -> Option<&'a LimitWindow> {
-    let on_plan = bundles.iter().copied().filter(|&id| super::uses_plan(snapshot, id));
+    let on_plan = bundles.iter().copied().filter(|&id| limits::uses_plan(snapshot, id));
     let last = on_plan.max_by_key(|&id| snapshot.bundle(id).last_at)?;
     windows_at(snapshot, last, snapshot.bundle(last).last_at.min(until)).last()
 }

@@ -5,7 +5,6 @@
 mod accounts;
 pub mod forecast;
 mod rule;
-pub mod usage;
 mod weights;
 mod window;
 
@@ -17,16 +16,31 @@ use self::accounts::Witness;
 pub use self::rule::{Division, Worth};
 pub use self::window::LimitWindow;
 use crate::model::account;
-use crate::model::calendar::{DAY_MS, Timestamp};
+use crate::model::calendar::{CLOCK_SLACK_MS, DAY_MS, Timestamp};
 use crate::model::limit::{Course, KeptCourse, Limit, SPENDING, Whose};
 use crate::model::text::Name;
 use crate::prices::names;
-use crate::tally::now::activity::CLOCK_SLACK_MS;
 use crate::tally::snapshot::bundle::Labels;
 use crate::tally::snapshot::{BundleId, Snapshot};
 
 /// How far back a window learns from: what its points are worth, and which hours the user works.
 pub const LEARNING_MS: i64 = 28 * DAY_MS;
+
+/// What a row has to do with a limit.
+#[derive(Clone, Copy, Debug)]
+pub struct InWindow {
+    /// A place in `Limits::windows`.
+    pub window: usize,
+    /// `None` where the readings are too few.
+    pub points: Option<f64>,
+}
+
+impl InWindow {
+    pub fn of(snapshot: &Snapshot, window: usize, bundles: &[BundleId]) -> Self {
+        let division = snapshot.limits.division(snapshot, &snapshot.limits.windows[window]);
+        Self { window, points: division.map(|division| division.of_bundles(bundles)) }
+    }
+}
 
 #[derive(Debug, Default)]
 pub struct Limits {
