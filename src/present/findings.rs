@@ -39,7 +39,11 @@ impl Advice {
         let levers = agents::levers(&session.agent);
         let (step, setting) = match levers.and_then(|levers| Some((levers, setting(finding, session, levers)?))) {
             Some((levers, (file, setting))) if levers.may_lack(&finding.client) => {
-                (format!("With {} {} or later, in {file}:", levers.client, levers.known_since), Some(setting))
+                let aim = aim(&finding.kind).map_or_default(|aim| format!(", {aim}"));
+                (format!("With {} {} or later, in {file}{aim}:", levers.client, levers.known_since), Some(setting))
+            }
+            Some((_, (file, setting))) if let Some(aim) = aim(&finding.kind) => {
+                (format!("In {file}, {aim}:"), Some(setting))
             }
             Some((_, (file, setting))) => (format!("In {file}:"), Some(setting)),
             None => (habit(&finding.kind), None),
@@ -172,6 +176,12 @@ fn sentence(finding: &Finding, snapshot: &Snapshot, currency: Currency) -> Strin
             format!("{who} took {} of the cost: {}.", spell::share_of_cost(cost, whole), currency.cents(cost))
         }
     }
+}
+
+/// What a setting does, where its number does not say: a client compacts some way before its window is full.
+fn aim(kind: &Kind) -> Option<String> {
+    let Kind::Replayed { change: Change::CompactAt(tokens), .. } = *kind else { return None };
+    Some(format!("to compact at {}", thousands(tokens)))
 }
 
 /// The file, and what to put in it.

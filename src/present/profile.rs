@@ -51,7 +51,7 @@ impl Part {
             Self::Server(name) => return Source::Server(name.clone()).label(),
             Self::Tools => "tool definitions",
             Self::System => "system prompt",
-            Self::Unknown => "not in the logs",
+            Self::Unknown => "parts not logged",
             Self::Skills => "skills",
             Self::Agents => "subagent types",
             Self::Instructions => "instruction files",
