@@ -340,7 +340,7 @@ fn a_backup_can_be_copied_or_moved_into_place_under_a_running_view() {
         home.totals();
         fs::copy(home.path(HISTORY), home.path("backup.db")).unwrap();
         let mut view = home.start();
-        home.text(&["forget", "--session", "s0", "--yes"]);
+        home.text(&["forget", "--session", "s00", "--yes"]);
         home.append(log_of("s20"), (2000..2600).map(|id| reply("s20", id).line()).collect::<String>());
         // This leaves a write-ahead log that does not fit the backup.
         home.text(&["status"]);
