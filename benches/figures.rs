@@ -28,7 +28,7 @@ use tallytop::tui::update::update;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Every view, every level and every key that tallies again. `\n` is Enter and `\x1b` is Esc.
-const TOUR: &str = "jGd\ndsrn\njh\x1bhuzzsssr/opus\x1bppp[p2j\n\nhh3\nh4j\nh5j\nsd\nhh6jv\nhvv\nhv\nsj\nhht\nhh4dw\nhht\nhh1gwhtj\nhhpp2sh1pp??";
+const TOUR: &str = "jGd\ndsrn\njh\x1bhuzzsssr/opus\x1bppp[p7vjpv[\nh2j\n\nhh3\nh4j\nh5j\nsd\nhh6jv\nhvv\nhv\nsj\nhht\nhh4dw\nhht\nhh1gwhtj\nhhpp2sh1pp??";
 
 fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;

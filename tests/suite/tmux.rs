@@ -64,8 +64,9 @@ fn o_goes_only_to_the_pane_that_holds_the_process() {
         .client(json!({"status": "idle", "pid": process, "tmux": wrong_pane}));
     let screen = ["capture-pane", "-p", "-t", &view];
     let active_pane = ["display-message", "-p", "-t", "0:", "#{pane_id}"];
-    tmux.until(&screen, "2 idle");
-    tmux.until(&screen, "o pane");
+    tmux.until(&screen, "outside");
+    tmux.until(&screen, "inside");
+    tmux.until(&screen, "o go to pane");
 
     tmux.run(&["send-keys", "-t", &view, "g", "o"]);
     tmux.until(&screen, "no pane of this tmux server holds it");
