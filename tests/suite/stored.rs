@@ -177,13 +177,25 @@ const CASES_OF_VERSION_2: [&str; 4] = ["claude/interactive", "codex/turns", "gem
 
 #[test]
 fn history_and_exports_of_version_2_open_whole() {
+    assert_open_whole("history-v2.db", "export-v2.jsonl", "reports-v2.json");
+}
+
+/// Versions 3 to 6 were steps on the way, which no release wrote. These hold openings and readings of limits.
+#[test]
+fn history_and_exports_of_version_7_open_whole() {
+    assert_open_whole("history-v7.db", "export-v2-openings.jsonl", "reports-v7.json");
+}
+
+/// `reports` has some fields of each row, by command.
+fn assert_open_whole(history: &str, export: &str, reports: &str) {
     let (opened, imported) = (Sandbox::new(), Sandbox::new());
-    opened.write(HISTORY, stored("history-v2.db"));
-    imported.run_with(&["import", "-"], stored("export-v2.jsonl")).success();
-    let expected: Value = serde_json::from_slice(&stored("reports-v2.json")).unwrap();
+    opened.write(HISTORY, stored(history));
+    imported.run_with(&["import", "-"], stored(export)).success();
+    let expected: Value = serde_json::from_slice(&stored(reports)).unwrap();
     for home in [opened, imported] {
         for (command, expected) in expected.as_object().unwrap() {
-            let (report, expected) = (home.json(&[command, "--sort", "key"]), expected.as_array().unwrap());
+            let words: Vec<&str> = command.split(' ').chain(["--sort", "key"]).collect();
+            let (report, expected) = (home.json(&words), expected.as_array().unwrap());
             assert_eq!(rows(&report).len(), expected.len(), "{command}");
             rows(&report).iter().zip(expected).for_each(|(row, expected)| assert_has(row, expected, command));
         }
