@@ -34,6 +34,7 @@ jobs:
     timeout-minutes: 45
     env:
       TARGET: ${{ matrix.target }}
+      CARGO_PROFILE_RELEASE_STRIP: symbols
       # Without this the program needs Visual C++'s runtime to be installed.
       CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
     steps:
@@ -47,13 +48,13 @@ jobs:
           python3 -m venv "$RUNNER_TEMP/zig"
           "$RUNNER_TEMP/zig/bin/pip" install ziglang==0.17.1 cargo-zigbuild==0.25.1
           echo "$RUNNER_TEMP/zig/bin" >>"$GITHUB_PATH"
-      - run: cargo ${{ matrix.command }} --locked --profile dist --target "$TARGET"
+      - run: cargo ${{ matrix.command }} --locked --release --target "$TARGET"
       - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
           path: |
-            target/${{ matrix.target }}/dist/tallytop
-            target/${{ matrix.target }}/dist/tallytop.exe
+            target/${{ matrix.target }}/release/tallytop
+            target/${{ matrix.target }}/release/tallytop.exe
           if-no-files-found: error
 
   package:

@@ -4,7 +4,7 @@
 //! and gives up on a record over half an emoji or a deeply nested tool call. This checks only that brackets and quotes
 //! pair up, which is what tells a whole record from a torn one.
 
-use memchr::memchr_iter;
+use memchr::memchr;
 
 use crate::model::message::Damaged;
 
@@ -117,8 +117,29 @@ fn container(json: &[u8], mut at: usize) -> End {
 
 #[inline(always)]
 fn string(json: &[u8], at: usize) -> End {
-    let mut quotes = memchr_iter(b'"', &json[at + 1..]).map(|offset| at + 1 + offset);
-    Ok(quotes.find(|&quote| !is_escaped(json, quote)).ok_or(Damaged)? + 1)
+    let mut quote = at;
+    loop {
+        quote = next_quote(json, quote + 1).ok_or(Damaged)?;
+        if !is_escaped(json, quote) {
+            return Ok(quote + 1);
+        }
+    }
+}
+
+/// Keys and ids end within a few words, sooner than a call to `memchr` pays for itself.
+#[inline(always)]
+fn next_quote(json: &[u8], mut at: usize) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    for word in json[at..].as_chunks().0.iter().take(6) {
+        // A quote becomes a zero byte, and the first of those gets its top bit set.
+        let zeroed = u64::from_le_bytes(*word) ^ (ONES * u64::from(b'"'));
+        let found = zeroed.wrapping_sub(ONES) & !zeroed & (ONES << 7);
+        if found != 0 {
+            return Some(at + found.trailing_zeros() as usize / 8);
+        }
+        at += 8;
+    }
+    Some(at + memchr(b'"', &json[at..])?)
 }
 
 #[inline(always)]
