@@ -96,7 +96,9 @@ impl Store {
 
     /// Each one's name, with the time of its last message.
     pub fn logs_with_messages_after(&self, moment: Timestamp) -> Result<Vec<(Name, Timestamp)>> {
-        let logs = LOGS.select(self, "last_at > ?", [moment.millis()], read)?;
+        // The index of the logs on disk spares a pass over years of those that are gone.
+        let condition = "id IN (SELECT id FROM logs INDEXED BY logs_on_disk WHERE is_on_disk) AND last_at > ?";
+        let logs = LOGS.select(self, condition, [moment.millis()], read)?;
         Ok(logs.into_iter().filter_map(|log| Some((log.name, log.last_at?))).collect())
     }
 
